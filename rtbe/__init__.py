@@ -1,0 +1,1 @@
+"""Keep a trained SVM answering when features go missing."""

@@ -1,0 +1,3 @@
+AVAILABLE: tuple[str, ...]
+NAME: str
+LEVEL: int
