@@ -1,0 +1,158 @@
+"""Measures each class of a labelled data set against the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from rtbe._types import Array, Floats, Indices
+from rtbe.dataset._calibration import calibrate, fit_sigmoids
+from rtbe.dataset._description import ClassDescription, Description
+from rtbe.dataset._detectors import ClosedFormDetectors
+from rtbe.dataset._moments import Moments, moments
+from rtbe.dataset._predictor import PerformancePredictor, error_band
+from rtbe.dataset._rows import (
+    MAX_ROWS,
+    MIN_NEGATIVES,
+    MIN_POSITIVES,
+    Standardiser,
+    check_count,
+    check_dense_size,
+    read_rows,
+    row_blocks,
+    sample_rows,
+)
+from rtbe.dataset._similarity import mutual_similarity
+from rtbe.progress import progress_bar
+
+
+def describe(
+    X: Any,
+    y: Any,
+    *,
+    max_class_size: int = 2000,
+    max_negatives: int = 2000,
+    random_state: int | np.random.RandomState | None = 0,
+    progress: bool = False,
+) -> Description:
+    """Measure each class against the rest: its moments, its predicted AP and its rows' connectivity.
+
+    Parameters
+    ----------
+    X : array-like, frame or sparse matrix of shape (n_rows, n_features)
+        Numbers on any scale. Missing values are filled with the feature's mean over all rows.
+    y : array-like of shape (n_rows,)
+        Labels of two or more classes. A class with one row, or with fewer than three rows outside
+        it, cannot be measured: its figures are NaN and the result says why.
+    max_class_size : int
+        A larger class gets the moments of a sample of this size, and the result says so. Its other
+        rows get the connectivity that they have to the sample. At most 10,000.
+    max_negatives : int
+        Of more rows outside a class than this, a sample is used. At most 10,000.
+    random_state : int, RandomState or None
+        Seeds the samples.
+    progress : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    Description
+        Prints as a table; ``result[label]`` is one class.
+    """
+    check_count("max_class_size", max_class_size, MIN_POSITIVES, MAX_ROWS)
+    check_count("max_negatives", max_negatives, MIN_NEGATIVES, MAX_ROWS)
+    random = check_random_state(random_state)
+    X = read_rows(X, "X")
+    labels, codes = _read_labels(y, len(X))
+    sizes = np.bincount(codes)
+    most_held = np.max(np.minimum(sizes, max_class_size) + np.minimum(len(X) - sizes, max_negatives))
+    check_dense_size(int(most_held), X.shape[1])
+
+    standardise = Standardiser(X)
+    classes = []
+    with progress_bar(progress, len(X), "row") as advance:
+        for code, label in enumerate(labels):
+            rows, others = np.flatnonzero(codes == code), np.flatnonzero(codes != code)
+            if len(rows) < MIN_POSITIVES or len(others) < MIN_NEGATIVES:
+                classes.append(_unmeasured(label, rows))
+                advance(len(rows))
+                continue
+            sample = sample_rows(rows, max_class_size, random)
+            negatives = sample_rows(others, max_negatives, random)
+            measured, connectivity = _measure(X, standardise, rows, sample, negatives, advance)
+            ap = float(PerformancePredictor.default().predict([measured])[0])
+            band = error_band(ap, len(sample))
+            classes.append(
+                ClassDescription(label, rows, connectivity, measured, ap, band, len(sample), len(negatives))
+            )
+    return Description(classes)
+
+
+def _measure(
+    X: Array,
+    standardise: Standardiser,
+    rows: Indices,
+    sample: Indices,
+    negatives: Indices,
+    advance: Callable[[int], object],
+) -> tuple[Moments, Floats]:
+    """The moments of `sample`, and the connectivity to it of each of `rows`."""
+    detectors = ClosedFormDetectors(standardise(X[negatives]))
+    exemplars = detectors.place(standardise(X[sample]))
+    scores = detectors.score(exemplars, exemplars)
+    own, shared = calibrate(scores, detectors.score_negatives(exemplars))
+    sigmoids = own.then(shared)
+    detections = sigmoids.probabilities(scores)
+    matrix = mutual_similarity(detections)
+    measured = moments(matrix)
+
+    connectivity = np.empty(len(rows))
+    in_sample = np.isin(rows, sample)
+    np.fill_diagonal(matrix, 0)
+    connectivity[in_sample] = matrix.max(axis=1)
+    advance(len(sample))
+
+    # Any other row is linked to the sample by one of the sample's detectors, or by its own.
+    strongest = detections.max(axis=1, keepdims=True)
+    rest = np.flatnonzero(~in_sample)
+    for block in row_blocks(len(rest), len(sample) + len(negatives) + X.shape[1], entries=2**21):
+        placed = detectors.place(standardise(X[rows[rest[block]]]))
+        on_block, on_sample, on_self = detectors.score_both_ways(exemplars, placed)
+        by_sample = np.minimum(sigmoids.probabilities(on_block), strongest).max(axis=0)
+        own_sigmoids = fit_sigmoids(on_sample, detectors.score_negatives(placed)).then(shared)
+        by_own = own_sigmoids.probabilities(np.minimum(on_sample.max(axis=1), on_self)[:, None])
+        connectivity[rest[block]] = np.maximum(by_sample, by_own[:, 0])
+        advance(len(by_sample))
+    return measured, connectivity
+
+
+def _unmeasured(label: Any, rows: Indices) -> ClassDescription:
+    nan = float("nan")
+    return ClassDescription(label, rows, np.full(len(rows), nan), Moments(*[nan] * 4), nan, (nan, nan), 0, 0)
+
+
+def _read_labels(y: Any, n_rows: int) -> tuple[list[Any], Indices]:
+    """The sorted classes, and each row's place among them."""
+    # As objects, a NaN or a number among strings is not turned into one.
+    labels = np.array(y, object) if isinstance(y, list | tuple) else np.asarray(y)
+    if labels.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"y must have one label for each of the {n_rows} rows of X, got shape {labels.shape}."
+        )
+    advice = "y must hold class labels, all strings or all whole numbers, with none missing"
+    try:
+        unique, codes = np.unique(labels.ravel(), return_inverse=True)
+    except TypeError as error:
+        raise ValueError(f"{advice}: {error}.") from error
+    classes = unique.tolist()
+    for label in classes:
+        if isinstance(label, float | np.floating) and not label.is_integer():
+            raise ValueError(f"{advice}, got {label}.")
+    if np.ma.is_masked(y):
+        raise ValueError(f"{advice}, but some are masked.")
+    if len(classes) < 2:
+        raise ValueError(f"y must have two or more classes, so that each has negatives, got {classes}.")
+    return classes, codes

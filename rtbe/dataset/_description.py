@@ -1,0 +1,185 @@
+"""What `describe` returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from math import ceil
+from typing import Any, Literal
+
+import numpy as np
+
+from rtbe._types import Floats, Indices
+from rtbe.dataset._calibration import PREVALENCE
+from rtbe.dataset._moments import Moments
+from rtbe.dataset._rows import MIN_NEGATIVES, MIN_POSITIVES, check_count
+
+
+@dataclass(frozen=True, eq=False)
+class ClassDescription:
+    """One class, measured against the rest.
+
+    Attributes
+    ----------
+    label
+    rows : ndarray of int
+        The positions of its rows in ``X``.
+    connectivity : ndarray
+        For each of `rows`, its similarity to the most similar other row of the class.
+    moments : Moments
+    predicted_ap : float
+        The average precision to expect of a classifier trained on these rows, where 10% of the test
+        rows are of this class.
+    ap_band : (float, float)
+        A band that holds the measured AP about nine times in ten.
+    n_positives, n_negatives : int
+        How many rows inside and outside the class the moments rest on; 0 if it was not measured.
+    """
+
+    label: Any
+    rows: Indices = field(repr=False)
+    connectivity: Floats = field(repr=False)
+    moments: Moments
+    predicted_ap: float
+    ap_band: tuple[float, float]
+    n_positives: int
+    n_negatives: int
+
+    @property
+    def sampled(self) -> bool:
+        """Whether the moments are those of a sample of the class."""
+        return 0 < self.n_positives < len(self.rows)
+
+    def most_connected(self, count: int = 10) -> Indices:
+        """The positions in ``X`` of up to `count` rows, the most connected first."""
+        check_count("count", count, 0)
+        return self.least_connected(len(self.rows))[::-1][:count]
+
+    def least_connected(self, count: int = 10) -> Indices:
+        """The positions in ``X`` of up to `count` rows, the least connected first."""
+        return self.rows[_lowest(self.connectivity, count)]
+
+
+class Description(Mapping[Any, ClassDescription]):
+    """A mapping from each label, in sorted order, to its `ClassDescription`. It prints as a table.
+
+    Attributes
+    ----------
+    connectivity : ndarray of shape (n_rows,)
+        The local connectivity of each row of ``X`` within its class.
+    """
+
+    def __init__(self, classes: Iterable[ClassDescription]) -> None:
+        self._classes = {described.label: described for described in classes}
+        self.connectivity: Floats = np.empty(sum(len(described.rows) for described in self.values()))
+        for described in self.values():
+            self.connectivity[described.rows] = described.connectivity
+
+    def __getitem__(self, label: Any) -> ClassDescription:
+        if label not in self._classes:
+            raise KeyError(f"There is no class {label!r}; the classes are {list(self)}.")
+        return self._classes[label]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._classes)
+
+    def __len__(self) -> int:
+        return len(self._classes)
+
+    def sample(self, size: int | float, connectivity: Literal["high", "low"] = "high") -> Indices:
+        """The sorted positions of each class's most or least connected rows.
+
+        Parameters
+        ----------
+        size : int or float
+            The most rows to take of each class, or the share of it in (0, 1], rounded up.
+            A class that was not measured gives its share too, in no order of merit.
+        connectivity : {"high", "low"}
+        """
+        if connectivity not in ("high", "low"):
+            raise ValueError(f"connectivity must be 'high' or 'low', got {connectivity!r}.")
+        if not isinstance(size, float | np.floating):
+            check_count("size", size, 0)
+        elif not 0 < size <= 1:
+            raise ValueError(f"size must be a whole number of rows or a share in (0, 1], got {size}.")
+        direction, chosen = -1 if connectivity == "high" else 1, []
+        for described in self.values():
+            count = size if isinstance(size, int | np.integer) else ceil(size * len(described.rows) - 1e-9)
+            chosen.append(
+                described.rows[np.argsort(described.connectivity, kind="stable")[::direction][:count]]
+            )
+        return np.sort(np.concatenate(chosen))
+
+    def likely_mislabelled(self, count: int = 10) -> Indices:
+        """The positions of the `count` rows whose labels most deserve a second look, the worst first.
+
+        Rows are ranked by connectivity as a share of their class's median, so that a hard class does
+        not fill the list. Rare but correct rows rank high too.
+        """
+        relative = np.empty_like(self.connectivity)
+        for described in self.values():
+            relative[described.rows] = described.connectivity / np.median(described.connectivity)
+        return _lowest(relative, count)
+
+    def records(self) -> list[dict[str, Any]]:
+        """The table as plain values, a dictionary for each class: ready for a data frame or JSON."""
+        return [
+            {
+                "label": described.label,
+                "rows": len(described.rows),
+                **described.moments._asdict(),
+                "predicted_ap": described.predicted_ap,
+                "ap_low": described.ap_band[0],
+                "ap_high": described.ap_band[1],
+                "sampled": described.sampled,
+            }
+            for described in self.values()
+        ]
+
+    @property
+    def notes(self) -> list[str]:
+        """The sentences under the table: what the AP assumes, and what was sampled or left out."""
+        notes = [
+            f"Predicted AP is for one class against the rest, with {PREVALENCE:.0%} of test rows positive."
+        ]
+        if sampled := [described for described in self.values() if described.sampled]:
+            notes.append(
+                f"Measured on a random sample of {sampled[0].n_positives:,} rows: {_names(sampled)}."
+            )
+        total = len(self.connectivity)
+        if counts := [d.n_negatives for d in self.values() if 0 < d.n_negatives < total - len(d.rows)]:
+            notes.append(f"Where there are more than {counts[0]:,} negatives, that many were sampled.")
+        if skipped := [described for described in self.values() if not described.n_positives]:
+            notes.append(
+                f"Not measured, for want of {MIN_POSITIVES} rows in the class and {MIN_NEGATIVES} "
+                f"outside it: {_names(skipped)}."
+            )
+        return notes
+
+    def __repr__(self) -> str:
+        table = [["class", "rows", *Moments._fields, "predicted_ap", "90% band"]]
+        for described in self.values():
+            figures = [f"{value:.3f}" for value in described.moments]
+            figures += [f"{described.predicted_ap:.2f}", "{:.2f} to {:.2f}".format(*described.ap_band)]
+            shown = figures if described.n_positives else ["-"] * len(figures)
+            table.append([label_text(described.label), f"{len(described.rows):,}", *shown])
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table]
+        return "\n".join([*lines, "", *self.notes])
+
+
+def label_text(label: Any) -> str:
+    """A label on one line."""
+    text = str(label)
+    return text if text.isprintable() else repr(text)
+
+
+def _names(classes: list[ClassDescription]) -> str:
+    return ("class " if len(classes) == 1 else "classes ") + ", ".join(label_text(c.label) for c in classes)
+
+
+def _lowest(values: Floats, count: int) -> Indices:
+    """The places of the `count` lowest values that are not NaN."""
+    check_count("count", count, 0)
+    places = np.argsort(values, kind="stable")[:count]
+    return places[~np.isnan(values[places])]

@@ -1,0 +1,113 @@
+"""Users' rows as checked, standardised numbers, and the limits on their size."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from rtbe._types import Array, Floats, Indices
+
+MAX_ROWS = 10_000  # of any matrix that pairs rows with rows
+MAX_VALUES = 2**28  # rows x features held densely at once
+MIN_POSITIVES = 2
+MIN_NEGATIVES = 3  # two are left out at a time
+SPREAD_FLOOR = 0.1  # as a share of the range, so that a feature that hardly ever varies is not blown up
+
+
+def row_blocks(n_rows: int, n_columns: int, *, entries: int = 2**15) -> Iterator[slice]:
+    """Slices of rows with about `entries` entries each: by default, temporaries stay in the cache."""
+    step = max(1, entries // max(1, n_columns))
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def check_count(name: str, value: Any, lowest: int, highest: float = np.inf) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a whole number, got {value!r}.")
+    if not lowest <= int(value) <= highest:
+        bounds = f"at least {lowest}" if highest == np.inf else f"from {lowest} to {highest:,}"
+        raise ValueError(f"{name} must be {bounds}, got {value}.")
+
+
+def check_dense_size(n_rows: int, n_features: int) -> None:
+    if n_rows * n_features > MAX_VALUES:
+        raise ValueError(
+            f"{n_rows:,} rows of {n_features:,} features are more than the {MAX_VALUES:,} values that can "
+            "be held at once. Use fewer rows, or reduce the features first (with TruncatedSVD, say)."
+        )
+
+
+def read_rows(rows: Any, name: str) -> Array:
+    """A 2-D array of real numbers with NaN for what is missing. A numeric array is not copied."""
+    if sparse.issparse(rows):
+        check_dense_size(rows.shape[0], rows.shape[-1])
+        rows = rows.toarray()
+    elif np.ma.isMaskedArray(rows):
+        rows = np.ma.filled(rows.astype(float), np.nan)
+    elif hasattr(rows, "isna"):  # pandas, where a column of objects may hold pd.NA
+        rows = rows.mask(rows.isna(), np.nan)
+    is_numeric = isinstance(rows, np.ndarray) and rows.dtype.kind in "biuf"
+    try:
+        array: Array = check_array(
+            rows, dtype=None if is_numeric else float, ensure_all_finite=False, ensure_min_samples=0
+        )
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"{name} must be a table of numbers, with a row for each item; flatten images and encode "
+            f"categories first. {str(error).splitlines()[0]}"
+        ) from error
+    for block in row_blocks(*array.shape, entries=2**20):
+        if (infinite := np.isinf(array[block])).any():
+            row, column = np.argwhere(infinite)[0]
+            raise ValueError(
+                f"{name} is infinite in row {block.start + row}, column {column}. Use NaN for no value."
+            )
+    return array
+
+
+def sample_rows(rows: Indices, most: int, random: np.random.RandomState) -> Indices:
+    """All of `rows`, or `most` of them in their order."""
+    return rows if len(rows) <= most else np.sort(random.choice(rows, most, replace=False))
+
+
+class Standardiser:
+    """Scales the features that vary, drops the rest, and fills holes with the mean.
+
+    It is fitted on all classes together: a class's own mean in a hole would give its label away.
+    """
+
+    def __init__(self, *tables: Array) -> None:
+        def blocks() -> Iterator[Floats]:
+            for table in tables:
+                yield from (table[block].astype(float) for block in row_blocks(*table.shape, entries=2**18))
+
+        low = high = np.full(tables[0].shape[1], np.nan)
+        for rows in blocks():
+            low, high = np.fmin(low, np.fmin.reduce(rows)), np.fmax(high, np.fmax.reduce(rows))
+        # Halves, and then values in [-1, 1]: neither huge values nor large offsets lose anything.
+        half_range = high / 2 - low / 2
+        self._varying = np.flatnonzero(half_range > 0)
+        self._middle, self._half_range = (low / 2 + high / 2)[self._varying], half_range[self._varying]
+
+        count, total, squares = np.zeros((3, len(self._varying)))
+        for rows in map(self._to_unit_range, blocks()):
+            count += np.sum(~np.isnan(rows), axis=0)
+            total += np.nansum(rows, axis=0)
+            squares += np.nansum(rows**2, axis=0)
+        self._mean = total / count
+        self._spread = np.sqrt(np.maximum(squares / count - self._mean**2, (2 * SPREAD_FLOOR) ** 2))
+
+    def __call__(self, rows: Array) -> Floats:
+        if not len(self._varying):
+            return np.zeros((len(rows), 1))
+        scaled: Floats = (self._to_unit_range(rows) - self._mean) / self._spread
+        scaled[np.isnan(scaled)] = 0
+        return scaled
+
+    def _to_unit_range(self, rows: Array) -> Floats:
+        scaled: Floats = (rows.take(self._varying, axis=1) - self._middle) / self._half_range
+        return scaled
