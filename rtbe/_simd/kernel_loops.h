@@ -1,0 +1,203 @@
+/* The loops that kernel.h declares, for one level and precision. */
+#include "vector.h"
+
+#define BLOCK (2048 / REAL_BITS)                        /* slots in a block: four cache lines */
+#define PASS (BLOCK / LANES < 8 ? BLOCK / LANES : 8)    /* vectors summed at once for one row */
+#define STRIP (REGISTERS / 4)                           /* with three row vectors, fills the registers */
+#define GROUP (3 * LANES)
+
+INLINE vec NAME(load_stored)(const stored *from) {
+    if (sizeof(stored) == sizeof(real)) return vload((const real *)from);
+#if defined(RTBE_X86) && REAL_BITS == 64 && VECTOR_BYTES == 64 && !defined(RTBE_EMULATE_AVX512)
+    return _mm512_cvtps_pd(_mm256_loadu_ps((const float *)from));
+#elif defined(RTBE_X86) && REAL_BITS == 64 && VECTOR_BYTES == 32
+    return _mm256_cvtps_pd(_mm_loadu_ps((const float *)from)); /* GCC splits the generic form in two */
+#elif VECTOR_BYTES
+    stored __attribute__((vector_size(LANES * sizeof(stored)))) narrow;
+    memcpy(&narrow, from, sizeof narrow);
+    return __builtin_convertvector(narrow, vec);
+#else
+    return *from;
+#endif
+}
+
+INLINE void NAME(compare_pass)(const stored *columns, const real *selected, const int *index, int count,
+                               const int distances, const real *start, real *out) {
+    vec sums[PASS];
+    UNROLL for (int v = 0; v < PASS; v++) sums[v] = start ? vload(start + v * LANES) : vsplat(0);
+    for (int i = 0; i < count; i++) {
+        const stored *feature = columns + (ptrdiff_t)index[i] * BLOCK;
+        const vec x = vsplat(selected[i]);
+        UNROLL for (int v = 0; v < PASS; v++) {
+            const vec s = NAME(load_stored)(feature + v * LANES), gap = x - s;
+            sums[v] += distances ? gap * gap : x * s;
+        }
+    }
+    UNROLL for (int v = 0; v < PASS; v++) vstore(out + v * LANES, sums[v]);
+}
+
+static void NAME(compare_row)(const void *blocks, ptrdiff_t n_features, ptrdiff_t n_slots, const double *row,
+                              const feature_selection *selection, void *room, const void *start, void *out) {
+    const int *index = selection->index, count = selection->count;
+    real *selected = room;
+    for (int i = 0; i < count; i++) selected[i] = (real)(row[index[i]] - selection->centre[index[i]]);
+    for (ptrdiff_t slot = 0; slot < n_slots; slot += PASS * LANES) {
+        const stored *columns = (const stored *)blocks + (slot - slot % BLOCK) * n_features + slot % BLOCK;
+        const real *from = start ? (const real *)start + slot : NULL;
+        if (selection->distances) NAME(compare_pass)(columns, selected, index, count, 1, from, (real *)out + slot);
+        else NAME(compare_pass)(columns, selected, index, count, 0, from, (real *)out + slot);
+    }
+}
+
+INLINE vec NAME(power)(vec base, int degree) {
+    vec result = vsplat(1);
+    for (; degree; degree >>= 1, base *= base)
+        if (degree & 1) result *= base;
+    return result;
+}
+
+INLINE vec NAME(tanh)(vec x) {
+    const vec decay = vexp(vmax(x, -x) * (real)-2), size = (1 - decay) / (1 + decay);
+    return vif_greater(x, vsplat(0), size, -size) + (x - x); /* an overflowed product must stay visible */
+}
+
+static void NAME(apply)(const kernel_function *function, const void *from, void *to, ptrdiff_t count) {
+    const real *in = from, gamma = (real)function->gamma, coef0 = (real)function->coef0;
+    real *out = to;
+    const int degree = function->degree;
+    ptrdiff_t i = 0;
+    switch (function->kind) {
+    case KERNEL_RBF:
+        for (; i < count; i += LANES) vstore(out + i, vexp(vload(in + i) * -gamma));
+        break;
+    case KERNEL_POLYNOMIAL:
+        for (; i < count; i += LANES) vstore(out + i, NAME(power)(vload(in + i) * gamma + coef0, degree));
+        break;
+    case KERNEL_SIGMOID:
+        for (; i < count; i += LANES) vstore(out + i, NAME(tanh)(vload(in + i) * gamma + coef0));
+        break;
+    default:
+        for (; i < count; i += LANES) vstore(out + i, vload(in + i));
+    }
+}
+
+INLINE void NAME(add_some_dots)(const real *matrix, ptrdiff_t stride, const int n_rows, const real *vector,
+                                ptrdiff_t count, const int *where, double *totals) {
+    vec sums[4];
+    UNROLL for (int r = 0; r < n_rows; r++) sums[r] = vsplat(0);
+    for (ptrdiff_t i = 0; i < count; i += LANES) {
+        const vec x = vload(vector + i);
+        UNROLL for (int r = 0; r < n_rows; r++) sums[r] += x * vload(matrix + r * stride + i);
+    }
+    UNROLL for (int r = 0; r < n_rows; r++) totals[where[r]] += vsum(sums[r]);
+}
+
+static void NAME(add_dots)(const void *matrix, ptrdiff_t stride, int n_rows, const void *vector,
+                           ptrdiff_t count, const int *where, double *totals) {
+    const real *rows = matrix;
+    int r = 0;
+    for (; r + 4 <= n_rows; r += 4)
+        NAME(add_some_dots)(rows + r * stride, stride, 4, vector, count, where + r, totals);
+    for (; r < n_rows; r++) NAME(add_some_dots)(rows + r * stride, stride, 1, vector, count, where + r, totals);
+}
+
+static void NAME(pack_rows)(const double *const *rows, int n_rows, int width,
+                            const feature_selection *selection, void *tile, void *norms) {
+    const int *index = selection->index, count = selection->count;
+    for (int first = 0; first < width; first += LANES) {
+        real *out = (real *)tile + (ptrdiff_t)(first - first % GROUP) * count + first % GROUP;
+        const double *lane_rows[LANES];
+        /* Spare lanes repeat the last row; nobody reads their results. */
+        UNROLL for (int lane = 0; lane < LANES; lane++)
+            lane_rows[lane] = rows[first + lane < n_rows ? first + lane : n_rows - 1];
+        vec norm = vsplat(0);
+        for (int i = 0; i < count; i++) {
+            const int feature = index[i];
+            const double centre = selection->centre[feature];
+            real lanes[LANES];
+            UNROLL for (int lane = 0; lane < LANES; lane++) lanes[lane] = (real)(lane_rows[lane][feature] - centre);
+            const vec x = vload(lanes);
+            norm += x * x;
+            /* With the factor -2, a product plus both norms is the squared distance. */
+            vstore(out + (ptrdiff_t)i * GROUP, selection->distances ? x * (real)-2 : x);
+        }
+        vstore((real *)norms + first, selection->distances ? norm : vsplat(0));
+    }
+}
+
+static void NAME(pack_block)(const void *block, const feature_selection *selection, void *strips, void *norms) {
+    const int *index = selection->index, count = selection->count;
+    for (int first = 0; first < BLOCK; first += PASS * LANES) {
+        vec sums[PASS];
+        UNROLL for (int v = 0; v < PASS; v++) sums[v] = vsplat(0);
+        for (int i = 0; i < count; i++) {
+            const stored *feature = (const stored *)block + (ptrdiff_t)index[i] * BLOCK + first;
+            UNROLL for (int v = 0; v < PASS; v++) {
+                const vec s = NAME(load_stored)(feature + v * LANES);
+                sums[v] += s * s;
+                UNROLL for (int lane = 0; lane < LANES; lane += STRIP) {
+                    const int column = first + v * LANES + lane;
+                    real *out = (real *)strips + (ptrdiff_t)(column - column % STRIP) * count + column % STRIP;
+                    memcpy(out + (ptrdiff_t)i * STRIP, (const real *)&s + lane,
+                           sizeof(real) * (LANES < STRIP ? LANES : STRIP));
+                }
+            }
+        }
+        UNROLL for (int v = 0; v < PASS; v++)
+            vstore((real *)norms + first + v * LANES, selection->distances ? sums[v] : vsplat(0));
+    }
+}
+
+INLINE void NAME(compare_group)(const real *strip, const real *strip_norms, const real *group,
+                                const real *row_norms, const int vectors, int count, int width, real *out) {
+    vec sums[STRIP][3];
+    UNROLL for (int c = 0; c < STRIP; c++)
+        UNROLL for (int v = 0; v < vectors; v++) sums[c][v] = vload(row_norms + v * LANES) + strip_norms[c];
+    for (int i = 0; i < count; i++, strip += STRIP, group += GROUP) {
+        vec x[3];
+        UNROLL for (int v = 0; v < vectors; v++) x[v] = vload(group + v * LANES);
+        UNROLL for (int c = 0; c < STRIP; c++) {
+            const vec s = vsplat(strip[c]);
+            UNROLL for (int v = 0; v < vectors; v++) sums[c][v] += x[v] * s;
+        }
+    }
+    UNROLL for (int c = 0; c < STRIP; c++)
+        UNROLL for (int v = 0; v < vectors; v++) vstore(out + c * width + v * LANES, sums[c][v]);
+}
+
+static void NAME(compare_strip)(const void *strip, const void *strip_norms, const void *tile,
+                                const void *row_norms, int width, const feature_selection *selection, void *to) {
+    const int count = selection->count;
+    for (int first = 0; first < width; first += GROUP) {
+        const real *group = (const real *)tile + (ptrdiff_t)first * count, *norms = (const real *)row_norms + first;
+        real *out = (real *)to + first;
+        if (width - first >= GROUP) NAME(compare_group)(strip, strip_norms, group, norms, 3, count, width, out);
+        else if (width - first > LANES) NAME(compare_group)(strip, strip_norms, group, norms, 2, count, width, out);
+        else NAME(compare_group)(strip, strip_norms, group, norms, 1, count, width, out);
+    }
+}
+
+static void NAME(add_weighted)(const void *values, int width, const void *weights, ptrdiff_t stride,
+                               int n_weights, const int *where, void *totals) {
+    for (int r = 0; r < n_weights; r++) {
+        real *total = (real *)totals + (ptrdiff_t)where[r] * width;
+        vec weight[STRIP];
+        UNROLL for (int c = 0; c < STRIP; c++) weight[c] = vsplat(((const real *)weights)[r * stride + c]);
+        for (int row = 0; row < width; row += LANES) {
+            vec sum = vload(total + row);
+            UNROLL for (int c = 0; c < STRIP; c++) sum += weight[c] * vload((const real *)values + c * width + row);
+            vstore(total + row, sum);
+        }
+    }
+}
+
+static const kernel_loops NAME(table) = {
+    LANES, STRIP, BLOCK,
+    NAME(compare_row), NAME(apply), NAME(add_dots),
+    NAME(pack_rows), NAME(pack_block), NAME(compare_strip), NAME(add_weighted),
+};
+
+#undef BLOCK
+#undef PASS
+#undef STRIP
+#undef GROUP
