@@ -1,0 +1,47 @@
+from libc.stdint cimport uint64_t
+
+
+cdef extern from "scaling.h" nogil:
+    ctypedef int (*scaling_loop)(const double *, const double *, const double *, int, double *,
+                                 uint64_t *) noexcept
+    scaling_loop scaling_loop_for(int level)
+
+
+cdef struct Keys:
+    const double *values  # ascending
+    Py_ssize_t size
+
+
+cdef struct ColumnRules:
+    Keys markers
+    Keys allowed  # empty where any value will do
+
+
+cdef struct FeatureRecipe:
+    # See inputs.Feature.
+    Py_ssize_t column
+    int kind
+    double low, high, curve_shift, curve_scale, power, other
+    Keys keys
+    const double *table
+
+
+cdef class Encoder:
+    cdef readonly Py_ssize_t n_columns, n_features, words
+    cdef readonly Py_ssize_t n_indicators  # the features that are present whatever the row holds
+    cdef object inputs
+    cdef bint plain, has_text
+    cdef scaling_loop scale_row
+    cdef ColumnRules *columns
+    cdef FeatureRecipe *recipes
+    cdef const double *shifts
+    cdef const double *scales
+    cdef list meanings, used, names, arrays
+
+    # Write the SVM's features and the bits of their holes. Returns a column whose value is unusable, or -1.
+    cdef Py_ssize_t encode(self, const double *row, double *features, uint64_t *holes) noexcept nogil
+    cdef object complaint(self, const double *row, Py_ssize_t row_number, Py_ssize_t column)
+    # One row in any form as n_columns numbers: its own memory where possible, else `buffer`.
+    cdef const double *read_row(self, row, double *buffer) except NULL
+    cdef double read_cell(self, value, Py_ssize_t row_number, Py_ssize_t column) except? -1
+    cdef int check_width(self, Py_ssize_t width) except -1

@@ -1,0 +1,297 @@
+"""Pipeline steps that act on one column at a time, as changes to the features.
+
+To handle another kind of step, write a function from the features before it to those after it, and
+register it with `@handles`.
+"""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn import preprocessing
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_selection import SelectorMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import KNNImputer, MissingIndicator, SimpleImputer
+from sklearn.pipeline import FeatureUnion, Pipeline
+
+from ..inputs import Column, Feature, is_missing
+from . import private
+
+
+class Unsupported(ValueError):
+    """A part of a source that rtbe cannot take apart. A classifier can still be wrapped whole."""
+
+    def __init__(self, problem: str, remedy: str = "") -> None:
+        super().__init__(problem, remedy)
+        self.problem, self.remedy = problem, remedy
+
+
+@dataclass
+class Trace:
+    """What a walk through a source has learned so far."""
+
+    columns: list[Column]
+    found: list[str] = field(default_factory=list)
+    bypassed: list[str] = field(default_factory=list)
+
+
+Features = list[Feature]
+Handler = Callable[[Any, Features, Trace], Features]
+HANDLERS: dict[type, Handler] = {}
+
+
+def handles(*kinds: type) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        HANDLERS.update(dict.fromkeys(kinds, handler))
+        return handler
+
+    return register
+
+
+def follow(step: Any, features: Features, trace: Trace) -> Features:
+    """The features after a fitted step."""
+    if step is None or isinstance(step, str):
+        return [] if step == "drop" else features
+    name = type(step).__name__
+    # A subclass that keeps its parent's transform acts as its parent does.
+    handler = next((HANDLERS[kind] for kind in type(step).__mro__ if _acts_as(step, kind)), None)
+    if name == "IterativeImputer":  # importing it would switch on an experimental feature
+        handler = _imputer
+    if handler is None:
+        raise Unsupported(
+            f"The step {name} mixes features, or acts on them in a way that rtbe does not know",
+            "Fit the model without it, or adapt the steps after it and transform the rows yourself",
+        )
+    if handler is _imputer:
+        trace.bypassed.append(name)
+    elif handler not in (_pipeline, _frozen, _function):
+        trace.found.append(name)
+    return handler(step, features, trace)
+
+
+def _acts_as(step: Any, kind: type) -> bool:
+    if kind not in HANDLERS:
+        return False
+    below = type(step).__mro__[: type(step).__mro__.index(kind)]
+    return not any("transform" in vars(sub) and not sub.__module__.startswith("sklearn.") for sub in below)
+
+
+@handles(Pipeline)
+def _pipeline(step: Any, features: Features, trace: Trace) -> Features:
+    for _, inner in step.steps:
+        features = follow(inner, features, trace)
+    return features
+
+
+@handles(FrozenEstimator)
+def _frozen(step: Any, features: Features, trace: Trace) -> Features:
+    return follow(step.estimator, features, trace)
+
+
+@handles(ColumnTransformer, FeatureUnion)
+def _branches(step: Any, features: Features, trace: Trace) -> Features:
+    after: Features = []
+    is_union = isinstance(step, FeatureUnion)
+    for name, branch, *_ in step.transformer_list if is_union else step.transformers_:
+        chosen = features if is_union else [features[i] for i in private.branch_columns(step, name)]
+        weight = (step.transformer_weights or {}).get(name, 1)
+        if weight <= 0:
+            raise Unsupported(f"The branch {name!r} has a weight that is not positive", "Drop it instead")
+        if chosen:  # a branch with no columns is never fitted
+            after += _rescale(follow(branch, chosen, trace), 0, weight)
+    return after
+
+
+@handles(SelectorMixin)
+def _selector(step: Any, features: Features, trace: Trace) -> Features:
+    return [features[i] for i in step.get_support(indices=True)]
+
+
+def _rescale(features: Features, shift: Any, scale: Any) -> Features:
+    shifts, scales = (np.broadcast_to(part, len(features)).astype(float).tolist() for part in (shift, scale))
+    return [
+        # A column that was empty in training has no scaling, and stays empty until a step drops it.
+        feature.rescaled(shift, scale) if math.isfinite(shift * scale) else feature
+        for feature, shift, scale in zip(features, shifts, scales, strict=True)
+    ]
+
+
+@handles(preprocessing.StandardScaler)
+def _standard(step: Any, features: Features, trace: Trace) -> Features:
+    for name, values in (("mean", step.mean_), ("variance", step.var_)):
+        if values is not None:
+            features = [
+                f._replace(**{name: value}) for f, value in zip(features, values.tolist(), strict=True)
+            ]
+    return _rescale(features, step.mean_ if step.with_mean else 0, 1 / step.scale_ if step.with_std else 1)
+
+
+@handles(preprocessing.RobustScaler)
+def _robust(step: Any, features: Features, trace: Trace) -> Features:
+    shift = step.center_ if step.with_centering else 0
+    return _rescale(features, shift, 1 / step.scale_.astype(float) if step.with_scaling else 1)
+
+
+@handles(preprocessing.MinMaxScaler)
+def _min_max(step: Any, features: Features, trace: Trace) -> Features:
+    features = _rescale(features, -step.min_.astype(float) / step.scale_, step.scale_)
+    low, high = map(float, step.feature_range)
+    return [feature.clipped(low, high) for feature in features] if step.clip else features
+
+
+@handles(preprocessing.MaxAbsScaler)
+def _max_abs(step: Any, features: Features, trace: Trace) -> Features:
+    features = _rescale(features, 0, 1 / step.scale_.astype(float))
+    return [feature.clipped(-1.0, 1.0) for feature in features] if getattr(step, "clip", False) else features
+
+
+def _bent(step: Any, feature: Feature, kind: str, power: float) -> Feature:
+    if not feature.is_affine:
+        raise Unsupported(
+            f"The step {type(step).__name__} follows a step that clips, encodes or bends its column",
+            "Put it first, or after plain scalers only",
+        )
+    return Feature(feature.column, kind, curve_shift=feature.shift, curve_scale=feature.scale, power=power)
+
+
+@handles(preprocessing.PowerTransformer)
+def _power(step: Any, features: Features, trace: Trace) -> Features:
+    kind = step.method.replace("-", "_")
+    features = [
+        _bent(step, f, kind, power) for f, power in zip(features, step.lambdas_.tolist(), strict=True)
+    ]
+    return _standard(private.power_scaler(step), features, trace) if step.standardize else features
+
+
+@handles(preprocessing.FunctionTransformer)
+def _function(step: Any, features: Features, trace: Trace) -> Features:
+    if step.func is None:  # "passthrough", once fitted
+        return features
+    name = getattr(step.func, "__name__", "function")
+    if step.func not in (np.log, np.log1p) or step.kw_args:
+        raise Unsupported(
+            f"The step FunctionTransformer({name}) runs code that rtbe cannot look into",
+            "Apply the function to the rows yourself, and adapt the steps after it",
+        )
+    trace.found.append(name)
+    features = _rescale(features, -1, 1) if step.func is np.log1p else features
+    return [_bent(step, feature, "box_cox", 0.0) for feature in features]
+
+
+def _is_untouched(feature: Feature) -> bool:
+    return feature.is_affine and feature.shift == 0 and feature.scale == 1
+
+
+def _honour_marker(step: Any, features: Features, trace: Trace) -> Features:
+    """Make the step's own `missing_values` a hole."""
+    marker, marked = step.missing_values, []
+    if is_missing(marker):
+        return features
+    for feature in features:
+        if _is_untouched(feature):
+            trace.columns[feature.column] = trace.columns[feature.column].with_marker(marker)
+        elif feature.kind == "table" and (feature.shift, feature.scale) == (0, 1):
+            table = tuple((key, math.nan if value == marker else value) for key, value in feature.table)
+            feature = feature._replace(
+                table=table, other=math.nan if feature.other == marker else feature.other
+            )
+        else:
+            raise Unsupported(
+                f"The step {type(step).__name__} looks for missing_values={marker!r} after scaling",
+                "Put it before the scaler",
+            )
+        marked.append(feature)
+    return marked
+
+
+def _indicators(indicator: Any, features: Features) -> Features:
+    return [Feature(features[i].column, "indicator") for i in indicator.features_]
+
+
+@handles(MissingIndicator)
+def _indicator(step: Any, features: Features, trace: Trace) -> Features:
+    return _indicators(step, _honour_marker(step, features, trace))
+
+
+@handles(SimpleImputer, KNNImputer)
+def _imputer(step: Any, features: Features, trace: Trace) -> Features:
+    """Bypassed, so that the holes reach the model. It still drops the columns that were empty in training."""
+    features = _honour_marker(step, features, trace)
+    if isinstance(step, SimpleImputer):
+        kept = [value == value for value in step.statistics_]
+    else:
+        kept = private.imputer_saw_values(step)
+    if not step.keep_empty_features:
+        after = [feature for feature, keep in zip(features, kept, strict=True) if keep]
+    elif isinstance(step, KNNImputer):  # which writes 0 over such a column, whatever it holds
+        after = [f if keep else Feature(f.column, "table") for f, keep in zip(features, kept, strict=True)]
+    else:
+        after = features
+    return after + (_indicators(step.indicator_, features) if step.add_indicator else [])
+
+
+@handles(preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder)
+def _encoder(step: Any, features: Features, trace: Trace) -> Features:
+    """Ask the encoder itself what each category and an unknown one become: that covers all its options."""
+    strict = step.handle_unknown == "error"
+    is_one_hot = isinstance(step, preprocessing.OneHotEncoder)
+    widths = private.encoder_widths(step) if is_one_hot else [1] * len(features)
+    known = [[value for value in values.tolist() if not is_missing(value)] for values in step.categories_]
+    after: Features = []
+    for i, (feature, categories) in enumerate(zip(features, known, strict=True)):
+        column = _categorical(step, feature, categories, trace)._replace(strict=strict)
+        trace.columns[feature.column] = column._replace(strict=strict or trace.columns[feature.column].strict)
+        unknown = (
+            "?" + max(categories, key=len) if column.is_text else 2 * max(map(abs, [1, *categories])) + 1
+        )
+        probes = categories if strict else [*categories, unknown]
+        outputs = _probe(step, i, probes, slice(sum(widths[:i]), sum(widths[: i + 1])))
+        keys = range(len(categories)) if column.is_text else categories
+        for values in outputs.T.tolist():
+            other = Counter(values).most_common(1)[0][0] if strict and values else (values or [0.0])[-1]
+            table = tuple(
+                (float(key), value) for key, value in zip(keys, values, strict=False) if value != other
+            )
+            after.append(Feature(feature.column, "table", table=table, other=other))
+    return after
+
+
+def _categorical(step: Any, feature: Feature, categories: list[Any], trace: Trace) -> Column:
+    """The feature's column, with these categories."""
+    name, column = type(step).__name__, trace.columns[feature.column]
+    if feature.kind == "indicator" or not _is_untouched(feature):
+        raise Unsupported(
+            f"The step {name} encodes a feature that an earlier step made or changed",
+            "Give the encoder the user's own columns",
+        )
+    if all(isinstance(value, str) for value in categories):
+        values: tuple[Any, ...] = tuple(map(str, categories))
+    elif all(isinstance(value, int | float | np.integer | np.floating | np.bool_) for value in categories):
+        values = tuple(map(float, categories))
+    else:
+        raise Unsupported(f"The step {name} has categories that are neither text nor numbers", "Convert them")
+    if column.categories not in ((), values):
+        raise Unsupported("Two encoders give one column different categories", "Give both the same ones")
+    return column._replace(categories=values)
+
+
+def _probe(encoder: Any, position: int, values: list[Any], outputs: slice) -> Any:
+    """The encoder's `outputs` when its column `position` takes each of the values."""
+    if not values:
+        return np.empty((0, outputs.stop - outputs.start))
+    table = np.empty((len(values), len(encoder.categories_)), object)
+    table[:] = [categories[0] for categories in encoder.categories_]
+    table[:, position] = values
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about feature names and unknown categories
+        encoded = encoder.transform(table)
+    if hasattr(encoded, "tocsr"):
+        return encoded.tocsr()[:, outputs].toarray().astype(float)
+    return np.asarray(encoded, float)[:, outputs]
