@@ -1,0 +1,253 @@
+"""Run-time bias estimation: equations 7 and 9 of Bendale and Boult.
+
+Each output has *members*, the reference rows that judge it. For a new mask their scores are computed on
+the present features, and one sort and sweep finds the bias with the least loss.
+"""
+
+from libc.math cimport INFINITY, M_PI, fabs, sqrt
+
+cimport numpy as cnp
+
+from ._common cimport Mask, Work, hold, pulse, reserve
+from ._decision cimport Decision
+from ._kernel cimport TILE_ROWS, Kernel
+from ._sort cimport Item, sort_items
+from ._strategy cimport Group, Strategy
+
+import numpy as np
+
+from .reference import LOSSES
+
+cnp.import_array()
+
+cdef enum:
+    ZERO_ONE, ABSOLUTE, SQUARED  # in the order of reference.LOSSES
+
+cdef double SAME_LOSS = 1e-12  # as a share of the members' weight
+
+
+cdef struct Members:
+    Py_ssize_t size
+    const double *scores  # with no bias
+    const double *targets
+    const double *weights
+
+
+cdef class BiasEstimator(Strategy):
+    """The "rtbe" strategy. A mask's state is a bias for each output, then a sharpness for each.
+
+    `complete` is the members' scores on all features, for a kernel that does not hold them all.
+    """
+
+    cdef int loss
+    cdef bint symmetric
+    cdef Py_ssize_t n_rows, n_members
+    cdef const double *rows
+    cdef const Py_ssize_t *starts
+    cdef const Py_ssize_t *member_rows
+    cdef const Py_ssize_t *member_outputs
+    cdef const Py_ssize_t *by_row
+    cdef const Py_ssize_t *own_positions
+    cdef const double *targets
+    cdef const double *weights
+    cdef const double *complete_scores
+    cdef const double *rounding
+
+    def __init__(self, Kernel kernel not None, Decision decision not None, biases, reference, members, loss,
+                 complete=None):
+        super().__init__(kernel, decision, biases)
+        self.loss = LOSSES.index(loss)
+        self.symmetric = kernel.symmetric and reference.is_support
+        self.n_rows, self.n_members = len(reference.rows), len(members.rows)
+        self.rows = <const double *>hold(self.arrays, reference.rows, np.float64)
+        starts = np.searchsorted(members.outputs, np.arange(kernel.n_outputs + 1))
+        self.starts = <const Py_ssize_t *>hold(self.arrays, starts, np.intp)
+        self.member_rows = <const Py_ssize_t *>hold(self.arrays, members.rows, np.intp)
+        self.member_outputs = <const Py_ssize_t *>hold(self.arrays, members.outputs, np.intp)
+        self.by_row = <const Py_ssize_t *>hold(self.arrays, np.argsort(members.rows), np.intp)
+        self.own_positions = <const Py_ssize_t *>hold(self.arrays, members.positions, np.intp)
+        self.targets = <const double *>hold(self.arrays, members.targets, np.float64)
+        self.weights = <const double *>hold(self.arrays, members.weights, np.float64)
+        self.rounding = <const double *>hold(self.arrays, kernel.rounding, np.float64)
+
+        self.state_size = 2 * kernel.n_outputs
+        scoring = kernel.n_weights * kernel.n_vectors if self.symmetric else TILE_ROWS * kernel.n_outputs
+        sorting = 4 * np.diff(starts).max(initial=0)
+        self.scratch_size += self.n_members + max(scoring, sorting, kernel.n_outputs)
+        self.complete = self.score_complete() if complete is None else complete
+        self.complete_scores = <const double *>hold(self.arrays, self.complete, np.float64)
+
+    cdef score_complete(self):
+        cdef list arrays = []
+        cdef char go_on = 0
+        cdef Work work = Work(reserve(arrays, self.kernel.scratch_bytes),
+                              <double *>reserve(arrays, self.scratch_size * sizeof(double)), 0, &go_on)
+        cdef const int *index = <const int *>hold(arrays, np.arange(self.kernel.n_features), np.intc)
+        scores = np.empty(self.n_members)
+        cdef double *out = <double *>cnp.PyArray_DATA(scores)
+        with nogil:
+            self.score_members(index, self.kernel.n_features, out, work.scratch, &work)
+        return scores
+
+    cdef int score_members(self, const int *index, int count, double *scores, double *buffer,
+                           Work *work) except -1 nogil:
+        cdef const double *rows[TILE_ROWS]
+        cdef Py_ssize_t i, member, size, first = 0, done = 0
+        if self.symmetric:
+            self.kernel.own_scores(index, count, buffer, work)
+            for member in range(self.n_members):
+                scores[member] = buffer[self.own_positions[member]]
+            return 0
+        while first < self.n_rows:
+            size = min(TILE_ROWS, self.n_rows - first)
+            for i in range(size):
+                rows[i] = self.rows + (first + i) * self.kernel.n_features
+            self.kernel.score(rows, size, index, count, buffer, work)
+            while done < self.n_members and self.member_rows[self.by_row[done]] < first + size:
+                member = self.by_row[done]
+                i = self.member_rows[member] - first
+                scores[member] = buffer[i * self.kernel.n_outputs + self.member_outputs[member]]
+                done += 1
+            first += size
+        return 0
+
+    cdef int prepare(self, Mask *mask, Work *work) except -1 nogil:
+        cdef double *scores = work.scratch
+        cdef double *buffer = scores + self.n_members
+        cdef Py_ssize_t output, first, n_outputs = self.kernel.n_outputs
+        cdef Members masked, complete
+        cdef double bias
+        self.score_members(mask.present, mask.n_present, scores, buffer, work)
+        for output in range(n_outputs):
+            first, bias = self.starts[output], self.biases[output]
+            masked = Members(self.starts[output + 1] - first, scores + first, self.targets + first,
+                             self.weights + first)
+            complete = masked
+            complete.scores = self.complete_scores + first
+            # Equation 8 cannot fall below 0, so a bias that does as well as the full model stays.
+            if mean_loss(&masked, bias, self.loss) > mean_loss(&complete, bias, self.loss) * (1 + SAME_LOSS):
+                bias = least_loss_bias(&masked, bias, self.loss, self.rounding[output], <Item *>buffer)
+            mask.state[output] = bias
+            mask.state[n_outputs + output] = sharpness(&masked, complete.scores, 2 * self.decision.slope)
+            pulse(work, 500.0 * masked.size)
+        return 0
+
+    cdef int answer(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
+        cdef Py_ssize_t row, i, n_outputs = self.kernel.n_outputs
+        cdef double *scores = group.scores
+        cdef double *blunted = work.scratch
+        self.kernel.score(group.rows, group.size, mask.present, mask.n_present, scores, work)
+        if group.probabilities == NULL or self.decision.needs_probabilities:
+            self.finish(group, mask.state, work.scratch)  # these probabilities decide the label
+            return 0
+        for row in range(group.size):
+            for i in range(n_outputs):
+                scores[i] += mask.state[i]
+                blunted[i] = scores[i] * mask.state[n_outputs + i]
+            self.decision.probabilities(blunted, group.probabilities + row * self.decision.n_classes,
+                                        blunted + n_outputs)
+            scores += n_outputs
+        return 0
+
+
+cdef double mean_loss(const Members *members, double bias, int loss) noexcept nogil:
+    """Equation 7."""
+    cdef double total = 0, weight = 0, score, error
+    cdef Py_ssize_t i
+    for i in range(members.size):
+        score = members.scores[i] + bias
+        if loss == ZERO_ONE:
+            error = (score > 0) != (members.targets[i] > 0)
+        else:
+            error = fabs(score - members.targets[i])
+        total += members.weights[i] * (error * error if loss == SQUARED else error)
+        weight += members.weights[i]
+    return total / weight if weight else 0
+
+
+cdef double least_loss_bias(const Members *members, double original, int loss, double rounding,
+                            Item *items) noexcept nogil:
+    """Equation 9. `items` has room for twice the members."""
+    cdef Py_ssize_t i, n = members.size
+    cdef double weight = 0, total = 0
+    for i in range(n):
+        weight += members.weights[i]
+        total += members.weights[i] * (members.targets[i] - members.scores[i])
+        if loss == ZERO_ONE:
+            items[i] = Item(members.scores[i], members.weights[i] * members.targets[i])
+        else:
+            items[i] = Item(members.targets[i] - members.scores[i], members.weights[i])
+    if loss == SQUARED:
+        return total / weight
+    items = sort_items(items, items + n, n)
+    if loss == ABSOLUTE:
+        return weighted_median(items, n, weight)
+    return -best_cut(items, n, -original, rounding, SAME_LOSS * weight)
+
+
+cdef double weighted_median(const Item *items, Py_ssize_t n, double weight) noexcept nogil:
+    cdef double below = 0
+    cdef Py_ssize_t i
+    for i in range(n - 1):
+        below += items[i].weight
+        if fabs(below - weight / 2) <= SAME_LOSS * weight:
+            return (items[i].key + items[i + 1].key) / 2
+        if below > weight / 2:
+            return items[i].key
+    return items[n - 1].key
+
+
+cdef double best_cut(const Item *items, Py_ssize_t n, double original, double rounding,
+                     double same_loss) noexcept nogil:
+    """The score above which to say "positive", given sorted scores with weights signed by label.
+
+    Of the gaps with the least loss it takes the one nearest the original cut, and its middle. Beyond
+    either end it stands one margin from the last score.
+    """
+    cdef double loss = 0  # relative to calling every member positive
+    cdef double least = INFINITY, nearest = INFINITY, cut = original, low, high, distance
+    cdef Py_ssize_t i
+    for i in range(n + 1):
+        low = items[i - 1].key if i else -INFINITY
+        high = items[i].key if i < n else INFINITY
+        if high - low > rounding and loss <= least + same_loss:
+            distance = max(low - original, original - high, 0.0)
+            if loss < least - same_loss or distance < nearest:
+                least, nearest = loss, distance
+                cut = high - 1 if i == 0 else low + 1 if i == n else (low + high) / 2
+        if i < n:
+            loss += items[i].weight
+    return cut
+
+
+cdef double sharpness(const Members *masked, const double *complete, double slope) noexcept nogil:
+    """The factor that turns an adapted score into a complete row's score of the same certainty.
+
+    On the members, masked score = gain * complete score + noise. That regression is not biased by their
+    lying near the boundary. Bayes' rule inverts it, with the members' spread as the prior, and MacKay's
+    approximation averages the sigmoid over what remains unknown.
+    """
+    cdef double mean_x = 0, mean_y = 0, xx = 0, xy = 0, yy = 0, x, y
+    cdef Py_ssize_t i, n = masked.size
+    for i in range(n):
+        mean_x += complete[i] / n
+        mean_y += masked.scores[i] / n
+    for i in range(n):
+        x, y = complete[i] - mean_x, masked.scores[i] - mean_y
+        xx, xy, yy = xx + x * x, xy + x * y, yy + y * y
+    if not (xy > 0 and xx > 0):
+        return 0
+    cdef double gain = xy / xx, noise = max(yy - gain * xy, 0.0) / n, prior = xx / n
+    cdef double spread = gain * gain * prior + noise
+    return gain * prior / spread / sqrt(1 + M_PI / 8 * slope * slope * prior * noise / spread)
+
+
+def scan(scores, targets, weights, double original, loss, double rounding):
+    """The bias with the least loss for these scores, on its own for testing against brute force."""
+    cdef list arrays = []
+    table = np.stack([scores, targets, weights])
+    cdef Py_ssize_t n = table.shape[1]
+    cdef const double *values = <const double *>hold(arrays, table, np.float64)
+    cdef Members members = Members(n, values, values + n, values + 2 * n)
+    cdef Item *items = <Item *>reserve(arrays, 2 * n * sizeof(Item))
+    return least_loss_bias(&members, original, LOSSES.index(loss), rounding, items) if n else original

@@ -1,0 +1,3 @@
+class MaskCache:
+    capacity: int
+    def __init__(self, n_features: int, value_size: int, limit: int) -> None: ...

@@ -1,0 +1,79 @@
+cimport cython
+from libc.stdint cimport uint64_t
+
+from ._cache cimport MaskCache
+from ._common cimport Mask, Work
+from ._decision cimport Decision
+from ._encoder cimport Encoder
+from ._strategy cimport Group, Strategy
+
+
+@cython.final
+cdef class Workspace:
+    cdef Work work
+    cdef Mask mask
+    cdef uint64_t *holes  # of `mask`
+    cdef bint has_mask
+    cdef double *numbers  # one row
+    cdef double *scores  # one group
+    cdef double *probabilities
+    cdef double *std
+    cdef double *decision_scratch
+    cdef double *features  # one window
+    cdef uint64_t *window_holes
+    cdef int *next_in_group
+    cdef int *last_in_group
+    cdef int *group_table
+    cdef list arrays
+
+
+cdef struct Verdict:
+    Py_ssize_t label
+    double score  # the first one, which for regression is the value
+    double risk
+
+
+cdef struct Outputs:
+    # All but the labels are NULL when not wanted.
+    Py_ssize_t *labels
+    double *decisions
+    double *probabilities
+    double *std
+
+
+cdef enum:
+    # Faults other than these are the index of a column whose value is unusable.
+    NO_FAULT = -1
+    OVERFLOW = -2
+
+
+@cython.final
+cdef class Engine:
+    cdef readonly Encoder encoder
+    cdef readonly Strategy strategy
+    cdef Strategy complete
+    cdef Decision decision
+    cdef MaskCache cache
+    cdef Py_ssize_t n_features, n_outputs, n_classes, words, window, state_size
+    cdef tuple labels
+    cdef double row_effort
+    cdef const double *reference
+    cdef const Py_ssize_t *negatives
+    cdef Py_ssize_t n_negatives, n_accepted
+    cdef double towards_positive, threshold_gap
+    cdef list idle, arrays
+
+    cdef Workspace borrow(self)
+    cdef int use_mask(self, const uint64_t *holes, Workspace space) except -1 nogil
+    cdef int set_threshold(self, Workspace space) except -1 nogil
+    cdef int answer_group(self, Group *group, Workspace space) except -1 nogil
+    cdef Group empty_group(self, Workspace space, const double **rows, bint probabilities) noexcept nogil
+    cdef Py_ssize_t answer_row(self, const double *row, bint with_risk, Workspace space,
+                               Verdict *verdict) except -3 nogil
+    cdef int judge(self, row, bint with_risk, Verdict *verdict) except -1
+    cdef Py_ssize_t answer_window(self, const double *numbers, Py_ssize_t n_rows, Outputs out,
+                                  Workspace space, Py_ssize_t *faulty_row) except -3 nogil
+    cdef void link_groups(self, Py_ssize_t n_rows, Workspace space) noexcept nogil
+    cdef Py_ssize_t deliver(self, const Group *group, const Py_ssize_t *positions, Outputs out,
+                            Workspace space) noexcept nogil
+    cdef object error(self, Py_ssize_t fault, const double *row, Py_ssize_t row_number)

@@ -1,0 +1,33 @@
+from typing import Any
+
+from ._encoder import Encoder
+from ._strategy import Strategy
+from ._types import Array, Flags, Floats, Indices
+from .reference import Quota
+
+class Engine:
+    encoder: Encoder
+    strategy: Strategy
+    def __init__(
+        self,
+        encoder: Encoder,
+        strategy: Strategy,
+        complete: Strategy,
+        labels: Array | None,
+        reference_rows: Floats,
+        quota: Quota | None,
+        cache_bytes: int,
+    ) -> None: ...
+    def predict_one(self, x: Any) -> Any: ...
+    def decide(self, x: Any) -> tuple[Any, float]: ...
+    def answer(
+        self,
+        numbers: Floats,
+        first_row: int,
+        stop: bytearray,
+        *,
+        decisions: bool = False,
+        probabilities: bool = False,
+        std: bool = False,
+    ) -> tuple[Indices, Any, Any, Any]: ...
+    def mask_state(self, present: Flags) -> tuple[Floats, float]: ...

@@ -1,0 +1,364 @@
+"""The compiled predictor: encode a row, find its mask's state, ask the strategy, read off the label.
+
+::
+
+    numbers -> Encoder -> features, holes -> MaskCache (or Strategy.prepare) -> Strategy.answer -> Decision
+
+An Engine is immutable but for its cache. Each call borrows a Workspace, which remembers its last mask.
+A batch goes through in windows, whose rows are grouped by mask.
+"""
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport fabs, isfinite
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy, memset
+
+from ._cache cimport MaskCache
+from ._common cimport hash_holes, hold, pulse, reserve, same_holes
+from ._encoder cimport Encoder
+from ._kernel cimport TILE_ROWS
+from ._sort cimport Item, sort_items
+from ._strategy cimport Group, Strategy
+
+import numpy as np
+
+cnp.import_array()
+
+cdef enum:
+    MAX_WINDOW = 10 * TILE_ROWS
+    TABLE_SIZE = 2048  # a power of two, well above MAX_WINDOW
+    WINDOW_BYTES = 1 << 22
+
+cdef double WORTH_RELEASING_GIL = 1e5  # multiplications: some ten microseconds
+cdef char GO_ON = 0
+
+
+@cython.final
+cdef class Workspace:
+    """All the memory that one thread needs to predict."""
+
+    def __init__(self, Engine engine not None):
+        cdef list arrays = []
+        cdef Py_ssize_t n = engine.n_features
+        self.arrays = arrays
+        # After the strategy's scratch comes room to sort the negatives' scores.
+        cdef Py_ssize_t scratch = engine.strategy.scratch_size + 4 * engine.n_negatives
+        self.work.kernel_scratch = reserve(arrays, engine.strategy.kernel.scratch_bytes)
+        self.work.scratch = doubles(arrays, scratch + engine.complete.scratch_size)
+        self.mask.present = <int *>reserve(arrays, (n + 1) * sizeof(int))
+        self.mask.missing = <int *>reserve(arrays, (n + 1) * sizeof(int))
+        self.mask.state = doubles(arrays, engine.state_size)
+        self.holes = <uint64_t *>reserve(arrays, engine.words * sizeof(uint64_t))
+        self.numbers = doubles(arrays, engine.encoder.n_columns)
+        self.scores = doubles(arrays, TILE_ROWS * engine.n_outputs)
+        self.probabilities = doubles(arrays, TILE_ROWS * engine.n_classes)
+        self.std = doubles(arrays, TILE_ROWS)
+        self.decision_scratch = doubles(arrays, engine.decision.scratch_size)
+        self.features = doubles(arrays, engine.window * n)
+        self.window_holes = <uint64_t *>reserve(arrays, engine.window * engine.words * sizeof(uint64_t))
+        self.next_in_group = <int *>reserve(arrays, engine.window * sizeof(int))
+        self.last_in_group = <int *>reserve(arrays, engine.window * sizeof(int))
+        self.group_table = <int *>reserve(arrays, TABLE_SIZE * sizeof(int))
+
+
+@cython.final
+cdef class Engine:
+    """Answers rows by `strategy`, and complete ones by `complete`.
+
+    `labels` is what predict_one returns for each class index, or None for regression. With `quota`, a
+    reference.Quota, each mask's score is shifted so that only so many of the reference's negatives pass.
+    """
+
+    def __init__(self, Encoder encoder not None, Strategy strategy not None, Strategy complete not None,
+                 labels, reference_rows, quota, Py_ssize_t cache_bytes):
+        self.encoder, self.strategy, self.complete = encoder, strategy, complete
+        self.decision = strategy.decision
+        self.labels = None if labels is None else tuple(labels)
+        self.idle, self.arrays = [], []
+        self.n_features, self.words = encoder.n_features, encoder.words
+        self.n_outputs, self.n_classes = self.decision.n_outputs, self.decision.n_classes
+        self.window = WINDOW_BYTES // (8 * (self.n_features + 1) * TILE_ROWS) * TILE_ROWS
+        self.window = max(TILE_ROWS, min(MAX_WINDOW, self.window))
+        self.row_effort = strategy.kernel.n_slots * (self.n_features + 20.0)
+        self.reference = <const double *>hold(self.arrays, reference_rows, np.float64)
+        self.state_size = strategy.state_size
+        if quota is not None:
+            self.state_size += 1  # the threshold
+            self.negatives = <const Py_ssize_t *>hold(self.arrays, quota.negatives, np.intp)
+            self.n_negatives, self.n_accepted = len(quota.negatives), quota.n_accepted
+            self.towards_positive = -1 if quota.positive else 1
+            self.threshold_gap = max(strategy.kernel.rounding[0], 1e-12)
+        self.cache = MaskCache(self.n_features, self.state_size, cache_bytes)
+
+    cdef inline Workspace borrow(self):
+        """A workspace for this call alone; append it to `idle` afterwards. The GIL guards the list."""
+        cdef Workspace space = self.idle.pop() if self.idle else Workspace(self)
+        space.work.stop = &GO_ON
+        return space
+
+    cdef inline int use_mask(self, const uint64_t *holes, Workspace space) except -1 nogil:
+        """Make space.mask the mask with these holes."""
+        if space.has_mask and same_holes(space.holes, holes, self.words):
+            return 0
+        cdef int i, is_hole, n_present = 0, n_missing = 0
+        space.has_mask = False  # until it is whole: Ctrl-C may strike in between
+        memcpy(space.holes, holes, self.words * sizeof(uint64_t))
+        for i in range(self.n_features):
+            is_hole = holes[i >> 6] >> (i & 63) & 1
+            space.mask.present[n_present] = space.mask.missing[n_missing] = i
+            n_present, n_missing = n_present + 1 - is_hole, n_missing + is_hole
+        space.mask.n_present, space.mask.n_missing = n_present, n_missing
+        if (n_missing or self.n_negatives) and not self.cache.get(holes, space.mask.state):
+            if n_missing:
+                self.strategy.prepare(&space.mask, &space.work)
+            if self.n_negatives:
+                self.set_threshold(space)
+            self.cache.put(holes, space.mask.state)
+        space.has_mask = True
+        return 0
+
+    cdef int set_threshold(self, Workspace space) except -1 nogil:
+        """Put the threshold just above the highest negative that must be rejected."""
+        cdef const double *rows[TILE_ROWS]
+        cdef Group group = self.empty_group(space, rows, False)
+        cdef Item *items = <Item *>(space.work.scratch + self.strategy.scratch_size)
+        cdef double *threshold = &space.mask.state[self.state_size - 1]
+        cdef Py_ssize_t i, first = 0
+        threshold[0] = 0
+        while first < self.n_negatives:
+            group.size, group.origins = min(TILE_ROWS, self.n_negatives - first), self.negatives + first
+            for i in range(group.size):
+                rows[i] = self.reference + group.origins[i] * self.n_features
+            self.answer_group(&group, space)
+            for i in range(group.size):
+                items[first + i].key = self.towards_positive * group.scores[i]
+            first += group.size
+        items = sort_items(items, items + self.n_negatives, self.n_negatives)
+        cdef double highest = items[self.n_negatives - 1 - self.n_accepted].key
+        threshold[0] = self.towards_positive * (highest + self.threshold_gap + 1e-12 * fabs(highest))
+        return 0
+
+    cdef inline Group empty_group(self, Workspace space, const double **rows,
+                                  bint probabilities) noexcept nogil:
+        cdef Group group = Group(0, rows, NULL, space.scores, NULL, NULL)
+        if probabilities or self.decision.needs_probabilities:
+            group.probabilities = space.probabilities
+        return group
+
+    cdef inline int answer_group(self, Group *group, Workspace space) except -1 nogil:
+        cdef Py_ssize_t i
+        if space.mask.n_missing:
+            self.strategy.answer(group, &space.mask, &space.work)
+        else:
+            self.complete.answer(group, &space.mask, &space.work)
+            if group.std != NULL:
+                memset(group.std, 0, group.size * sizeof(double))
+        if self.n_negatives:
+            for i in range(group.size):
+                group.scores[i] -= space.mask.state[self.state_size - 1]
+        return 0
+
+    cdef inline Py_ssize_t answer_row(self, const double *row, bint with_risk, Workspace space,
+                                      Verdict *verdict) except -3 nogil:
+        """Answer one row of numbers. Returns a fault."""
+        cdef Py_ssize_t fault = self.encoder.encode(row, space.features, space.window_holes)
+        if fault != NO_FAULT:
+            return fault
+        cdef const double *features = space.features
+        cdef Group group = self.empty_group(space, &features, with_risk)
+        group.size = 1
+        self.use_mask(space.window_holes, space)
+        self.answer_group(&group, space)
+        if not all_finite(group.scores, self.n_outputs):
+            return OVERFLOW
+        verdict.label = self.decision.label(group.scores, group.probabilities, space.decision_scratch)
+        verdict.score = group.scores[0]
+        if with_risk:
+            verdict.risk = 1 - group.probabilities[verdict.label]
+        return NO_FAULT
+
+    cdef inline int judge(self, row, bint with_risk, Verdict *verdict) except -1:
+        cdef Workspace space = self.borrow()
+        cdef const double *numbers
+        cdef Py_ssize_t fault
+        try:
+            numbers = self.encoder.read_row(row, space.numbers)
+            if self.row_effort < WORTH_RELEASING_GIL:
+                fault = self.answer_row(numbers, with_risk, space, verdict)
+            else:
+                with nogil:
+                    fault = self.answer_row(numbers, with_risk, space, verdict)
+            if fault != NO_FAULT:
+                raise self.error(fault, numbers, -1)
+        finally:
+            self.idle.append(space)
+        return 0
+
+    def predict_one(self, x):
+        """Return the label of one row, or its value for regression."""
+        cdef Verdict verdict = Verdict(0, 0, 0)
+        self.judge(x, False, &verdict)
+        return verdict.score if self.labels is None else self.labels[verdict.label]
+
+    def decide(self, x):
+        """Return the label of one row, and the probability that it is wrong."""
+        if not self.n_classes:
+            raise TypeError("decide is for classifiers.")
+        cdef Verdict verdict = Verdict(0, 0, 0)
+        self.judge(x, True, &verdict)
+        return self.labels[verdict.label], verdict.risk
+
+    cdef void link_groups(self, Py_ssize_t n_rows, Workspace space) noexcept nogil:
+        """Chain the window's rows by mask. last_in_group is -1 except at the first row of a chain."""
+        cdef const uint64_t *holes = space.window_holes
+        cdef Py_ssize_t row, words = self.words, first = 0
+        cdef uint64_t slot, last_slot = 3
+        while last_slot < <uint64_t>(2 * n_rows):
+            last_slot = 2 * last_slot + 1
+        memset(space.group_table, -1, (last_slot + 1) * sizeof(int))
+        for row in range(n_rows):
+            if not row or not same_holes(holes + row * words, holes + first * words, words):
+                slot = hash_holes(holes + row * words, words) & last_slot
+                first = space.group_table[slot]
+                while first >= 0 and not same_holes(holes + row * words, holes + first * words, words):
+                    slot = (slot + 1) & last_slot
+                    first = space.group_table[slot]
+            space.next_in_group[row] = space.last_in_group[row] = -1
+            if first < 0:
+                first = space.group_table[slot] = row
+            else:
+                space.next_in_group[space.last_in_group[first]] = row
+            space.last_in_group[first] = row
+
+    cdef Py_ssize_t deliver(self, const Group *group, const Py_ssize_t *positions, Outputs out,
+                            Workspace space) noexcept nogil:
+        """Write a group's answers where its rows came from. Returns a row that overflowed, or -1."""
+        cdef Py_ssize_t i, row, n_classes = self.n_classes, n_decisions = self.decision.n_decisions
+        cdef const double *scores
+        cdef const double *probabilities
+        for i in range(group.size):
+            row, scores = positions[i], group.scores + i * self.n_outputs
+            probabilities = space.probabilities + i * n_classes
+            if not all_finite(scores, self.n_outputs):
+                return row
+            out.labels[row] = self.decision.label(scores, probabilities, space.decision_scratch)
+            if out.decisions != NULL:
+                self.decision.decisions(scores, out.decisions + row * n_decisions, space.decision_scratch)
+            if out.probabilities != NULL:
+                memcpy(out.probabilities + row * n_classes, probabilities, n_classes * sizeof(double))
+            if out.std != NULL:
+                out.std[row] = group.std[i]
+        return -1
+
+    cdef Py_ssize_t answer_window(self, const double *numbers, Py_ssize_t n_rows, Outputs out,
+                                  Workspace space, Py_ssize_t *faulty_row) except -3 nogil:
+        cdef const double *rows[TILE_ROWS]
+        cdef Py_ssize_t positions[TILE_ROWS]
+        cdef Group group = self.empty_group(space, rows, out.probabilities != NULL)
+        cdef Py_ssize_t row, first, fault
+        if out.std != NULL:
+            group.std = space.std
+        for row in range(n_rows):
+            fault = self.encoder.encode(numbers + row * self.encoder.n_columns,
+                                        space.features + row * self.n_features,
+                                        space.window_holes + row * self.words)
+            if fault != NO_FAULT:
+                faulty_row[0] = row
+                return fault
+        self.link_groups(n_rows, space)
+        for first in range(n_rows):
+            if space.last_in_group[first] < 0:
+                continue
+            self.use_mask(space.window_holes + first * self.words, space)
+            row = first
+            while row >= 0:
+                group.size = 0
+                while row >= 0 and group.size < TILE_ROWS:
+                    rows[group.size], positions[group.size] = space.features + row * self.n_features, row
+                    group.size += 1
+                    row = space.next_in_group[row]
+                self.answer_group(&group, space)
+                faulty_row[0] = self.deliver(&group, positions, out, space)
+                if faulty_row[0] >= 0:
+                    return OVERFLOW
+                pulse(&space.work, 1000.0 * group.size)
+        return NO_FAULT
+
+    def answer(self, numbers, Py_ssize_t first_row, bytearray stop not None, *, decisions=False,
+               probabilities=False, std=False):
+        """Return class indices, and each of the three others or None. A non-zero stop[0] ends the call."""
+        cdef list arrays = []
+        self.encoder.check_width(numbers.shape[1])
+        cdef const double *rows = <const double *>hold(arrays, numbers, np.float64)
+        cdef Py_ssize_t n_rows = len(numbers), first = 0, fault = NO_FAULT, faulty_row = 0
+        cdef Py_ssize_t n_columns = self.encoder.n_columns, n_decisions = self.decision.n_decisions
+        results = (
+            np.empty(n_rows, np.intp),
+            np.empty((n_rows, n_decisions)) if decisions else None,
+            np.empty((n_rows, self.n_classes)) if probabilities else None,
+            np.empty(n_rows) if std else None,
+        )
+        cdef Outputs out = Outputs(<Py_ssize_t *>address(results[0]), <double *>address(results[1]),
+                                   <double *>address(results[2]), <double *>address(results[3]))
+        cdef Workspace space = self.borrow()
+        space.work.stop = <char *>stop
+        try:
+            with nogil:
+                while first < n_rows:
+                    fault = self.answer_window(rows + first * n_columns, min(self.window, n_rows - first),
+                                               out, space, &faulty_row)
+                    if fault != NO_FAULT:
+                        break
+                    first += self.window
+                    out = Outputs(out.labels + self.window, advance(out.decisions, self.window * n_decisions),
+                                  advance(out.probabilities, self.window * self.n_classes),
+                                  advance(out.std, self.window))
+        finally:
+            self.idle.append(space)
+        if fault != NO_FAULT:
+            raise self.error(fault, rows + (first + faulty_row) * n_columns, first_row + first + faulty_row)
+        return results
+
+    def mask_state(self, present):
+        """Adapt to a mask over the features now. Returns the strategy's state, and the threshold's shift."""
+        cdef list arrays = []
+        cdef const uint64_t *holes = <const uint64_t *>hold(
+            arrays, self.encoder.pack_holes(~present[np.newaxis]), np.uint64)
+        state = np.empty(self.state_size)
+        cdef Workspace space = self.borrow()
+        try:
+            with nogil:
+                self.use_mask(holes, space)
+            memcpy(address(state), space.mask.state, self.state_size * sizeof(double))
+        finally:
+            self.idle.append(space)
+        return state[:self.strategy.state_size], state[self.state_size - 1] if self.n_negatives else 0.0
+
+    cdef object error(self, Py_ssize_t fault, const double *row, Py_ssize_t row_number):
+        if fault != OVERFLOW:
+            return self.encoder.complaint(row, row_number, fault)
+        return ValueError(
+            f"{'The row' if row_number < 0 else f'Row {row_number}'} holds a value so large that the model's "
+            "score overflows. If such values mark missing data, pass them as missing_values."
+        )
+
+
+cdef inline double *doubles(list owner, Py_ssize_t count) except NULL:
+    return <double *>reserve(owner, count * sizeof(double))
+
+
+cdef inline void *address(array) noexcept:
+    return NULL if array is None else cnp.PyArray_DATA(<cnp.ndarray>array)
+
+
+cdef inline double *advance(double *output, Py_ssize_t count) noexcept nogil:
+    return NULL if output == NULL else output + count
+
+
+cdef inline bint all_finite(const double *values, Py_ssize_t count) noexcept nogil:
+    cdef bint finite = True
+    cdef Py_ssize_t i
+    for i in range(count):
+        finite &= isfinite(values[i]) != 0
+    return finite

@@ -1,0 +1,36 @@
+cdef struct Calibrator:
+    const double *x
+    const double *y
+    Py_ssize_t size
+
+
+cdef class Decision:
+    cdef readonly Py_ssize_t n_classes  # 0 for regression and one-class models
+    cdef readonly Py_ssize_t n_outputs
+    cdef readonly Py_ssize_t n_decisions  # the width of decision_function
+    cdef readonly Py_ssize_t scratch_size  # the doubles of `scratch` that each method below needs
+    cdef readonly double slope  # of the default link: probabilities are softmax(slope * margins)
+    cdef readonly bint needs_probabilities  # the label is read from probabilities, not scores
+    cdef readonly bint pairwise  # an output for each pair (i, j), positive for i; else one for each class
+    cdef int rule, link, positive
+    cdef double threshold, sign
+    cdef bint shows_votes
+    cdef const double *link_slopes
+    cdef const double *link_offsets
+    cdef Calibrator *calibrators
+    cdef list arrays
+
+    # The index of the class; for one-class models, 1 for an inlier. `probabilities` may be NULL
+    # unless needs_probabilities.
+    cdef Py_ssize_t label(self, const double *scores, const double *probabilities,
+                          double *scratch) noexcept nogil
+    # What decision_function shows.
+    cdef void decisions(self, const double *scores, double *out, double *scratch) noexcept nogil
+    # The source's own probabilities where it has them, else the default link's.
+    cdef void probabilities(self, const double *scores, double *out, double *scratch) noexcept nogil
+    # Each class's worst pairwise score, or its one-against-rest score.
+    cdef void margins(self, const double *scores, double *out) noexcept nogil
+
+    cdef void votes(self, const double *scores, double *out, double *confidence) noexcept nogil
+    cdef void couple(self, const double *scores, double *out, double *scratch) noexcept nogil
+    cdef void calibrate(self, const double *scores, double *out, double *scratch) noexcept nogil

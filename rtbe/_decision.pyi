@@ -1,0 +1,11 @@
+from .machine import Machine
+
+class Decision:
+    n_classes: int
+    n_outputs: int
+    n_decisions: int
+    scratch_size: int
+    slope: float
+    needs_probabilities: bool
+    pairwise: bool
+    def __init__(self, machine: Machine, slope: float) -> None: ...

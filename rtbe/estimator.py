@@ -1,0 +1,153 @@
+"""The scikit-learn face: fit a classifier, then adapt it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.svm import SVC
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from ._types import Array, Floats
+from .adaptation import adapt
+from .inputs import Inputs, is_missing
+from .model import AdaptedModel
+from .options import DEFAULT_CACHE_BYTES
+from .reference import mean_filled
+
+
+class RTBEClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Fit a classifier and adapt it to missing features, for pipelines and cross-validation.
+
+    Holes in the training rows are mean-filled; a text column's get its commonest value.
+
+    Parameters
+    ----------
+    estimator : classifier, default SVC()
+        Cloned and fitted. Wrap a fitted one in ``FrozenEstimator`` to keep it as it is.
+    use_data : bool
+        Pass the training rows to `adapt` as `data`. Classifiers other than SVMs need that, and
+        `false_positive_rate` turns it on.
+    strategy, loss, missing_values, groups, priors, false_positive_rate, dtype, n_jobs, cache_bytes
+        As in `rtbe.adapt`.
+
+    Attributes
+    ----------
+    estimator_ : the fitted classifier
+    model_ : AdaptedModel
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        strategy: str = "auto",
+        loss: str = "auto",
+        missing_values: Any = None,
+        groups: Any = None,
+        use_data: bool = False,
+        priors: Any = None,
+        false_positive_rate: float | None = None,
+        dtype: Any = "float64",
+        n_jobs: int = 1,
+        cache_bytes: int = DEFAULT_CACHE_BYTES,
+    ) -> None:
+        self.estimator = estimator
+        self.strategy = strategy
+        self.loss = loss
+        self.missing_values = missing_values
+        self.groups = groups
+        self.use_data = use_data
+        self.priors = priors
+        self.false_positive_rate = false_positive_rate
+        self.dtype = dtype
+        self.n_jobs = n_jobs
+        self.cache_bytes = cache_bytes
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = get_tags(self._template()).input_tags.sparse
+        return tags
+
+    def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
+        """Fit a clone of the estimator, with `fit_params`, and adapt it."""
+        if hasattr(X, "columns"):
+            X, y = validate_data(self, X, y, skip_check_array=True)
+            y = column_or_1d(y, warn=True)
+        else:
+            X = np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else X
+            X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite="allow-nan")
+        check_classification_targets(y)
+        self.estimator_ = clone(self._template()).fit(self._filled(X), y, **fit_params)
+        options = self.get_params(deep=False)
+        del options["estimator"]
+        keeps_data = options.pop("use_data") or self.false_positive_rate is not None
+        self.model_ = adapt(self.estimator_, data=(X, y) if keeps_data else None, **options)
+        self.classes_ = self.model_.classes_
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Return each row's label."""
+        return self._model().predict(self._checked(X))
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return the scores, in the estimator's shape and signs."""
+        return self._model().decision_function(self._checked(X))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each class's probability."""
+        return self._model().predict_proba(self._checked(X))
+
+    def risk(self, X: Any) -> Floats:
+        """Return the probability that each row's label is wrong."""
+        return self._model().risk(self._checked(X))
+
+    def mask_risk(self, X: Any) -> Floats:
+        """Return how much each row's set of holes harms the model (equation 8)."""
+        return self._model().mask_risk(self._checked(X))
+
+    def _template(self) -> Any:
+        return SVC() if self.estimator is None else self.estimator
+
+    def _model(self) -> AdaptedModel:
+        check_is_fitted(self)
+        return self.model_
+
+    def _checked(self, X: Any) -> Any:
+        if hasattr(X, "columns") or np.ma.isMaskedArray(X):  # the model matches columns by name itself
+            return X
+        return validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite="allow-nan")
+
+    def _filled(self, X: Any) -> Any:
+        inputs = Inputs.plain(X.shape[1], getattr(self, "feature_names_in_", None))
+        markers = [list(column.markers) for column in inputs.with_markers(self.missing_values).columns]
+        if hasattr(X, "columns"):
+            return _filled_frame(X, markers)
+        if hasattr(X, "toarray") and not any(markers) and not np.isnan(X.data).any():
+            return X
+        table = (X.toarray() if hasattr(X, "toarray") else X).astype(float)
+        for column, values in zip(table.T, markers, strict=True):
+            numbers = [value for value in values if not isinstance(value, str)]
+            column[np.isin(column, np.array(numbers, X.dtype if X.dtype.kind == "f" else float))] = np.nan
+        return mean_filled(table, np.zeros(table.shape[1]))
+
+
+def _filled_frame(frame: Any, markers: list[list[Any]]) -> Any:
+    columns = {}
+    for name, values in zip(frame.columns, markers, strict=True):
+        cells = frame[name].to_list()
+        holes = [is_missing(cell) or cell in values for cell in cells]
+        known = [cell for cell, hole in zip(cells, holes, strict=True) if not hole] or [0.0]
+        if any(holes):
+            fill = Counter(known).most_common(1)[0][0] if isinstance(known[0], str | bool) else np.mean(known)
+            columns[name] = np.array(
+                [fill if hole else cell for cell, hole in zip(cells, holes, strict=True)]
+            )
+        else:
+            columns[name] = frame[name]
+    return type(frame)(columns)

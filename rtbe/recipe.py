@@ -1,0 +1,35 @@
+"""All that an adapted SVM is built from, which is all that saving or pickling it keeps."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ._types import Array
+from .machine import Machine
+from .options import Options
+from .reference import Data
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    machine: Machine
+    options: Options
+    data: Data | None = None
+    fitted: dict[str, Array] = field(default_factory=dict)  # what the strategy learned when adapting
+
+    def __post_init__(self) -> None:
+        # The compiled code trusts what passes here, and it may have come from a damaged file.
+        machine = self.machine
+        self.options.check_against(machine.inputs, machine.n_classes, self.data is not None)
+        if self.data is None:
+            return
+        rows, targets = self.data
+        if not (
+            targets.ndim == 1
+            and rows.shape == (len(targets), len(machine.inputs.features))
+            and all(part.dtype == np.float64 and np.isfinite(part).all() for part in self.data)
+            and (not machine.n_classes or np.array_equal(np.unique(targets), np.arange(machine.n_classes)))
+        ):
+            raise ValueError("The rows or labels of data do not fit the model.")
