@@ -9,8 +9,7 @@ import numpy as np
 from rtbe import _cpu
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memset
 
 cdef extern from "graph.h" nogil:
@@ -19,6 +18,7 @@ cdef extern from "graph.h" nogil:
         SLIVER
         STRIP
         BATCH
+    const uint64_t KEY_BIAS
 
     ctypedef struct ranking:
         double *scores
@@ -27,17 +27,17 @@ cdef extern from "graph.h" nogil:
         Py_ssize_t n_batches
 
     ctypedef struct graph_loops:
-        void (*min_plus)(const double *a, const double *b, double *out) noexcept nogil
-        void (*close_tile)(double *tile) noexcept nogil
+        void (*min_plus)(const uint64_t *a, const uint64_t *b, uint64_t *out) noexcept nogil
+        void (*close_tile)(uint64_t *tile) noexcept nogil
         void (*max_min)(const ranking *point, const double *strip, double *out) noexcept nogil
 
     const graph_loops *graph_loops_at(int level)
 
 
-cdef object aligned_empty(tuple shape):
-    """An array that starts on a cache line, so that no vector load straddles two."""
+cdef object aligned_empty(tuple shape, dtype):
+    """An array of 8-byte items that starts on a cache line, so that no vector load straddles two."""
     size = np.prod(shape)
-    memory = np.empty(size + 8)
+    memory = np.empty(size + 8, dtype)
     start = -memory.ctypes.data % 64 // 8
     return memory[start : start + size].reshape(shape)
 
@@ -116,7 +116,7 @@ def max_min_product(const double[:, ::1] scores):
         return result
     cdef double[:, ::1] product = result
     cdef const Py_ssize_t[::1] order = np.argsort(-np.sum(scores, axis=1))
-    cdef double[:, :, ::1] strips = aligned_empty((n_strips, n_exemplars, STRIP))
+    cdef double[:, :, ::1] strips = aligned_empty((n_strips, n_exemplars, STRIP), np.float64)
     # Zeros pad the last batch, and raise nothing.
     cdef double[:, ::1] ranked = np.zeros((POINTS_AT_ONCE, n_batches * BATCH))
     cdef int32_t[:, ::1] exemplars = np.zeros((POINTS_AT_ONCE, n_batches * BATCH), np.int32)
@@ -145,7 +145,7 @@ def max_min_product(const double[:, ::1] scores):
 
 # Shortest paths
 #
-# An edge is one whole number, (cost in units of 2^-36 + TOLL) * 2^16 + 1, held in a double. Along a
+# An edge is one whole number, (cost in units of 2^-36 + TOLL) * 2^16 + 1: its key. Along a
 # path the high bits add up the cost and the low bits count the edges, without rounding, so plain
 # Floyd-Warshall gives both, whatever the order of the points. The toll (about 1e-9) keeps rounding
 # noise in the input from buying a detour. The lower triangle is stored as contiguous tiles.
@@ -155,22 +155,23 @@ cdef enum:
     TOLL = 64
 
 cdef double UNITS = 2.0 ** 36
+cdef uint64_t NO_EDGE = 2 ** 58  # to and from the points that pad the last tile
 
 
-cdef inline double *tile_at(double *tiles, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+cdef inline uint64_t *tile_at(uint64_t *tiles, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
     return tiles + (row * (row + 1) // 2 + column) * TILE * TILE
 
 
-cdef inline double edge_key(double similarity) noexcept nogil:
+cdef inline uint64_t edge_key(double similarity) noexcept nogil:
     cdef double cost = min(max(1 - similarity, 0.0), 1.0)
-    return <double>(((<int64_t>(cost * UNITS + 0.5) + TOLL) << HOP_BITS) + 1)
+    return ((<int64_t>(cost * UNITS + 0.5) + TOLL) << HOP_BITS) + 1
 
 
 cdef void encode_tile(
-    const double[:, ::1] similarity, Py_ssize_t top, Py_ssize_t left, double *tile
+    const double[:, ::1] similarity, Py_ssize_t top, Py_ssize_t left, uint64_t *tile
 ) noexcept nogil:
     cdef Py_ssize_t n = similarity.shape[0], i, j
-    cdef double key
+    cdef uint64_t key
     for i in range(top, top + TILE):
         for j in range(left, left + TILE):
             if i == j:
@@ -178,46 +179,48 @@ cdef void encode_tile(
             elif i < n and j < n:
                 key = edge_key((similarity[i, j] + similarity[j, i]) / 2)
             else:
-                key = INFINITY
-            tile[(i - top) * TILE + j - left] = key
+                key = NO_EDGE
+            tile[(i - top) * TILE + j - left] = key + KEY_BIAS
 
 
 cdef void decode_tile(
-    const double *tile, Py_ssize_t top, Py_ssize_t left, double[:, ::1] costs, int32_t[:, ::1] hops
+    const uint64_t *tile, Py_ssize_t top, Py_ssize_t left, double[:, ::1] costs, int32_t[:, ::1] hops
 ) noexcept nogil:
     cdef Py_ssize_t n = costs.shape[0], i, j
     cdef int64_t key, count
     cdef double unit = 1 / UNITS
     for i in range(top, min(top + TILE, n)):
         for j in range(left, min(left + TILE, n)):
-            key = <int64_t>tile[(i - top) * TILE + j - left]
+            key = tile[(i - top) * TILE + j - left] - KEY_BIAS
             count = key & ((1 << HOP_BITS) - 1)
             hops[i, j] = <int32_t>count
             costs[i, j] = ((key >> HOP_BITS) - count * TOLL) * unit
 
 
-cdef void transpose(const double *tile, double *out) noexcept nogil:
+cdef void transpose(const uint64_t *tile, uint64_t *out) noexcept nogil:
     cdef Py_ssize_t i, j
     for i in range(TILE):
         for j in range(TILE):
             out[j * TILE + i] = tile[i * TILE + j]
 
 
-cdef void pack(const double *tile, bint transposed, double *out) noexcept nogil:
+cdef void pack(const uint64_t *tile, bint transposed, uint64_t *out) noexcept nogil:
     """Lay a tile out as min_plus reads it."""
     cdef Py_ssize_t down = 1 if transposed else TILE, across = TILE if transposed else 1, sliver, k, j
+    cdef uint64_t biased
     for sliver in range(TILE // SLIVER):
         for k in range(TILE):
             for j in range(SLIVER):
-                out[(sliver * TILE + k) * SLIVER + j] = tile[k * down + (sliver * SLIVER + j) * across]
+                biased = tile[k * down + (sliver * SLIVER + j) * across]
+                out[(sliver * TILE + k) * SLIVER + j] = biased - KEY_BIAS // 2
 
 
 cdef void update_pivot_row(
-    const graph_loops *loops, double *tiles, Py_ssize_t pivot, double[:, ::1] panel
+    const graph_loops *loops, uint64_t *tiles, Py_ssize_t pivot, uint64_t[:, ::1] panel
 ) noexcept nogil:
     """Update the paths that start in the pivot's points, and pack them into `panel`, a tile a row."""
-    cdef double *diagonal = &panel[pivot, 0]
-    cdef double *tile = tile_at(tiles, pivot, pivot)
+    cdef uint64_t *diagonal = &panel[pivot, 0]
+    cdef uint64_t *tile = tile_at(tiles, pivot, pivot)
     cdef Py_ssize_t other
 
     loops.close_tile(tile)
@@ -241,9 +244,9 @@ def shortest_paths(const double[:, ::1] similarity):
     if similarity.shape[1] != n or not 0 < n <= 1 << (HOP_BITS - 1):
         raise ValueError(f"Expected a square matrix of 1 to 32768 rows, got {n} x {similarity.shape[1]}.")
 
-    cdef double[:, ::1] triangle = aligned_empty((side * (side + 1) // 2, TILE * TILE))
-    cdef double[:, ::1] panel = aligned_empty((side, TILE * TILE))
-    cdef double *tiles = &triangle[0, 0]
+    cdef uint64_t[:, ::1] triangle = aligned_empty((side * (side + 1) // 2, TILE * TILE), np.uint64)
+    cdef uint64_t[:, ::1] panel = aligned_empty((side, TILE * TILE), np.uint64)
+    cdef uint64_t *tiles = &triangle[0, 0]
     result = np.empty((n, n)), np.empty((n, n), np.int32)
     cdef double[:, ::1] costs = result[0]
     cdef int32_t[:, ::1] hops = result[1]

@@ -8,33 +8,39 @@
 #define BLOCK_VECTORS (REGISTERS / 8)
 #define PACKED(tile, k, column) ((tile) + ((column) / SLIVER * TILE + (k)) * SLIVER + (column) % SLIVER)
 
-static void NAME(min_plus)(const double *a, const double *b, double *out) {
+INLINE vec NAME(load_keys)(const uint64_t *from) { return vload((const double *)from); }
+
+INLINE vec NAME(shorter)(vec path, uint64_t first_leg, const uint64_t *second_legs) {
+    return vmin(path, vfrom_bits(first_leg + vbits(NAME(load_keys)(second_legs))));
+}
+
+static void NAME(min_plus)(const uint64_t *a, const uint64_t *b, uint64_t *out) {
     for (int column = 0; column < TILE; column += BLOCK_VECTORS * LANES)
         for (int row = 0; row < TILE; row += BLOCK_ROWS) {
-            double *corner = out + row * TILE + column;
+            const uint64_t *from = PACKED(a, 0, row), *to = PACKED(b, 0, column);
+            uint64_t *corner = out + row * TILE + column;
             vec best[BLOCK_ROWS][BLOCK_VECTORS];
             UNROLL for (int i = 0; i < BLOCK_ROWS; i++)
                 UNROLL for (int j = 0; j < BLOCK_VECTORS; j++)
-                    best[i][j] = vload(corner + i * TILE + j * LANES);
-            const double *from = PACKED(a, 0, row), *to = PACKED(b, 0, column);
+                    best[i][j] = NAME(load_keys)(corner + i * TILE + j * LANES);
             for (int k = 0; k < TILE; k++)
-                UNROLL for (int i = 0; i < BLOCK_ROWS; i++) {
-                    const vec first_leg = vsplat(*PACKED(from, k, i));
+                UNROLL for (int i = 0; i < BLOCK_ROWS; i++)
                     UNROLL for (int j = 0; j < BLOCK_VECTORS; j++)
-                        best[i][j] = vmin(best[i][j], first_leg + vload(PACKED(to, k, j * LANES)));
-                }
+                        best[i][j] = NAME(shorter)(best[i][j], *PACKED(from, k, i), PACKED(to, k, j * LANES));
             UNROLL for (int i = 0; i < BLOCK_ROWS; i++)
                 UNROLL for (int j = 0; j < BLOCK_VECTORS; j++)
-                    vstore(corner + i * TILE + j * LANES, best[i][j]);
+                    vstore((double *)(corner + i * TILE + j * LANES), best[i][j]);
         }
 }
 
-static void NAME(close_tile)(double *tile) {
+static void NAME(close_tile)(uint64_t *tile) {
     for (int k = 0; k < TILE; k++)
-        for (double *row = tile; row < tile + TILE * TILE; row += TILE) {
-            const vec first_leg = vsplat(row[k]);
-            for (int j = 0; j < TILE; j += LANES)
-                vstore(row + j, vmin(vload(row + j), first_leg + vload(tile + k * TILE + j)));
+        for (uint64_t *row = tile; row < tile + TILE * TILE; row += TILE) {
+            const uint64_t first_leg = row[k] - KEY_BIAS;
+            for (int j = 0; j < TILE; j += LANES) {
+                const vec best = NAME(shorter)(NAME(load_keys)(row + j), first_leg, tile + k * TILE + j);
+                vstore((double *)(row + j), best);
+            }
         }
 }
 
