@@ -72,16 +72,16 @@ def describe(
     check_dense_size(int(most_held), X.shape[1])
 
     standardise = Standardiser(X)
+    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1])
     classes = []
     with progress_bar(progress, len(X), "row") as advance:
-        for code, label in enumerate(labels):
-            rows, others = np.flatnonzero(codes == code), np.flatnonzero(codes != code)
-            if len(rows) < MIN_POSITIVES or len(others) < MIN_NEGATIVES:
+        for code, (label, rows) in enumerate(zip(labels, members, strict=True)):
+            if len(rows) < MIN_POSITIVES or len(X) - len(rows) < MIN_NEGATIVES:
                 classes.append(_unmeasured(label, rows))
                 advance(len(rows))
                 continue
             sample = sample_rows(rows, max_class_size, random)
-            negatives = sample_rows(others, max_negatives, random)
+            negatives = sample_rows(np.flatnonzero(codes != code), max_negatives, random)
             measured, connectivity = _measure(X, standardise, rows, sample, negatives, advance)
             ap = float(PerformancePredictor.default().predict([measured])[0])
             band = error_band(ap, len(sample))

@@ -82,8 +82,8 @@ def shortest_paths(K: Any) -> tuple[Floats, Array]:
 
 
 def _read_similarities(K: Any) -> Floats:
-    if not sparse.issparse(K):
-        K = np.asanyarray(K)
+    if not (sparse.issparse(K) or np.ma.isMaskedArray(K)):
+        K = np.asarray(K)
     if K.ndim != 2 or K.shape[0] != K.shape[1]:
         raise ValueError(
             f"K must be a square matrix of similarities, got shape {K.shape}. "

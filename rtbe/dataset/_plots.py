@@ -195,9 +195,7 @@ class ConnectivityDisplay:
                 values = described.connectivity[np.searchsorted(described.rows, rows)]
                 ax.plot(values, np.full(len(rows), line + 0.15), "o", color=color, markersize=4)
                 ax.text(x, line - 0.2, ", ".join(map(str, rows)), color=color, size=8, ha=side, va="center")
-        ax.set(
-            xlim=(-0.02, 1.02), xlabel="Connectivity, with the positions of the least and most connected rows"
-        )
+        ax.set(xlim=(-0.02, 1.02), xlabel="Connectivity (numbers: the rows at each end)")
 
     def _draw_pictures(self, ax: Axes, images: Array) -> None:
         width = 2 * self.count + 0.5

@@ -46,6 +46,8 @@ def read_rows(rows: Any, name: str) -> Array:
     if sparse.issparse(rows):
         check_dense_size(rows.shape[0], rows.shape[-1])
         rows = rows.toarray()
+    elif isinstance(rows, np.matrix):
+        rows = np.asarray(rows)
     elif np.ma.isMaskedArray(rows):
         rows = np.ma.filled(rows.astype(float), np.nan)
     elif hasattr(rows, "isna"):  # pandas, where a column of objects may hold pd.NA

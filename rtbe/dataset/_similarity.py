@@ -139,7 +139,7 @@ def _read_items(items: Any, name: str) -> tuple[Array, Indices]:
     """All candidate vectors, and where each item's begin."""
     if isinstance(items, list | tuple) and not items:
         return np.empty((0, 0)), np.arange(0)
-    is_sequence = isinstance(items, list | tuple) or (isinstance(items, np.ndarray) and items.ndim > 0)
+    is_sequence = isinstance(items, list | tuple) or (isinstance(items, np.ndarray) and items.ndim in (1, 3))
     if not (is_sequence and len(items) and np.ndim(items[0]) == 2):
         rows = read_rows(items, name)
         return rows, np.arange(len(rows))

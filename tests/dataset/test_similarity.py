@@ -105,6 +105,7 @@ def test_row_order_changes_nothing_even_with_duplicates(task, rng):
         lambda X: np.asfortranarray(X, np.float32),
         lambda X: X.tolist(),
         sparse.csr_matrix,
+        lambda X: X.view(np.matrix),
         pd.DataFrame,
         pl.DataFrame,
     ],
