@@ -74,8 +74,8 @@ class RTBEClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # typ
         tags.input_tags.sparse = get_tags(self._template()).input_tags.sparse
         return tags
 
-    def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
-        """Fit a clone of the estimator, with `fit_params`, and adapt it."""
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit a clone of the estimator, and adapt it."""
         if hasattr(X, "columns"):
             X, y = validate_data(self, X, y, skip_check_array=True)
             y = column_or_1d(y, warn=True)
@@ -83,7 +83,7 @@ class RTBEClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # typ
             X = np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else X
             X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite="allow-nan")
         check_classification_targets(y)
-        self.estimator_ = clone(self._template()).fit(self._filled(X), y, **fit_params)
+        self.estimator_ = clone(self._template()).fit(self._filled(X), y)
         options = self.get_params(deep=False)
         del options["estimator"]
         keeps_data = options.pop("use_data") or self.false_positive_rate is not None

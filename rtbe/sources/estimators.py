@@ -24,7 +24,7 @@ from ..inputs import Column, Feature, Inputs
 from ..machine import Link, Machine, Rule
 from . import private
 from .steps import Features, Trace, Unsupported, follow
-from .svm import SVMS, plain_scores, read_svm
+from .svm import SVMS, check_kernel, plain_scores, read_svm
 
 THRESHOLDS = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 
@@ -44,13 +44,15 @@ def start_trace(source: Any) -> tuple[Trace, Features]:
             "The source must be a fitted scikit-learn estimator, the path of a LIBSVM model or the result "
             f"of read_libsvm, not {source if isinstance(source, type) else type(source).__name__}."
         )
-    layers = list(_layers(source))
     if not isinstance(source, FixedThresholdClassifier):  # which may wrap a fitted one and not be fitted
         _check_fitted(source)
+    layers = list(_layers(source))
     widths = [layer.n_features_in_ for layer in layers if hasattr(layer, "n_features_in_")]
     names = [layer.feature_names_in_ for layer in layers if hasattr(layer, "feature_names_in_")]
     if not widths:
         _check_fitted(layers[-1])
+        if isinstance(layers[-1], SVMS):
+            check_kernel(layers[-1])
         raise ValueError(
             f"This {type(source).__name__} has no n_features_in_: rtbe needs a table of columns."
         )
@@ -107,8 +109,8 @@ def _layers(estimator: Any) -> Iterator[Any]:
         yield from _layers(steps[0]) if steps else ()
     elif isinstance(estimator, THRESHOLDS):
         yield from _layers(thresholded(estimator))
-    elif isinstance(estimator, FrozenEstimator):
-        yield from _layers(estimator.estimator)
+    elif (inner := unwrap(estimator)) is not None:
+        yield from _layers(inner)
 
 
 def _read(estimator: Any, features: Features, trace: Trace) -> Machine:

@@ -15,21 +15,23 @@ from .._types import Floats
 from ..inputs import Inputs
 from ..machine import Link, Machine, Rule, check_size, pair_outputs
 from . import private
-from .steps import Unsupported
 
 SVMS = (SVC, NuSVC, SVR, NuSVR, OneClassSVM)
 KERNEL_NAMES = {"linear": "linear", "poly": "polynomial", "rbf": "rbf", "sigmoid": "sigmoid"}
 N_PROBES = 5
 
 
+def check_kernel(svm: Any) -> None:
+    if callable(svm.kernel) or svm.kernel not in KERNEL_NAMES:
+        raise ValueError(
+            f"{type(svm).__name__} has a {'callable' if callable(svm.kernel) else svm.kernel} kernel, which "
+            "cannot be evaluated on some of the features. Train with a linear, poly, rbf or sigmoid kernel."
+        )
+
+
 def read_svm(svm: Any, inputs: Inputs) -> Machine:
     name = type(svm).__name__
-    if callable(svm.kernel) or svm.kernel not in KERNEL_NAMES:
-        kind = "callable" if callable(svm.kernel) else svm.kernel
-        raise Unsupported(
-            f"{name} has a {kind} kernel, which cannot be evaluated on some of the features",
-            "Train with a linear, poly, rbf or sigmoid kernel",
-        )
+    check_kernel(svm)
     check_size(*svm.support_vectors_.shape)
     weights = _dense(svm.dual_coef_)
     vectors = _dense(svm.support_vectors_).reshape(weights.shape[1], svm.n_features_in_)
