@@ -161,6 +161,16 @@ class AdaptedModel:
         with replacing(path) as temporary, open(temporary, "wb") as file:
             saved.write(self._predictor.recipe, file)
 
+    def export_c(self, path: str | os.PathLike[str], *, name: str | None = None) -> None:
+        """Write one C99 header that predicts as this model does, with no allocation and only libm.
+
+        Its C names start with `name`, by default the file's own: "pump.h" defines ``pump_predict``.
+        It needs ``strategy="rtbe"``. A failure leaves an existing file whole.
+        """
+        from .export.header import write_header
+
+        write_header(self._rtbe_predictor("export_c"), path, name)
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Through the file format, so that a pickle outlives changes to these classes.
         from .sources import saved
