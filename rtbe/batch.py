@@ -22,7 +22,7 @@ def run(rows: Rows, task: Task, *, row_bytes: int, n_threads: int, progress: boo
     n_rows, stop = len(rows), bytearray(1)
     size = CHUNK_BYTES // row_bytes
     if progress or n_threads > 1:
-        size = min(size, n_rows // (100 if progress else 4 * n_threads))
+        size = min(size, n_rows // (100 if progress else 8 * n_threads))
     size = max(size // TILE, 1) * TILE
     if n_rows <= size and not progress:
         return task(rows.numbers(), 0, stop)

@@ -61,14 +61,23 @@ INLINE vec NAME(tanh)(vec x) {
     return vif_greater(x, vsplat(0), size, -size) + (x - x); /* an overflowed product must stay visible */
 }
 
-static void NAME(apply)(const kernel_function *function, const void *from, void *to, ptrdiff_t count) {
+INLINE void NAME(gaussians)(const real *distances, const int vectors, double gamma, real *out) {
+    vec x[4];
+    UNROLL for (int v = 0; v < vectors; v++) x[v] = vload(distances + v * LANES);
+    vexp_each(x, vectors, -gamma);
+    UNROLL for (int v = 0; v < vectors; v++) vstore(out + v * LANES, x[v]);
+}
+
+static void NAME(apply)(const kernel_function *shared, const void *from, void *to, ptrdiff_t count) {
+    const kernel_function copy = *shared, *function = &copy; /* which no store below can alias */
     const real *in = from, gamma = (real)function->gamma, coef0 = (real)function->coef0;
     real *out = to;
     const int degree = function->degree;
     ptrdiff_t i = 0;
     switch (function->kind) {
     case KERNEL_RBF:
-        for (; i < count; i += LANES) vstore(out + i, vexp(vload(in + i) * -gamma));
+        for (; i + 3 * LANES < count; i += 4 * LANES) NAME(gaussians)(in + i, 4, function->gamma, out + i);
+        for (; i < count; i += LANES) NAME(gaussians)(in + i, 1, function->gamma, out + i);
         break;
     case KERNEL_POLYNOMIAL:
         for (; i < count; i += LANES) vstore(out + i, NAME(power)(vload(in + i) * gamma + coef0, degree));

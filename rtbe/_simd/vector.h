@@ -35,6 +35,7 @@
 #define vmin NAME(vmin)
 #define vsum NAME(vsum)
 #define vexp NAME(vexp)
+#define vexp_each NAME(vexp_each)
 #endif
 
 #if VECTOR_BYTES
@@ -127,33 +128,38 @@ INLINE real vsum(vec value) {
 #endif
 }
 
-/* exp(x) for x <= 0, within a few units in the last place. Results near the smallest normal
- * number, and NaN, give 0: subnormal numbers would slow every later product. */
-INLINE vec vexp(vec x) {
+/* x[i] = exp(scale * x[i]) for exponents up to 0, within a few units in the last place of the
+ * exponent. Results near the smallest normal number, and NaN, give 0: subnormal numbers would slow
+ * every later product. `count` is a constant up to 4; several vectors hide each other's latency. */
+INLINE void vexp_each(vec *x, const int count, double scale) {
 #if REAL_BITS == 64
-    const real lowest = -690, shifter = 0x1.8p52 + 1023;
-    const real ln2_high = 0x1.62e42fee00000p-1, ln2_low = 0x1.a39ef35793c76p-33;
+    const real lowest = -995, shifter = 0x1.8p52 + 1023;
     const int mantissa = 52;
-    const real terms[] = {2.0918135766484712e-09, 2.5110046444457486e-08, 2.755726328441651e-07,
-                          2.7557240894691074e-06, 2.480158733643726e-05, 0.00019841269890069431,
-                          0.0013888888888879075, 0.008333333333319592, 0.04166666666666668,
-                          0.1666666666666668, 0.5, 1.0};
+    const real terms[] = {4.4549605981865186e-10, 7.072585949269223e-09, 1.0178062445845774e-07,
+                          1.321544258792169e-06, 1.525273382983612e-05, 0.0001540353044173605,
+                          0.0013333558146416936, 0.009618129107606888, 0.0555041086648216,
+                          0.24022650695910097, 0.6931471805599453};
 #else
-    const real lowest = -70, shifter = 0x1.8p23f + 127;
-    const real ln2_high = 0x1.62e4p-1f, ln2_low = 0x1.7f7d1cp-20f;
+    const real lowest = -100, shifter = 0x1.8p23f + 127;
     const int mantissa = 23;
-    const real terms[] = {0.00139336479f, 0.00836915396f, 0.0416664649f, 0.166665052f, 0.500000001f,
-                          1.00000001f};
+    const real terms[] = {0.00133813025f, 0.00966636852f, 0.0555038101f, 0.240223490f, 0.693147181f};
 #endif
-    /* x = n ln 2 + r. Adding `shifter` rounds n and leaves the exponent of 2^n in the low bits. */
-    const vec shifted = x * (real)1.4426950408889634 + shifter, n = shifted - shifter;
-    const vec r = x - n * ln2_high - n * ln2_low, r2 = r * r;
-    /* A Chebyshev fit of (exp(r) - 1) / r, split in two chains that run side by side. */
-    vec odd = vsplat(terms[0]), even = vsplat(terms[1]);
-    UNROLL for (size_t i = 2; i < sizeof terms / sizeof *terms; i += 2) {
-        odd = odd * r2 + terms[i];
-        even = even * r2 + terms[i + 1];
+    /* The result is 2^n 2^r. Adding `shifter` rounds n and leaves the exponent of 2^n in the low bits;
+     * `terms` are a Chebyshev fit of (2^r - 1) / r. */
+    const real to_base_2 = (real)(scale * 1.4426950408889634);
+    vec r[4], series[4];
+    UNROLL for (int i = 0; i < count; i++) {
+        const vec exponent = vmax(x[i] * to_base_2, vsplat(lowest)), shifted = exponent + shifter;
+        r[i] = exponent - (shifted - shifter);
+        x[i] = vif_greater(exponent, vsplat(lowest), vfrom_bits(vbits(shifted) << mantissa), vsplat(0));
+        series[i] = vsplat(terms[0]);
     }
-    const vec power = vfrom_bits(vbits(shifted) << mantissa);
-    return vif_greater(x, vsplat(lowest), ((odd * r + even) * r + 1) * power, vsplat(0));
+    UNROLL for (size_t term = 1; term < sizeof terms / sizeof *terms; term++)
+        UNROLL for (int i = 0; i < count; i++) series[i] = series[i] * r[i] + terms[term];
+    UNROLL for (int i = 0; i < count; i++) x[i] *= series[i] * r[i] + 1;
+}
+
+INLINE vec vexp(vec x) {
+    vexp_each(&x, 1, 1);
+    return x;
 }
