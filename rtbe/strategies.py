@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from . import conditional
 from ._bias import BiasEstimator
 from ._core import Engine
 from ._decision import Decision
@@ -29,7 +30,7 @@ from .reference import (
     value_members,
 )
 
-BEST_STRATEGY = "rtbe"  # what "auto" means
+BEST_STRATEGY = "conditional"  # what "auto" means
 DEFAULT_SLOPE = 2.5  # of the softmax over margins, for a source with no probabilities of its own
 RISK_CACHE_SHARE = 8  # an eighth of cache_bytes holds masks' risks
 
@@ -77,6 +78,9 @@ class Predictor:
     def _make_strategy(self) -> Strategy:
         machine, options = self.machine, self.options
         parts = self.kernel, self.decision, machine.biases
+        if options.strategy == "conditional":
+            self.recipe = replace(self.recipe, fitted=dict(self.completer.fitted))
+            return conditional.make_strategy(machine, self.kernel, self.decision, self.completer)
         if options.strategy == "rtbe":
             complete = self._whole.engine.strategy.complete if self._whole else None
             return BiasEstimator(*parts, self.reference, self.members, options.loss, complete)
@@ -94,7 +98,20 @@ class Predictor:
         raise ValueError(f"The strategy {options.strategy!r} is not available.")
 
     def _assessed_rows(self) -> Indices:
+        if self.options.strategy == "conditional":
+            return conditional.assessed_rows(self.reference)
         return np.arange(len(self.reference.rows))
+
+    @cached_property
+    def completer(self) -> conditional.Completer:
+        """Under other strategies it is fitted on first use."""
+        machine, reference = self.machine, self.reference
+        classes = None if reference.is_support else reference.classes
+        return conditional.Completer(
+            self.recipe.fitted or conditional.fit(machine, reference),
+            self.kernel.n_features,
+            conditional.class_shares(classes, machine.n_classes, self.options.prior_shares),
+        )
 
     @cached_property
     def labels(self) -> Array | None:

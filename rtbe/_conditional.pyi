@@ -1,0 +1,17 @@
+from ._completion import Mixture
+from ._decision import Decision
+from ._kernel import Kernel
+from ._strategy import Strategy
+from ._types import Floats
+
+class Conditional(Strategy):
+    def __init__(
+        self,
+        kernel: Kernel,
+        decision: Decision,
+        biases: Floats,
+        mixture: Mixture,
+        gammas: Floats,
+        slope: float,
+        trust: float,
+    ) -> None: ...
