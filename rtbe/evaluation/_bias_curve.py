@@ -1,0 +1,83 @@
+"""Risk and test accuracy as the bias moves: Figure 4 of Bendale and Boult."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._risk import mask_risk
+from .._types import Flags, Floats
+from ..dataset._rows import check_count
+from ._data import read_labelled
+from ._models import as_model, on_features
+
+N_POINTS = 401
+
+
+class BiasCurve(NamedTuple):
+    """Equation 8 and the test accuracy at each of `biases`, with the source's bias and the one RTBE picks."""
+
+    biases: Floats
+    mask_risk: Floats
+    accuracy: Floats
+    original_bias: float
+    adapted_bias: float
+
+
+def bias_curve(model: Any, X: Any, y: Any, present: Any, *, output: int = 0) -> BiasCurve:
+    """Return what each bias would give under one mask, by the 0-1 loss.
+
+    Parameters
+    ----------
+    model : AdaptedModel, or a source for `rtbe.adapt`
+        An SVM classifier. Its strategy does not matter, and a threshold on its scores is ignored.
+    X, y : the test set
+        Only rows with no holes among the present columns are used.
+    present : array-like of bool, of shape (n_columns,)
+    output : int
+        With more than two classes, which bias to move, in the order of ``intercept_``. Only the rows of
+        its classes count.
+    """
+    model = as_model(model)
+    if not hasattr(model, "classes_"):
+        raise TypeError("bias_curve is for classifiers.")
+    numbers, targets = read_labelled(model, X, y, "test set")
+    kept = model.for_mask(present)._present
+    adapted, projected = (on_features(model, strategy, bare=True) for strategy in ("rtbe", "project"))
+    predictor = projected._predictor
+    machine, members = predictor.machine, predictor.members
+    check_count("output", output, 0, len(machine.biases) - 1)
+    original = float(machine.sign * machine.biases[output])
+
+    def sums(features: Floats, flags: Flags) -> Floats:
+        scores = projected.decision_function(np.where(flags, features, np.nan))
+        return scores.reshape(len(features), -1)[:, output] - original
+
+    first, second = machine.output_classes[output]
+    features = model._predictor.encoder.features(numbers)
+    counted = ((targets == first) | (targets == second) | (second < 0)) & ~np.isnan(features[:, kept]).any(1)
+    if not counted.any():
+        raise ValueError("The test set has no row of this bias's classes with all the present columns.")
+    test_sums, test_above = sums(features[counted], kept), (targets[counted] == first) == (machine.sign > 0)
+
+    mine = members.outputs == output
+    rows, weights = predictor.reference.rows[members.rows[mine]], members.weights[mine]
+    above, own_sums = machine.sign * members.targets[mine] > 0, sums(rows, kept)
+    full_loss = _error(sums(rows, np.ones_like(kept)), above, weights, original)
+
+    chosen = float(adapted.for_mask(kept).bias[output])
+    turns = [original, chosen, *-np.quantile(test_sums, [0.01, 0.99]), *-np.quantile(own_sums, [0.01, 0.99])]
+    margin = 0.05 * np.ptp(turns) or 1.0
+    biases = np.union1d(np.linspace(min(turns) - margin, max(turns) + margin, N_POINTS), [original, chosen])
+    return BiasCurve(
+        biases,
+        np.array([mask_risk(_error(own_sums, above, weights, bias), full_loss, 1.0) for bias in biases]),
+        np.array([1 - _error(test_sums, test_above, None, bias) for bias in biases]),
+        original,
+        chosen,
+    )
+
+
+def _error(sums: Floats, should_be_above: Flags, weights: Floats | None, bias: float) -> float:
+    return float(np.average((sums + bias > 0) != should_be_above, weights=weights))

@@ -1,0 +1,56 @@
+"""Which columns a model can least afford to lose."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..progress import progress_bar
+from ._models import as_model, column_groups, on_features, single_columns
+
+MAX_ROWS = 256  # that the change of the scores is measured on
+
+
+class Harm(NamedTuple):
+    """What losing one column or group does: equation 8, and the mean squared change of the scores."""
+
+    name: Any
+    mask_risk: float
+    score_change: float
+
+
+def criticality(model: Any, groups: Mapping[Any, Any] | None = None, *, progress: bool = False) -> list[Harm]:
+    """Return each column or group with the harm of losing it, the worst first. No data is needed.
+
+    The order is by `mask_risk`. That is often exactly 0 for one column, so `score_change` breaks ties.
+    Both are measured under the model's strategy, on its support vectors or its `data`.
+
+    Parameters
+    ----------
+    model : AdaptedModel, or a source for `rtbe.adapt`
+    groups : mapping from a name to columns, optional
+        By default the model's groups. With none, or with ``{}``, each column that the model uses.
+    progress : bool
+    """
+    model = as_model(model)
+    inputs, predictor = model._inputs, model._predictor
+    candidates = column_groups(model, groups) or single_columns(model)
+    scorer = on_features(model, model.strategy, bare=True)
+    rows = predictor.reference.rows
+    rows = rows[np.random.default_rng(0).permutation(len(rows))[:MAX_ROWS]]
+    complete = scorer.decision_function(rows)
+    # NaN, except that an imputer's indicator takes the value that says "missing".
+    when_lost = predictor.encoder.features(np.full((1, len(inputs.columns)), np.nan))
+
+    harms = []
+    with progress_bar(progress, len(candidates), "mask") as advance:
+        for name, columns in candidates.items():
+            present = np.ones(len(inputs.columns), bool)
+            present[columns] = False
+            scores = scorer.decision_function(np.where(present[inputs.feature_columns], rows, when_lost))
+            change = float(np.mean((scores - complete) ** 2)) if len(rows) else 0.0
+            harms.append(Harm(name, model.for_mask(present).mask_risk, change))
+            advance(1)
+    return sorted(harms, key=lambda harm: (harm.mask_risk, harm.score_change), reverse=True)

@@ -1,0 +1,168 @@
+"""A sweep's answers in plain words, for the top of the report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..options import STRATEGIES
+from ._criticality import Harm
+from ._curves import risk_threshold
+from ._masks import AS_GIVEN
+from ._results import METRIC_TITLES, Outcomes, Sweep, figure_text
+
+IMBALANCE = 3  # the largest class over the smallest, past which plain accuracy misleads
+# What a failure may cost and still count as survived, and the least gap between strategies worth acting on:
+# points of accuracy, or shares of the RMSE.
+SURVIVAL = {"points": 0.02, "share": 0.1}
+TIE = {"points": 0.005, "share": 0.02}
+BASELINE_TITLES = {"knn": "KNNImputer", "refit": "training again for each mask"}
+
+
+class Finding(NamedTuple):
+    topic: str
+    text: str
+
+
+class Findings:
+    """Reads a sweep whose first strategy is the one in use. `random` and `named` are its sets of masks."""
+
+    def __init__(self, sweep: Sweep, random: Sequence[Any], named: Sequence[Any]) -> None:
+        self.sweep, self.random, self.named = sweep, list(random), list(named)
+        self.strategy = sweep.strategies[0]
+        self.damaged = [*random, *named] or [AS_GIVEN]
+        self.metric = sweep.metrics[0]
+        if sweep.classes is not None:
+            sizes = np.unique(sweep._targets, return_counts=True)[1]
+            self.metric = "balanced_accuracy" if sizes.max() > IMBALANCE * sizes.min() else "accuracy"
+        self._is_rmse = self.metric == "rmse"
+        self._title = "RMSE" if self._is_rmse else METRIC_TITLES[self.metric].lower()
+
+    def all(self, harms: Sequence[Harm], error_rate: float) -> Iterator[Finding]:
+        yield Finding("Starting point", self._start())
+        if self.random:
+            yield Finding("Random holes", self._random_holes())
+        if self.named:
+            yield Finding("Named failures", self._named_failures())
+        if "false_accept_rate" in self.sweep.metrics and (text := self._false_accepts()):
+            yield Finding("False accepts", text)
+        if len(self.sweep.strategies) > 1:
+            yield Finding("Strategy", self._best_strategy())
+        if len(harms) > 1:
+            names = _listed([harm.name for harm in harms[: min(3, len(harms) - 1)]])
+            yield Finding(
+                "Most critical", f"Judged from the model alone, it can least afford to lose {names}."
+            )
+        if (outcomes := self.risky_outcomes()) is not None:
+            yield Finding("When to abstain", _abstention(outcomes, error_rate))
+            yield Finding("Trust in the risk", _trust(outcomes))
+
+    def risky_outcomes(self) -> Outcomes | None:
+        """The rows under all the masks, if they have risks."""
+        outcomes = self.sweep.outcomes(self.strategy, self.damaged)
+        return None if np.isnan(outcomes.risk).any() else outcomes
+
+    def _value(self, masks: Any, strategy: str | None = None) -> float:
+        return float(self.sweep[masks, strategy or self.strategy][self.metric])
+
+    def _text(self, value: float) -> str:
+        return figure_text(self.metric, value)
+
+    def _within(self, value: float, goal: float, margin: dict[str, float]) -> bool:
+        return value <= goal * (1 + margin["share"]) if self._is_rmse else value >= goal - margin["points"]
+
+    def _survives(self, masks: Any) -> bool:
+        return self._within(self._value(masks), self._value(AS_GIVEN), SURVIVAL)
+
+    @property
+    def _margin(self) -> str:
+        return f"{SURVIVAL['share']:.0%}" if self._is_rmse else f"{100 * SURVIVAL['points']:g} points"
+
+    def _start(self) -> str:
+        missing = self.sweep[AS_GIVEN, self.strategy]["fraction_missing"]
+        text = f"On the {len(self.sweep._targets):,} test rows as given"
+        text += f", with {missing:.1%} of their values missing," if missing else ","
+        text += f" the {self._title} is {self._text(self._value(AS_GIVEN))}."
+        if self.metric == "balanced_accuracy":
+            text += " The classes differ much in size, so this summary counts each class equally."
+        return text
+
+    def _random_holes(self) -> str:
+        failed = [name for name in self.random if not self._survives(name)]
+        survived = self.random[: self.random.index(failed[0])] if failed else self.random
+        text = f"With the strategy “{self.strategy}” it "
+        if survived:
+            text += f"stays within {self._margin} of that up to {survived[-1]}."
+        else:
+            text += f"is already more than {self._margin} worse with {failed[0]}."
+        figures = [f"{self._text(self._value(name))} with {name}" for name in self.random]
+        return f"{text} It is {_joined(figures)}."
+
+    def _named_failures(self) -> str:
+        ranked = sorted(self.named, key=self._value, reverse=self._is_rmse)
+        failed = [
+            f"“{name}” ({self._text(self._value(name))})" for name in ranked if not self._survives(name)
+        ]
+        survived = [name for name in ranked if self._survives(name)]
+        sentences = [f"It stays within {self._margin} under {_listed(survived)}."] if survived else []
+        if failed:
+            sentences.append(f"The {self._title} is more than {self._margin} worse under {_joined(failed)}.")
+        return " ".join(sentences)
+
+    def _false_accepts(self) -> str:
+        def rate(masks: Any) -> float:
+            return float(self.sweep[masks, self.strategy]["false_accept_rate"])
+
+        worst = max(self.damaged, key=rate)
+        if np.isnan(rate(worst)) or worst == AS_GIVEN:
+            return ""
+        before, after = (figure_text("false_accept_rate", rate(name)) for name in (AS_GIVEN, worst))
+        text = f"The false accept rate is {before} as given, and at worst {after}, under “{worst}”."
+        if rate(worst) > 2 * rate(AS_GIVEN):
+            text += " To hold it under every mask, adapt with data= and false_positive_rate=."
+        return text
+
+    def _best_strategy(self) -> str:
+        means = {s: float(np.mean([self._value(m, s) for m in self.damaged])) for s in self.sweep.strategies}
+        ranked = sorted(means, key=means.__getitem__, reverse=not self._is_rmse)
+        own = [strategy for strategy in ranked if strategy in STRATEGIES]
+        text = f"Averaged over the masks, the {self._title} is "
+        text += _joined(
+            [f"{self._text(means[s])} with {BASELINE_TITLES.get(s, f'“{s}”')}" for s in ranked], 8
+        )
+        if self._within(means[self.strategy], means[own[0]], TIE):
+            return f"Keep “{self.strategy}”. {text}."
+        return f'Try strategy="{own[0]}". {text}.'
+
+
+def _abstention(outcomes: Outcomes, error_rate: float) -> str:
+    point, wanted = risk_threshold(outcomes.wrong, outcomes.risk, error_rate), f"{100 * error_rate:.3g}%"
+    overall = f"Over the masks, {outcomes.wrong.mean():.2%} of answers are wrong"
+    if point.coverage == 1:
+        return f"{overall}, so an error rate of {wanted} needs no abstention."
+    if not point.coverage:
+        return f"{overall}, and no threshold on the risk brings that down to {wanted}."
+    return (
+        f"{overall}. To bring that down to {wanted}, abstain when the risk is above {point.threshold:.3g}. "
+        f"The model then answers {point.coverage:.1%} of the rows."
+    )
+
+
+def _trust(outcomes: Outcomes) -> str:
+    stated, observed = outcomes.risk.mean(), outcomes.wrong.mean()
+    text = f"The mean stated risk is {stated:.2%}, against the observed {observed:.2%}"
+    if stated < observed / 1.25:
+        return f"{text}: the risk is too low, so choose a threshold from measurements such as these."
+    return f"{text}: the risk is on the cautious side." if stated > 1.25 * observed else f"{text}."
+
+
+def _listed(names: Sequence[Any]) -> str:
+    return _joined([f"column {name}" if isinstance(name, int) else f"“{name}”" for name in names])
+
+
+def _joined(parts: Sequence[str], limit: int = 5) -> str:
+    if len(parts) > limit:
+        parts = [*parts[: limit - 1], f"{len(parts) - limit + 1} more"]
+    return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else parts[0]

@@ -1,0 +1,359 @@
+"""One self-contained HTML page on what missing data does to a model."""
+
+from __future__ import annotations
+
+import base64
+import io
+import os
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from importlib.resources import files
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import __version__, dataset
+from .._types import Array, Floats
+from ..dataset._description import label_text
+from ..files import replacing
+from ..model import AdaptedModel
+from ..options import STRATEGIES
+from . import _plots as plots
+from ._bias_curve import bias_curve
+from ._criticality import Harm, criticality
+from ._curves import check_error_rate, risk_threshold
+from ._data import NumberRows, read_labelled, read_training_set
+from ._findings import Findings
+from ._masks import AS_GIVEN, Seed, default_masks, group_masks, patch_masks, read_masks
+from ._models import as_model, column_groups, single_columns
+from ._results import METRIC_TITLES, Sweep
+from ._sweep import sweep
+
+MAX_RANKED_COLUMNS = 300  # each costs a new mask
+MAX_CLASSES_SHOWN = 30
+MAX_RANKED_SHOWN = 15
+ERROR_RATES = (0.001, 0.01, 0.02, 0.05, 0.1)
+
+
+class Picture(NamedTuple):
+    svg: str  # in base 64
+    caption: str
+
+
+class Section(NamedTuple):
+    title: str
+    text: str
+    pictures: Sequence[Picture] = ()
+    table: Sequence[Sequence[str]] = ()  # headings first
+    n_text_columns: int = 1
+    notes: Sequence[str] = ()
+
+
+def report(
+    model: Any,
+    X: Any,
+    y: Any,
+    path: str | os.PathLike[str],
+    *,
+    train: tuple[Any, Any] | None = None,
+    groups: Mapping[Any, Any] | None = None,
+    masks: Mapping[Any, Any] | None = None,
+    strategies: Iterable[str] | None = None,
+    image_shape: Sequence[int] | None = None,
+    error_rate: float = 0.01,
+    pos_label: Any = None,
+    title: str = "What missing data does to this model",
+    random_state: Seed = 0,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Sweep:
+    """Write one HTML page that needs no other file, with a summary in plain words first.
+
+    It needs the "plot" extra. A failure leaves an existing file whole.
+
+    Parameters
+    ----------
+    model : AdaptedModel, or a source for `rtbe.adapt`
+    X, y : the test set
+    path : str or path
+    train : (X, y), optional
+        Adds the baselines "knn" and "refit", and for a classifier a section on the training set itself.
+    groups : mapping from a name to columns, optional
+        Each is lost in turn, and ranked. By default the model's groups.
+    masks : mapping from a name to boolean masks, optional
+        Failures to try besides random holes and the groups, as for `sweep`.
+    strategies : iterable of str, optional
+        What to compare the model's own strategy with. By default as for `sweep`.
+    image_shape : (height, width) or (height, width, 3), optional
+        The rows are such images: adds a missing square, and shows training rows as pictures.
+    error_rate : float
+        The summary gives the risk threshold that leaves this share of the answers wrong.
+    title : str
+    pos_label, random_state, n_jobs, progress
+        As for `sweep`.
+
+    Returns
+    -------
+    Sweep
+        The figures behind the page.
+    """
+    template = _template()
+    check_error_rate(error_rate)
+    model = as_model(model, train)
+    numbers, targets = read_labelled(model, X, y, "test set")
+    columns = column_groups(model, groups)
+    random = default_masks(model, random_state)
+    named: dict[Any, Any] = group_masks(model, columns) if columns else {}
+    if image_shape is not None:
+        named |= _square(model, image_shape, random_state)
+    for name, given in read_masks(masks, *numbers.shape).items() if masks is not None else ():
+        if name in random or name in named:
+            raise ValueError(f"The report has its own masks called {name!r}: give yours another name.")
+        named[name] = given
+    if strategies is not None:
+        strategies = [model.strategy, *([strategies] if isinstance(strategies, str) else strategies)]
+
+    with replacing(path) as temporary:  # entered first, so that a bad path costs no wait
+        result = sweep(
+            model,
+            NumberRows(numbers),
+            y,
+            random | named,
+            strategies=strategies,
+            train=train,
+            pos_label=pos_label,
+            n_jobs=n_jobs,
+            progress=progress,
+        )
+        findings = Findings(result, list(random)[1:], list(named))
+        is_narrow = len(single_columns(model)) <= MAX_RANKED_COLUMNS
+        harms = criticality(model, columns, progress=progress) if columns or is_narrow else []
+        middle = list(random)[len(random) // 2]
+        sections = [
+            _random_holes(findings),
+            _named_failures(findings),
+            _classes(findings, middle),
+            _critical(harms, "group" if columns else "column"),
+            _risk(findings, error_rate),
+            _bias(model, numbers, targets, np.atleast_2d(random[middle])[0]),
+            None if train is None else _training_set(model, train, image_shape, progress),
+        ]
+        page = template.render(
+            title=title,
+            findings=list(findings.all(harms, error_rate)),
+            sections=[section for section in sections if section],
+            strategies=result.strategies,
+            model=repr(model),
+            version=__version__,
+        )
+        temporary.write_text(page, "utf-8", "backslashreplace")
+    return result
+
+
+def _template() -> Any:
+    try:
+        import jinja2
+        import matplotlib  # noqa: F401  (better missed now than after the sweep)
+    except ImportError as error:
+        raise ImportError("The report needs matplotlib and Jinja: install rtbe's 'plot' extra.") from error
+    source = files(__package__).joinpath("report.html").read_text("utf-8")
+    return jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+
+
+def _square(model: AdaptedModel, image_shape: Sequence[int], random_state: Seed) -> dict[str, Any]:
+    if np.shape(image_shape) not in ((2,), (3,)) or prod(image_shape) != model.n_features_in_:
+        raise ValueError(
+            f"image_shape must be a height and a width (and 3 for colour) that make the model's "
+            f"{model.n_features_in_} columns, not {image_shape!r}."
+        )
+    size = max(min(image_shape[:2]) // 2, 1)
+    return {f"{size} x {size} square missing": patch_masks(image_shape, size, random_state=random_state)}
+
+
+def _picture(
+    caption: str, width: float, height: float, draw: Callable[..., object], *args: Any, **kwargs: Any
+) -> Picture:
+    """Call `draw` with a new ``ax=``. Pyplot is not involved, so no window opens."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    # Text stays text, so that the browser's fonts cover any script.
+    settings: Any = {
+        "svg.fonttype": "none",
+        "svg.hashsalt": "rtbe",
+        "svg.image_inline": True,
+        "text.usetex": False,
+    }
+    with matplotlib.rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        figure, svg = Figure((width, height), layout="constrained"), io.BytesIO()
+        draw(*args, ax=figure.subplots(), **kwargs)
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return Picture(base64.b64encode(svg.getvalue()).decode(), caption)
+
+
+def _random_holes(findings: Findings) -> Section:
+    result, names = findings.sweep, [AS_GIVEN, *findings.random]
+    metrics = [findings.metric, *(metric for metric in result.metrics if metric.endswith("_rate"))]
+    size = (7, 4) if len(metrics) == 1 else (4.6, 3.4)
+    pictures = [
+        _picture(METRIC_TITLES[metric], *size, plots.AccuracyDisplay.from_sweep, result, names, metric=metric)
+        for metric in metrics
+    ]
+    text = (
+        "Every test row loses the same columns, drawn at random several times. A band or a ± is one standard "
+        "deviation over those draws. Seconds are for the whole test set under one mask."
+    )
+    return Section("Random holes", text, pictures, result._cells(names), 2, result.notes)
+
+
+def _named_failures(findings: Findings) -> Section | None:
+    if not findings.named:
+        return None
+    text = "Each of these failures is put on the whole test set in turn."
+    return Section("Named failures", text, (), findings.sweep._cells(findings.named), 2)
+
+
+def _classes(findings: Findings, masks: str) -> Section | None:
+    result = findings.sweep
+    if result.classes is None:
+        return None
+    accuracies = {strategy: result.class_accuracy(strategy, masks) for strategy in result.strategies}
+    own = accuracies[findings.strategy]
+    shown = np.argsort(own, kind="stable")[: min(MAX_CLASSES_SHOWN, np.isfinite(own).sum())]
+    display = plots.ClassAccuracyDisplay(
+        result.classes[shown].tolist(), {strategy: values[shown] for strategy, values in accuracies.items()}
+    )
+    picture = _picture(f"Accuracy of each class, {masks}", 7, 1.6 + 0.3 * len(shown), display.plot)
+    text = f"The share of each class's rows that get its label, the worst first, for {len(shown)} classes."
+    return Section("Classes", text, [picture])
+
+
+def _critical(harms: Sequence[Harm], kind: str) -> Section:
+    if not harms:
+        return Section(
+            "Criticality",
+            f"The model has more than {MAX_RANKED_COLUMNS} columns, so they are not ranked here. Pass "
+            "groups=, or call rtbe.evaluation.criticality.",
+        )
+    shown = harms[:MAX_RANKED_SHOWN]
+    return Section(
+        "Criticality",
+        f"The harm of losing one {kind}, judged without the test set, for the worst {len(shown)} of "
+        f"{len(harms)}. Mask risk runs from 0 (no harm) to 1; the change of the scores breaks ties.",
+        [
+            _picture(
+                f"The most critical {kind}s", 7, 1.4 + 0.25 * len(shown), plots.CriticalityDisplay(shown).plot
+            )
+        ],
+        [
+            [kind.title(), "Mask risk", "Change of the scores"],
+            *([label_text(name), f"{risk:.3f}", f"{change:.3g}"] for name, risk, change in shown),
+        ],
+    )
+
+
+def _risk(findings: Findings, error_rate: float) -> Section | None:
+    outcomes = findings.risky_outcomes()
+    if outcomes is None or not 0 < outcomes.wrong.mean() < 1:
+        return None
+    result, masks = findings.sweep, findings.damaged
+    table = [["Wanted error rate", "Abstain above a risk of", "Rows answered", "Error rate of those"]]
+    for rate in sorted({*ERROR_RATES, error_rate}):
+        threshold, coverage, reached = risk_threshold(outcomes.wrong, outcomes.risk, rate)
+        cells = [f"{threshold:.3g}" if coverage < 1 else "no need", f"{coverage:.1%}", f"{reached:.2%}"]
+        table.append([f"{100 * rate:.3g}%", *(cells if coverage else ["out of reach", "-", "-"])])
+    compared = [
+        strategy for strategy in result.strategies if strategy in (findings.strategy, *STRATEGIES[:2])
+    ]
+    pictures = [
+        _picture(
+            "MRET curves and their areas: lower left is better",
+            4.6,
+            4.6,
+            plots.MRETDisplay.from_sweep,
+            result,
+            masks,
+        ),
+        _picture(
+            "Reliability: above the diagonal, the risk is too low",
+            4.6,
+            4.6,
+            plots.ReliabilityDisplay.from_sweep,
+            result,
+            masks,
+            strategies=compared,
+        ),
+    ]
+    text = (
+        "A row's risk is the stated probability that its label is wrong. The mask risk and the fraction "
+        "missing depend only on which columns are lost. All the masks above are pooled here."
+    )
+    note = "These thresholds fit this test set under these masks. Check yours on other rows, with real holes."
+    return Section("Risk", text, pictures, table, notes=[note])
+
+
+def _bias(model: AdaptedModel, numbers: Floats, targets: Array, present: Array) -> Section | None:
+    classes = model._predictor.classes
+    usable = ~np.isnan(numbers[:, present]).any(axis=1)
+    if len(classes) < 2 or not (usable & (targets < 2)).any():
+        return None
+    curve = bias_curve(model, NumberRows(numbers), classes[targets], present)
+    first, second = model._predictor.machine.output_classes[0]
+    other = "the rest" if second < 0 else f"“{classes[second]}”"
+    text = (
+        "The strategy “rtbe” moves each bias to where the mask risk is lowest. That works where the test "
+        f"accuracy peaks at about the same place. This is “{classes[first]}” against {other}, under one mask."
+    )
+    caption = f"Risk and accuracy against the bias, {np.count_nonzero(~present)} columns missing"
+    return Section("Bias", text, [_picture(caption, 7, 3.5, plots.BiasDisplay(curve).plot)])
+
+
+def _training_set(
+    model: AdaptedModel, train: Any, image_shape: Sequence[int] | None, progress: bool
+) -> Section | None:
+    if not hasattr(model, "classes_"):
+        return None
+    numbers, targets = read_training_set(model, train)
+    if not np.ptp(targets):
+        return None
+    features = model._predictor.encoder.features(numbers)
+    description = dataset.describe(features, model.classes_[targets], progress=progress)
+    hardest = sorted(description.values(), key=lambda c: np.nan_to_num(c.predicted_ap, nan=2))
+    shown = hardest[:MAX_CLASSES_SHOWN]
+    height = 1.2 + 0.35 * len(shown)
+    prediction = dataset.PredictedAPDisplay(
+        [c.predicted_ap for c in shown], bands=[c.ap_band for c in shown], labels=[c.label for c in shown]
+    )
+    images = None if image_shape is None else numbers.reshape(-1, *image_shape)
+    pictures = [
+        _picture("Predicted average precision (AP)", 7, height, prediction.plot),
+        _picture(
+            "The least and most connected rows",
+            7,
+            1.4 * height,
+            dataset.ConnectivityDisplay(shown, images).plot,
+        ),
+    ]
+    table = [
+        ["Class", "Rows", "Local", "Semi-global", "Path cost", "Path length", "Predicted AP", "90% band"]
+    ]
+    for c in shown:
+        figures = [
+            *(f"{v:.3f}" for v in c.moments),
+            f"{c.predicted_ap:.2f}",
+            "{:.2f} to {:.2f}".format(*c.ap_band),
+        ]
+        table.append([label_text(c.label), f"{len(c.rows):,}", *(figures if c.n_positives else "-" * 6)])
+    suspects = ", ".join(map(str, description.likely_mislabelled()))
+    text = (
+        "How well each class hangs together, the hardest first, after Aghazadeh and Carlsson. A row with low "
+        "connectivity resembles no other row of its class: it is rare, or mislabelled."
+    )
+    notes = (
+        [f"The labels most worth a second look are in the rows {suspects}, counted from 0."]
+        if suspects
+        else []
+    )
+    return Section("The training set", text, pictures, table, notes=notes + description.notes)

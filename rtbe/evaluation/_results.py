@@ -1,0 +1,237 @@
+"""What `sweep` returns."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._types import Array, Flags, Floats
+from ..dataset._description import label_text
+from ..inputs import abridged
+
+METRIC_TITLES = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "false_accept_rate": "False accept rate",
+    "false_reject_rate": "False reject rate",
+    "rmse": "RMSE",
+}
+
+
+class Trial(NamedTuple):
+    """One strategy under one mask. An array with one entry holds for every row."""
+
+    predicted: Array  # positions among the labels, or values
+    risk: Floats
+    mask_risk: Floats
+    fraction_missing: Floats
+    seconds: float
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """One entry for each test row under each mask.
+
+    Attributes
+    ----------
+    y, predicted : ndarray
+        The true and the predicted label or value.
+    risk, mask_risk : ndarray
+        As the model's methods of those names give them; NaN where a strategy has none.
+    fraction_missing : ndarray
+    """
+
+    y: Array
+    predicted: Array
+    risk: Floats
+    mask_risk: Floats
+    fraction_missing: Floats
+
+    @property
+    def wrong(self) -> Flags:
+        """Whether each label is wrong."""
+        return np.asarray(self.y != self.predicted)
+
+
+class Sweep:
+    """The result of `sweep`. It prints as a table, and ``result[masks, strategy]`` is one of its records.
+
+    Attributes
+    ----------
+    masks, strategies : list
+        The names of the sets of masks, and of the strategies.
+    metrics : list of str
+        What was measured; the first is "accuracy" or "rmse".
+    classes : ndarray or None
+        The model's labels; None for regression.
+    notes : list of str
+        What the rates mean, and what was left out.
+    """
+
+    def __init__(
+        self,
+        trials: dict[tuple[Any, str], list[Trial]],
+        targets: Array,
+        classes: Array | None,
+        positive: int | None,
+        notes: Sequence[str],
+    ) -> None:
+        self._trials, self._targets, self._positive = trials, targets, positive
+        self.masks = list(dict.fromkeys(name for name, _ in trials))
+        self.strategies = list(dict.fromkeys(strategy for _, strategy in trials))
+        self.classes, self.notes = None if classes is None else classes.copy(), list(notes)
+        self.metrics = list(self._scores(targets))
+        if classes is not None and positive is not None:
+            accepted, rejected = classes[[positive, 1 - positive]].tolist()
+            self.notes.append(f"A false accept is a row of class {rejected!r} that is labelled {accepted!r}.")
+
+    def __getitem__(self, key: tuple[Any, str]) -> dict[str, Any]:
+        if key not in self._trials:
+            raise KeyError(
+                f"Expected one of the masks {abridged(self.masks)} and one of the strategies "
+                f"{abridged(self.strategies)}, not {key!r}."
+            )
+        draws = self._figures[key]
+        record: dict[str, Any] = {"masks": key[0], "strategy": key[1], "n_masks": len(draws)}
+        for name in draws[0]:
+            values = [draw[name] for draw in draws]
+            record[name] = float(np.mean(values))
+            if name in self.metrics:
+                record[f"{name}_std"] = float(np.std(values, ddof=1)) if len(values) > 1 else np.nan
+        return record
+
+    def records(self, *, per_mask: bool = False) -> list[dict[str, Any]]:
+        """Return the tidy table as dictionaries of plain values, ready for a data frame or `csv`.
+
+        There is one for each set of masks and strategy, with the mean over the masks and, under
+        ``<metric>_std``, their standard deviation. With `per_mask` there is one for each mask.
+        """
+        if not per_mask:
+            return [self[key] for key in self._trials]
+        return [
+            {"masks": name, "strategy": strategy, "mask": i, **figures}
+            for (name, strategy), draws in self._figures.items()
+            for i, figures in enumerate(draws)
+        ]
+
+    def outcomes(self, strategy: str | None = None, masks: Any = None) -> Outcomes:
+        """Return every row's outcome under one strategy, the first by default.
+
+        `masks` is one name or a list of names; by default all are pooled.
+        """
+        trials = self._select(strategy, masks)
+        predicted, risk, mask_risk, fraction_missing = (
+            np.concatenate([np.broadcast_to(trial[field], len(self._targets)) for trial in trials])
+            for field in range(4)
+        )
+        y = np.tile(self._targets, len(trials))
+        if self.classes is not None:
+            y, predicted = self.classes[y], self.classes[predicted]
+        return Outcomes(y, predicted, risk, mask_risk, fraction_missing)
+
+    def class_accuracy(self, strategy: str | None = None, masks: Any = None) -> Floats:
+        """Return the share of each class's rows that get its label; NaN for a class with no test rows.
+
+        The order is that of `classes`, and the parameters are those of `outcomes`.
+        """
+        if self.classes is None:
+            raise TypeError("class_accuracy is for classifiers.")
+        recalls = [
+            self._recalls(trial.predicted, len(self.classes)) for trial in self._select(strategy, masks)
+        ]
+        return np.asarray(np.mean(recalls, axis=0))
+
+    def __repr__(self) -> str:
+        table = self._cells(self.masks)
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines = [
+            "  ".join([*map(str.ljust, row[:2], widths), *map(str.rjust, row[2:], widths[2:])])
+            for row in table
+        ]
+        return "\n".join(lines + self.notes)
+
+    def _cells(self, masks: Iterable[Any]) -> list[list[str]]:
+        """The table as text, headings first."""
+        titles = [METRIC_TITLES[metric] for metric in self.metrics]
+        table = [["Masks", "Strategy", "Missing", *titles, "Mask risk", "Seconds"]]
+        for record in (self[name, strategy] for name in masks for strategy in self.strategies):
+            table.append(
+                [
+                    label_text(record["masks"]),
+                    record["strategy"],
+                    f"{record['fraction_missing']:.0%}",
+                    *(
+                        figure_text(metric, record[metric], record[f"{metric}_std"])
+                        for metric in self.metrics
+                    ),
+                    "-" if np.isnan(record["mask_risk"]) else f"{record['mask_risk']:.3f}",
+                    f"{record['seconds']:.4f}",
+                ]
+            )
+        return table
+
+    def _names(self, masks: Any) -> list[Any]:
+        """The sets of masks that a caller means: all, one or a list."""
+        names = self.masks if masks is None else masks if isinstance(masks, list) else [masks]
+        if not names:
+            raise ValueError(f"masks must name one or more of {abridged(self.masks)}.")
+        return [_known(name, self.masks, "masks") for name in names]
+
+    def _select(self, strategy: str | None, masks: Any) -> list[Trial]:
+        strategy = self.strategies[0] if strategy is None else _known(strategy, self.strategies, "strategy")
+        return [trial for name in self._names(masks) for trial in self._trials[name, strategy]]
+
+    @cached_property
+    def _figures(self) -> dict[tuple[Any, str], list[dict[str, float]]]:
+        return {
+            key: [
+                {
+                    "fraction_missing": float(trial.fraction_missing.mean()),
+                    **self._scores(trial.predicted),
+                    "mask_risk": float(trial.mask_risk.mean()),
+                    "seconds": trial.seconds,
+                }
+                for trial in trials
+            ]
+            for key, trials in self._trials.items()
+        }
+
+    def _scores(self, predicted: Array) -> dict[str, float]:
+        if self.classes is None:
+            return {"rmse": float(np.sqrt(np.mean((predicted - self._targets) ** 2)))}
+        recalls = self._recalls(predicted, len(self.classes))
+        scores = {
+            "accuracy": float(np.mean(predicted == self._targets)),
+            "balanced_accuracy": float(np.nanmean(recalls)),
+        }
+        if self._positive is not None:
+            scores["false_accept_rate"] = float(1 - recalls[1 - self._positive])
+            scores["false_reject_rate"] = float(1 - recalls[self._positive])
+        return scores
+
+    def _recalls(self, predicted: Array, n_classes: int) -> Floats:
+        sizes = np.bincount(self._targets, minlength=n_classes)
+        return np.bincount(self._targets, predicted == self._targets, n_classes) / np.where(
+            sizes, sizes, np.nan
+        )
+
+
+def figure_text(metric: str, value: float, spread: float = np.nan) -> str:
+    """A metric for people to read. Error rates keep more digits, since a small one may matter."""
+    if np.isnan(value):
+        return "-"
+    scale, digits, unit = (1, ".4g", "") if metric == "rmse" else (100, ".1f", "%")
+    if metric.endswith("_rate"):
+        digits = ".3f" if value < 0.01 else ".1f"
+    text = f"{scale * value:{digits}}{unit}"
+    return text if np.isnan(spread) else f"{text} ± {scale * spread:{digits}}"
+
+
+def _known(name: Any, names: Collection[Any], what: str) -> Any:
+    if name not in names:
+        raise ValueError(f"The sweep has no {what} {name!r}. It has {abridged(names)}.")
+    return name

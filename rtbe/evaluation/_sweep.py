@@ -1,0 +1,177 @@
+"""Every strategy under every mask, through joblib."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn.impute import KNNImputer
+
+from .._types import Array, Flags, Floats
+from ..inputs import abridged
+from ..model import AdaptedModel
+from ..options import STRATEGIES
+from ..progress import progress_bar
+from ._data import NumberRows, read_labelled, read_training_set
+from ._masks import Seed, default_masks, group_masks, read_masks
+from ._models import as_model, on_features, positive_position, refitting
+from ._results import Sweep, Trial
+
+DEFAULT_STRATEGIES = ("conditional", "rtbe", "mean", "zero")
+BASELINES = ("knn", "refit")  # these need the training set
+MAX_FITS = 100  # for one mask, when the rows' holes differ
+UNKNOWN = np.array([np.nan])
+
+
+def sweep(
+    model: Any,
+    X: Any,
+    y: Any,
+    masks: Mapping[Any, Any] | None = None,
+    *,
+    strategies: Iterable[str] | None = None,
+    train: tuple[Any, Any] | None = None,
+    pos_label: Any = None,
+    mask_risk: bool = True,
+    random_state: Seed = 0,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Sweep:
+    """Score strategies on a test set under masks. Holes that `X` already has stay.
+
+    Parameters
+    ----------
+    model : AdaptedModel, or a source for `rtbe.adapt`
+        An adapted model keeps its other options under every strategy.
+    X, y : the test set
+    masks : mapping from a name to boolean masks, optional
+        Each is one mask, (n_masks, n_columns), or (n_masks, n_rows, n_columns); true means present.
+        By default: no added holes, 10, 30, 50 and 70% missing at random, and each of the model's groups.
+    strategies : iterable of str, optional
+        Any of `rtbe.adapt`'s, and with `train` also "knn" (`KNNImputer`) and "refit" (training again for
+        each mask). By default the model's own, then whichever of "conditional", "rtbe", "mean", "zero",
+        "knn" and "refit" apply.
+    train : (X, y), optional
+        The training set. Only "knn" and "refit" see it.
+    pos_label : optional
+        Of two classes, the one that is accepted. By default the larger, or the one that a threshold names.
+    mask_risk : bool
+        Whether to work out equation 8, which is slow when every row has other holes.
+    random_state : int, RandomState or None
+        Seeds the default masks.
+    n_jobs : int, optional
+        As in joblib, whose `parallel_config` chooses the backend.
+    progress : bool
+
+    Returns
+    -------
+    Sweep
+    """
+    model = as_model(model, train)
+    numbers, targets = read_labelled(model, X, y, "test set")
+    positive = positive_position(model, pos_label)
+    if masks is None:
+        masks = default_masks(model, random_state) | (group_masks(model) if model.groups else {})
+    named = read_masks(masks, *numbers.shape)
+    training = None if train is None else read_training_set(model, train)
+    contenders, notes = _line_up(model, strategies, training, numbers, named)
+
+    jobs = [(name, strategy, mask) for name in named for strategy in contenders for mask in named[name]]
+    results = Parallel(n_jobs, return_as="generator")(
+        delayed(_trial)(contenders[strategy], numbers, mask, mask_risk) for _, strategy, mask in jobs
+    )
+    trials: dict[tuple[Any, str], list[Trial]] = {}
+    with progress_bar(progress, len(jobs), "mask") as advance:
+        for (name, strategy, _), trial in zip(jobs, results, strict=True):
+            trials.setdefault((name, strategy), []).append(trial)
+            advance(1)
+    return Sweep(trials, targets, model._predictor.labels, positive, notes)
+
+
+class Contender(NamedTuple):
+    """A way to answer rows with holes. An `imputer` fills the features of `reader` for `model`."""
+
+    model: AdaptedModel
+    has_mask_risk: bool = True
+    reader: AdaptedModel | None = None
+    imputer: Any = None
+
+
+def _line_up(
+    model: AdaptedModel,
+    strategies: Iterable[str] | None,
+    training: tuple[Floats, Array] | None,
+    numbers: Floats,
+    masks: dict[Any, Flags],
+) -> tuple[dict[str, Contender], list[str]]:
+    """The strategies to run, and a note for each default baseline that cannot be."""
+
+    def contender(name: str) -> Contender:
+        if name not in (*STRATEGIES, *BASELINES):
+            raise ValueError(f"strategies must be among {abridged((*STRATEGIES, *BASELINES))}, not {name!r}.")
+        if name in ("retrain", "refit") and name != model.strategy:
+            _check_fits(name, numbers, masks)
+        if name in STRATEGIES:
+            return Contender(model._with_strategy(name))
+        if training is None:
+            raise ValueError(f'"{name}" needs the training set: pass train=(X, y).')
+        if name == "refit":
+            return Contender(refitting(model, *training), has_mask_risk=False)
+        imputer = KNNImputer(keep_empty_features=True).fit(model._predictor.encoder.features(training[0]))
+        return Contender(on_features(model, "mean"), False, model, imputer)
+
+    if strategies is not None:
+        names = [strategies] if isinstance(strategies, str) else list(strategies)
+        if not names:
+            raise ValueError("strategies is empty: name at least one, or leave it out.")
+        return {name: contender(name) for name in names}, []
+    contenders, notes = {model.strategy: Contender(model)}, []
+    for name in DEFAULT_STRATEGIES:
+        with suppress(ValueError):  # not every source allows every strategy
+            contenders[name] = contender(name)
+    for name in BASELINES if training else ():
+        try:
+            contenders[name] = contender(name)
+        except ValueError as refusal:
+            notes.append(f'"{name}" was left out. {refusal}')
+    return contenders, notes
+
+
+def _check_fits(strategy: str, numbers: Floats, masks: dict[Any, Flags]) -> None:
+    given = ~np.isnan(numbers)
+    for name, draws in masks.items():
+        for present in draws:
+            if (count := len(np.unique(np.packbits(given & present, axis=1), axis=0))) > MAX_FITS:
+                raise ValueError(
+                    f"Under the masks {name!r} the rows have {count:,} different sets of holes, and "
+                    f'"{strategy}" trains a model for each. Its limit is {MAX_FITS}.'
+                )
+
+
+def _trial(contender: Contender, numbers: Floats, present: Flags, with_mask_risk: bool) -> Trial:
+    model, reader = contender.model, contender.reader or contender.model
+    masked = np.where(present, numbers, np.nan)
+    fraction_missing = np.isnan(masked[:, reader._inputs.used]).mean(axis=1)
+
+    start = time.perf_counter()
+    if contender.imputer is not None:
+        masked = contender.imputer.transform(reader._predictor.encoder.features(masked))
+    rows = NumberRows(masked)
+    predicted, risk = (
+        model._labels_and_risks(rows) if hasattr(model, "classes_") else (model.predict(rows), UNKNOWN)
+    )
+    seconds = time.perf_counter() - start
+
+    if (labels := model._predictor.labels) is not None:
+        order = np.argsort(labels)
+        predicted = order[np.searchsorted(labels[order], predicted)].astype(np.int16)
+    mask_risk = model.mask_risk(rows) if with_mask_risk and contender.has_mask_risk else UNKNOWN
+    return Trial(predicted, risk, _compact(mask_risk), _compact(fraction_missing), seconds)
+
+
+def _compact(values: Floats) -> Floats:
+    return values[:1].copy() if (values == values[0]).all() else values
