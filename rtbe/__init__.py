@@ -1,6 +1,7 @@
 """Keep a trained SVM answering when features go missing, and know the risk of each answer."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .adaptation import adapt
@@ -12,7 +13,12 @@ if TYPE_CHECKING:
     from .estimator import RTBEClassifier
 
 __version__ = "0.1.0"
-__all__ = ["AdaptedModel", "MaskedModel", "RTBEClassifier", "adapt", "load", "read_libsvm"]
+__all__ = ["AdaptedModel", "MaskedModel", "RTBEClassifier", "adapt", "get_include", "load", "read_libsvm"]
+
+
+def get_include() -> str:
+    """Return the folder to put on Cython's include path, for ``from rtbe.compiled cimport ...``."""
+    return str(Path(__file__).parents[1])
 
 
 def __getattr__(name: str) -> Any:
