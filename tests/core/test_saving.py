@@ -1,0 +1,130 @@
+"""Saved models: the same answers, old versions, and damaged files."""
+
+import io
+import json
+import pickle
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC, SVR, OneClassSVM
+
+import rtbe
+from rtbe.sources import saved
+
+from .samples import classifier, clinic, clinic_steps, with_holes
+
+FORMATS = Path(__file__).with_name("formats")
+
+
+@pytest.mark.parametrize("strategy", rtbe.options.STRATEGIES)
+@pytest.mark.parametrize("kind", ["classifier", "rate", "regressor", "one class"])
+def test_answers_are_identical_after_loading(tmp_path, kind, strategy):
+    X, y = clinic(holes=0.05)
+    svm, y, options = {
+        "classifier": (FixedThresholdClassifier(SVC(), threshold=0.3), y, {"priors": [0.2, 0.8]}),
+        "rate": (SVC(), y, {"data": (X, y), "false_positive_rate": 0.05, "dtype": "float32"}),
+        "regressor": (SVR(), 1.0 * (y == "ill"), {"loss": "absolute"}),
+        "one class": (OneClassSVM(), None, {}),
+    }[kind]
+    source = make_pipeline(clinic_steps(), svm).fit(X, y)
+    options |= {"groups": {"visit": ["age", "pain"]}, "missing_values": {"dose": -1, "ward": "?"}}
+    model = rtbe.adapt(source, strategy=strategy, **options)
+    model.save(tmp_path / "model.rtbe")
+    loaded, rows = rtbe.load(tmp_path / "model.rtbe"), clinic(25, seed=1, holes=0.2)[0].fillna({"dose": -1})
+    assert [path.name for path in tmp_path.iterdir()] == ["model.rtbe"]
+    assert (str(loaded), loaded.groups) == (str(model), model.groups)
+    for method in ["predict", "decision_function", "mask_risk"] + ["risk"] * hasattr(model, "classes_"):
+        assert_array_equal(getattr(loaded, method)(rows), getattr(model, method)(rows), strict=True)
+
+
+@pytest.mark.parametrize("path", sorted(FORMATS.glob("*.rtbe")), ids=lambda path: path.stem)
+def test_every_released_format_still_opens(path):
+    model, expected = rtbe.load(path), json.loads(path.with_suffix(".json").read_text())
+    assert model.groups == expected["groups"]
+    assert model.predict(expected["rows"]).tolist() == expected["labels"]
+    assert_allclose(model.decision_function(expected["rows"]), expected["scores"], atol=1e-5)
+
+
+def test_a_pickle_is_the_file_and_one_stable_name():
+    content = (FORMATS / "version-1-rtbe.rtbe").read_bytes()
+    stream = b"\x80\x04crtbe.model\n_unpickle\nB" + len(content).to_bytes(4, "little") + content + b"\x85R."
+    assert pickle.loads(stream).strategy == "rtbe"
+
+
+@pytest.fixture
+def path(tmp_path):
+    rtbe.adapt(classifier()[0], strategy="rtbe").save(tmp_path / "model")
+    return tmp_path / "model"
+
+
+def test_a_cut_or_a_flipped_byte_never_changes_an_answer(path):
+    content, rows = path.read_bytes(), with_holes(classifier()[1])
+    expected = rtbe.load(path).decision_function(rows)
+    for position in range(0, len(content), 23):
+        path.write_bytes(content[:position])
+        with pytest.raises(ValueError, match="model"):
+            rtbe.load(path)
+        path.write_bytes(content[:position] + bytes([content[position] ^ 0x41]) + content[position + 1 :])
+        try:
+            model = rtbe.load(path)
+        except ValueError:
+            continue
+        assert_array_equal(model.decision_function(rows), expected)  # the zip's dates, say
+
+
+def rewrite(path, change, seal=True, save=np.savez):
+    arrays = dict(np.load(path))
+    metadata, checksum = json.loads(arrays["metadata"].tobytes()), arrays.pop("checksum")
+    change(arrays, metadata)
+    arrays["metadata"] = np.frombuffer(json.dumps(metadata).encode(), np.uint8)
+    with open(path, "wb") as file:
+        save(file, checksum=saved.checksum(arrays) if seal else checksum, **arrays)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda a, m: m.update(version=2), {}, "version 2.*newer"),
+        (lambda a, m: a["weights"].fill(1), {"seal": False}, "altered"),
+        (lambda a, m: None, {"save": np.savez_compressed}, "compressed"),
+        (lambda a, m: a.update(weights=np.array([print], object)), {"seal": False}, "not numbers"),
+        (lambda a, m: a["segment_sizes"].fill(10**9), {}, "do not add up"),
+        (lambda a, m: a["segment_outputs"].fill(77), {}, "no such output"),
+        (lambda a, m: a["support_classes"].fill(-1), {}, "no such class"),
+        (lambda a, m: a.update(biases=a["biases"][:1]), {}, "biases has the shape"),
+        (lambda a, m: m["features"][0].update(column=6), {}, "6 columns"),
+        (lambda a, m: m["link"].update(kind="coupled"), {}, "probabilities"),
+        (lambda a, m: m["options"].update(cache_bytes=2**60), {}, "cache_bytes"),
+        (lambda a, m: a.pop("weights"), {}, "absent"),
+    ],
+)
+def test_edited_files_are_refused(path, change, options, message):
+    rewrite(path, change, **options)
+    with pytest.raises(ValueError, match=message):
+        rtbe.load(path)
+
+
+def test_a_claimed_size_is_not_believed(path):
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("weights.npy", header.getvalue())
+    with pytest.raises(ValueError, match="size that it claims"):
+        rtbe.load(path)
+
+
+def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
+    def fail(recipe, file):
+        file.write(b"half")
+        raise OSError("disk full")
+
+    before = path.read_bytes()
+    monkeypatch.setattr(saved, "write", fail)
+    with pytest.raises(OSError, match="disk full"):
+        rtbe.load(path).save(path)
+    assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
