@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from .reference import Data, feature_means, make_reference, mean_filled
 from .rows import Rows
 from .sources.libsvm import read_libsvm
 from .strategies import BEST_STRATEGY, Predictor
+
+if TYPE_CHECKING:
+    from .sources.foreign import Foreign
 
 
 def adapt(
@@ -69,58 +72,60 @@ def adapt(
     -------
     AdaptedModel
     """
-    machine = _read_source(source)
-    inputs = machine.inputs.with_markers(missing_values)
-    machine = replace(machine, inputs=inputs)
+    if data is not None and not (isinstance(data, tuple | list) and len(data) == 2):
+        raise TypeError(f"data must be a pair (X, y), not {type(data).__name__}.")
+    parsed = _read_source(source, missing_values, data)
+    inputs, classes = parsed.inputs, parsed.classes
     options = Options(
         strategy=BEST_STRATEGY if strategy == "auto" else strategy,
-        loss=loss if loss != "auto" else "zero_one" if len(machine.classes) else "squared",
+        loss=loss if loss != "auto" else "zero_one" if len(classes) else "squared",
         groups=settle_groups(groups, inputs),
-        priors=settle_priors(priors, machine.classes),
+        priors=settle_priors(priors, classes),
         false_positive_rate=false_positive_rate,
         dtype=np.dtype(dtype).name if dtype in (float, np.float32, np.float64) else dtype,
         n_jobs=1 if n_jobs is None else n_jobs,
         cache_bytes=cache_bytes,
     )
-    return AdaptedModel(
-        Predictor(Recipe(machine, options, None if data is None else _read_data(data, machine)))
-    )
+    if isinstance(parsed, Machine):
+        return AdaptedModel(Predictor(Recipe(parsed, options, _read_data(*data, parsed) if data else None)))
+    from .wrapped import Wrapped
+
+    assert data is not None
+    features = _read_features(data[0], inputs)
+    targets = _read_targets(data[1], len(features), classes).astype(np.intp)
+    return AdaptedModel(Wrapped(parsed, options, features, targets))
 
 
-def _read_source(source: Any) -> Machine:
-    if isinstance(source, Machine):
-        return source
+def _read_source(source: Any, missing_values: Any, data: tuple[Any, Any] | None) -> Machine | Foreign:
     if isinstance(source, str | os.PathLike):
-        return read_libsvm(source)
-    from .sources.estimators import read_estimator  # scikit-learn is slow to import
-    from .sources.steps import Unsupported
+        source = read_libsvm(source)
+    elif not isinstance(source, Machine):
+        from .sources.foreign import read_any  # scikit-learn is slow to import
 
-    try:
-        return read_estimator(source)
-    except Unsupported as refusal:
-        raise ValueError(f"{refusal.problem}. {refusal.remedy}.") from None
+        source = read_any(source, None if data is None else data[0], missing_values)
+    if isinstance(source, Machine):
+        return replace(source, inputs=source.inputs.with_markers(missing_values))
+    return cast("Foreign", source)
 
 
-def _read_data(data: Any, machine: Machine) -> Data:
-    features, y = _read_pair(data, machine.inputs)
-    rows = mean_filled(features, feature_means(machine.inputs, make_reference(machine, None, None)))
+def _read_data(X: Any, y: Any, machine: Machine) -> Data:
+    fallback = feature_means(machine.inputs, make_reference(machine, None, None))
+    rows = mean_filled(_read_features(X, machine.inputs), fallback)
     if machine.scheme == "one_class":
         return Data(rows, np.zeros(len(rows)))
     return Data(rows, _read_targets(y, len(rows), machine.classes))
 
 
-def _read_pair(data: Any, inputs: Inputs) -> tuple[Floats, Any]:
-    if not isinstance(data, tuple | list) or len(data) != 2:
-        raise TypeError(f"data must be a pair (X, y), not {type(data).__name__}.")
+def _read_features(X: Any, inputs: Inputs) -> Floats:
     encoder = Encoder(inputs)
-    features = encoder.features(Rows(data[0], inputs, encoder).numbers())
+    features = encoder.features(Rows(X, inputs, encoder).numbers())
     if not len(features):
         raise ValueError("data has no rows.")
     if (abs(features) > 1e100).any():
         raise ValueError(
             "data holds a huge value. If such values mark missing data, pass them as missing_values."
         )
-    return features, data[1]
+    return features
 
 
 def _read_targets(y: Any, n_rows: int, classes: Array) -> Floats:

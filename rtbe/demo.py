@@ -22,7 +22,7 @@ def run_demo() -> None:
     X, y = load_digits(return_X_y=True)
     X_train, X_test, y_train, y_test = train_test_split(X / 16, y, test_size=0.4, stratify=y, random_state=0)
     svm = SVC(C=10).fit(X_train, y_train)
-    models = [adapt(svm, strategy=strategy) for strategy in STRATEGIES[1:]]
+    models = [adapt(svm, strategy=strategy) for strategy in STRATEGIES]
     print(f"An RBF SVM on digits: {len(svm.support_)} support vectors, {X.shape[1]} features, {_cpu.NAME}.")
     print(f"Accuracy on {len(y_test)} complete rows: {svm.score(X_test, y_test):.1%}")
     print(f"Means over {N_MASKS} random masks. Times are for a batch whose mask has been seen before.\n")

@@ -6,7 +6,7 @@ import io
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from .masked import MaskedModel, mask_view, transform_view
 from .rows import Rows
 from .strategies import Predictor
 
+if TYPE_CHECKING:
+    from .wrapped import Wrapped
+
 
 class AdaptedModel:
     """A trained model that answers rows with holes. Get one from `rtbe.adapt` or `rtbe.load`.
@@ -26,7 +29,7 @@ class AdaptedModel:
     Batch methods take arrays, lists, sparse matrices and frames, and show a bar with ``progress=True``.
     """
 
-    def __init__(self, predictor: Predictor) -> None:
+    def __init__(self, predictor: Predictor | Wrapped) -> None:
         self._predictor = predictor
         self._inputs, self._options = predictor.inputs, predictor.options
         # The compiled methods stand in for the two below, since a Python frame shows at a microsecond.
@@ -101,7 +104,7 @@ class AdaptedModel:
             if return_std:
                 raise TypeError("return_std is for regression. A classifier has risk and predict_proba.")
             return self._run(X, lambda *chunk: [labels.take(answer(*chunk)[0])], progress)[0]
-        if return_std:
+        if return_std and isinstance(predictor, Predictor):
             return tuple(self._run(X, predictor.values_with_std, progress))
         return self.decision_function(X, progress=progress)
 
@@ -146,6 +149,26 @@ class AdaptedModel:
         self._require_classes("decide")
         return self._predictor.engine.decide(x)
 
+    def next_features(self, x: Any) -> list[Any]:
+        """Return the row's missing columns, the one most worth fetching first.
+
+        They are names where the model knows names, else indices. A column that belongs to one of
+        `groups` appears as that group's name.
+        """
+        inputs, encoder = self._inputs, self._predictor.encoder
+        numbers = encoder.numbers(x)
+        holes = np.isnan(encoder.features(numbers, -1)[0])
+        if not holes.any():
+            return []
+        owners = inputs.feature_columns[holes]
+        worth = np.bincount(owners, self._predictor.worth(numbers)[holes], len(inputs.columns))
+        missing = set(owners.tolist())
+        choices = [(name, missing.intersection(columns)) for name, columns in self._options.groups]
+        alone = missing.difference(*(columns for _, columns in choices))
+        choices += [(inputs.keys[column], {column}) for column in sorted(alone)]
+        choices.sort(key=lambda choice: -sum(worth[column] for column in choice[1]))
+        return [name for name, columns in choices if columns]
+
     def for_mask(self, present: Any) -> MaskedModel:
         """Return the model adapted to one boolean mask over the columns, true where a column is present."""
         return mask_view(self, present)
@@ -158,6 +181,10 @@ class AdaptedModel:
         """Write one versioned, pickle-free file for `rtbe.load`. A failure leaves an existing file whole."""
         from .sources import saved
 
+        if not isinstance(self._predictor, Predictor):
+            raise ValueError(
+                "save can hold only an SVM, since any other classifier is code. Pickle this model."
+            )
         with replacing(path) as temporary, open(temporary, "wb") as file:
             saved.write(self._predictor.recipe, file)
 
@@ -172,6 +199,8 @@ class AdaptedModel:
         write_header(self._rtbe_predictor("export_c"), path, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if not isinstance(self._predictor, Predictor):
+            return AdaptedModel, (self._predictor,)
         # Through the file format, so that a pickle outlives changes to these classes.
         from .sources import saved
 
@@ -212,7 +241,7 @@ class AdaptedModel:
             )
 
     def _rtbe_predictor(self, what: str) -> Predictor:
-        if self.strategy != "rtbe":
+        if self.strategy != "rtbe" or not isinstance(self._predictor, Predictor):
             raise ValueError(
                 f'{what} belongs to run-time bias estimation, but the strategy is "{self.strategy}". '
                 'Pass strategy="rtbe" to adapt.'

@@ -109,15 +109,19 @@ def loss_unit(members: Members, loss: str) -> float:
     return float(total / members.weights.sum())
 
 
-def make_quota(classes: Indices, positive: int, rate: float) -> Quota:
-    """With k of n negatives above the threshold, a fresh one passes with probability (k + 1) / (n + 1)."""
+def make_quota(classes: Indices, positive: int, rate: float, every: int = 1) -> Quota:
+    """With k of n negatives above the threshold, a fresh one passes with probability (k + 1) / (n + 1).
+
+    With `every` = 2, only each second negative is used.
+    """
     negatives = np.flatnonzero(classes != positive)
-    needed = math.ceil(1 / rate - 1e-9)
+    needed = every * math.ceil(1 / rate - 1e-9)
     if len(negatives) < needed:
         raise ValueError(
             f"false_positive_rate={rate:g} needs at least {needed:,} negative rows in data, but it has "
             f"{len(negatives):,}. Give more data or a higher rate."
         )
+    negatives = negatives[every - 1 :: every]
     allowed = math.floor(rate * (len(negatives) + 1) + 1e-9) - 1
     return Quota(positive, negatives, min(max(allowed, 0), len(negatives) - 1))
 

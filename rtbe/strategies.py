@@ -54,7 +54,7 @@ class Predictor:
     def __init__(self, recipe: Recipe, whole: Predictor | None = None) -> None:
         machine, options = recipe.machine, recipe.options
         self.recipe, self.options, self._whole = recipe, options, whole
-        self.inputs, self.classes = machine.inputs, machine.classes
+        self.inputs, self.classes, self.rule = machine.inputs, machine.classes, machine.rule
         self.reference = make_reference(machine, recipe.data, options.prior_shares)
         self.quota: Quota | None = None
         if options.false_positive_rate is not None:
@@ -171,6 +171,15 @@ class Predictor:
         if not gives_std:
             std = self.assessor.harms(self.encoder.features(numbers, first_row), stop)[:, 2].copy()
         return [values[:, 0], std]
+
+    def worth(self, numbers: Floats) -> Floats:
+        """For one row of numbers, how much fetching each feature should settle."""
+        shares = (
+            self.engine.answer(numbers, -1, bytearray(1), probabilities=True)[2][0]
+            if len(self.classes)
+            else None
+        )
+        return self.completer.worth(self.encoder.features(numbers, -1)[0], shares, self.machine)
 
     def facts(self) -> dict[str, object]:
         """What printing the model shows of its source."""

@@ -28,7 +28,7 @@ from . import private
 class Unsupported(ValueError):
     """A part of a source that rtbe cannot take apart. A classifier can still be wrapped whole."""
 
-    def __init__(self, problem: str, remedy: str = "") -> None:
+    def __init__(self, problem: str, remedy: str) -> None:
         super().__init__(problem, remedy)
         self.problem, self.remedy = problem, remedy
 
@@ -185,7 +185,7 @@ def _function(step: Any, features: Features, trace: Trace) -> Features:
     return [_bent(step, feature, "box_cox", 0.0) for feature in features]
 
 
-def _is_untouched(feature: Feature) -> bool:
+def is_untouched(feature: Feature) -> bool:
     return feature.is_affine and feature.shift == 0 and feature.scale == 1
 
 
@@ -195,7 +195,7 @@ def _honour_marker(step: Any, features: Features, trace: Trace) -> Features:
     if is_missing(marker):
         return features
     for feature in features:
-        if _is_untouched(feature):
+        if is_untouched(feature):
             trace.columns[feature.column] = trace.columns[feature.column].with_marker(marker)
         elif feature.kind == "table" and (feature.shift, feature.scale) == (0, 1):
             table = tuple((key, math.nan if value == marker else value) for key, value in feature.table)
@@ -266,7 +266,7 @@ def _encoder(step: Any, features: Features, trace: Trace) -> Features:
 def _categorical(step: Any, feature: Feature, categories: list[Any], trace: Trace) -> Column:
     """The feature's column, with these categories."""
     name, column = type(step).__name__, trace.columns[feature.column]
-    if feature.kind == "indicator" or not _is_untouched(feature):
+    if feature.kind == "indicator" or not is_untouched(feature):
         raise Unsupported(
             f"The step {name} encodes a feature that an earlier step made or changed",
             "Give the encoder the user's own columns",
