@@ -1,0 +1,145 @@
+"""`python -m bench.jobs`: the clinic, score fusion and land cover, as docs/jobs.md reports them."""
+
+import itertools
+import timeit
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
+
+import rtbe
+
+from .datasets import read
+
+CATEGORIES = ["sex", "cp", "fbs", "restecg", "exang", "slope", "thal"]
+TRAINING_IMPOSTORS = 10_000
+
+
+def table(title, header, rows):
+    print(f"\n{title}\n")
+    for row in header, ["---"] * len(header), *rows:
+        print("| " + " | ".join(row) + " |", flush=True)
+
+
+def clinic():
+    heart = read("heart_disease")
+    X, y, hospital = pd.DataFrame(heart["X"], columns=heart["feature_names"]), heart["y"], heart["hospital"]
+    X[["chol", "trestbps"]] = X[["chol", "trestbps"]].replace(0, np.nan)
+    X[CATEGORIES] = X[CATEGORIES].map(lambda code: f"type {code:.0f}", na_action="ignore")
+    columns = make_column_transformer(
+        (
+            make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore")),
+            CATEGORIES,
+        ),
+        remainder=make_pipeline(SimpleImputer(), StandardScaler()),
+    )
+    pipeline = make_pipeline(columns, SVC()).fit(X[hospital == 0], y[hospital == 0])
+    models = {"the pipeline's imputer": pipeline}
+    models |= {strategy: rtbe.adapt(pipeline, strategy=strategy) for strategy in ("rtbe", "conditional")}
+    places = [hospital == 1, hospital == 2, hospital == 3, hospital > 0]
+    table(
+        "Heart disease, trained on Cleveland: accuracy in percent (target: 5 points above the imputer)",
+        ["", *heart["hospital_names"][1:], "all three"],
+        [
+            [name, *(f"{100 * np.mean(m.predict(X[at]) == y[at]):.1f}" for at in places)]
+            for name, m in models.items()
+        ],
+    )
+
+    frame = X[hospital == 1][:1]
+    forms = {"dict": frame.to_dict("records")[0], "tuple": tuple(frame.iloc[0])}
+    calls = {"pipeline": (lambda: pipeline.predict(frame), 10)}
+    for strategy, form in itertools.product(("rtbe", "conditional"), forms):
+        calls[strategy, form] = (lambda call=models[strategy].predict_one, row=forms[form]: call(row), 1000)
+    passes = [[1e6 * timeit.timeit(call, number=n) / n for call, n in calls.values()] for _ in range(7)]
+    theirs, *ours = np.median(passes, axis=0)
+    table(
+        f"predict_one, against the pipeline's {theirs:,.0f} microseconds (target: 50x)",
+        ["strategy", "row", "microseconds", "ratio"],
+        [
+            [*key, f"{time:.1f}", f"{theirs / time:,.0f}x"]
+            for key, time in zip(list(calls)[1:], ours, strict=True)
+        ],
+    )
+
+
+def fusion():
+    scores = read("bssr1")
+    X, y, rng = np.where(scores["X"] == -1, np.nan, scores["X"]), scores["y"], np.random.default_rng(0)
+    enrolled = rng.permutation(scores["row_subject"].max() + 1) % 2 == 0
+    sides = enrolled[scores["row_subject"]], enrolled[scores["col_subject"]]
+    known, test = sides[0] & sides[1] & ~np.isnan(X).any(axis=1), ~sides[0] & ~sides[1]
+    train = np.r_[
+        np.flatnonzero(known & (y == 1)),
+        rng.permutation(np.flatnonzero(known & (y == 0)))[:TRAINING_IMPOSTORS],
+    ]
+    pipeline = make_pipeline(StandardScaler(), SVC(C=10)).fit(X[train], y[train])
+    held = {"data": (X[known], y[known]), "false_positive_rate": 0.001}
+    masks = [np.array(mask) for mask in itertools.product([True, False], repeat=4)][:-1]
+
+    def line(name, **options):
+        model, rates = rtbe.adapt(pipeline, **options), {}
+        for present in masks:
+            accepted = model.predict(np.where(present, X[test], np.nan)) == 1
+            rates[tuple(present)] = (
+                100 * accepted[y[test] == 0].mean(),
+                100 * (~accepted[y[test] == 1]).mean(),
+            )
+        worst = max(accepts for present, (accepts, _) in rates.items() if not all(present))
+        both = [
+            f"{rates[mask][0]:.3f} / {rates[mask][1]:.1f}"
+            for mask in [(True,) * 4, (True, True, False, False)]
+        ]
+        return [name, *both, f"{worst:.3f}"]
+
+    table(
+        "Score fusion: false accepts / false rejects in percent",
+        ["", "complete", "both fingers down", "worst false accepts of the 14 masks"],
+        [
+            line("default options (target: 0.5 / 20 with fingers down)"),
+            line("`priors=[0.975, 0.025]`", priors=[0.975, 0.025]),
+            line("`false_positive_rate=0.001` (target: 0.2 under every mask, 16 with fingers down)", **held),
+            line('`strategy="rtbe"`', strategy="rtbe"),
+            line('`strategy="rtbe", false_positive_rate=0.001`', strategy="rtbe", **held),
+        ],
+    )
+
+
+def land_cover():
+    data = read("satimage")
+    X, y, X_test, y_test = (data[key] for key in ("X_train", "y_train", "X_test", "y_test"))
+    bands = [data["feature_group"] != band for band in range(4)]
+
+    def line(name, predict):
+        accuracies = [100 * np.mean(predict(present) == y_test) for present in bands]
+        return [name, *(f"{value:.1f}" for value in (*accuracies, np.mean(accuracies)))]
+
+    def adapted(**options):
+        model = rtbe.adapt(forest, data=(X, y), **options)
+        return lambda present: model.predict(np.where(present, X_test, np.nan))
+
+    forest = RandomForestClassifier(random_state=0).fit(X, y)
+    table(
+        f"Land cover, a forest that scores {100 * forest.score(X_test, y_test):.1f} on complete rows "
+        "(target: within 2 points of retraining)",
+        ["dead band", "0", "1", "2", "3", "mean"],
+        [
+            line("mean fill", adapted(strategy="mean")),
+            line("conditional", adapted()),
+            line(
+                "retrained", lambda present: clone(forest).fit(X[:, present], y).predict(X_test[:, present])
+            ),
+        ],
+    )
+
+
+if __name__ == "__main__":
+    clinic()
+    fusion()
+    land_cover()
