@@ -43,7 +43,9 @@ class Run:
         cells = pd.DataFrame(list(records)).fillna("")
         if len(cells):
             lines = [list(cells.columns), ["---"] * cells.shape[1], *cells.to_numpy().tolist()]
-            print(title, "", *(f"| {' | '.join(map(str, line))} |" for line in lines), "", sep="\n", flush=True)
+            print(
+                title, "", *(f"| {' | '.join(map(str, line))} |" for line in lines), "", sep="\n", flush=True
+            )
 
     def axes(self, n_rows, n_columns, width, height):
         figure = Figure((n_columns * width, n_rows * height), layout="constrained")
@@ -53,7 +55,9 @@ class Run:
         self.pictures.mkdir(parents=True, exist_ok=True)
         png = io.BytesIO()
         axes.flat[0].figure.savefig(png, dpi=90)
-        small = Image.open(png).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+        small = (
+            Image.open(png).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+        )
         small.save(self.pictures / f"{name}.png", optimize=True)
 
 

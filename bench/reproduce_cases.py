@@ -35,7 +35,10 @@ def fusion(run):
     task = X[test], y[test], {"all four": np.ones(4, bool), **evaluation.group_masks(source, groups)}
     plain = evaluation.sweep(source, *task, strategies=["mean", "rtbe", "conditional", "refit"], train=train)
     held = evaluation.sweep(
-        rtbe.adapt(source, data=train, false_positive_rate=0.001), *task, strategies="conditional", mask_risk=False
+        rtbe.adapt(source, data=train, false_positive_rate=0.001),
+        *task,
+        strategies="conditional",
+        mask_risk=False,
     )
 
     def rates(record):
@@ -80,7 +83,8 @@ def hospitals(run):
                 "missing": f"{outcomes.fraction_missing.mean():.0%}",
                 "own imputer": f"{100 * source.score(X[rows], y[rows]):.1f}",
                 **{s: f"{100 * result['real', s]['accuracy']:.1f}" for s in strategies},
-                "conditional's risk / error": f"{100 * outcomes.risk.mean():.1f} / {100 * outcomes.wrong.mean():.1f}",
+                "conditional's stated risk": f"{100 * outcomes.risk.mean():.1f}",
+                "its error": f"{100 * outcomes.wrong.mean():.1f}",
             }
         )
     run.table("Across hospitals: accuracy in percent", records)

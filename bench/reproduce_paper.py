@@ -17,14 +17,14 @@ TITLES = {"usps": "USPS", "mnist": "MNIST", "lfw": "LFW"}
 STRATEGIES = ["zero", "rtbe", "conditional"]
 PERCENTAGES = (10, 20, 30, 40, 50)
 N_MASKS = 10
-SAMPLES = {"mnist": (10_000, 2_000)}  # training and test rows of the ten-class task
+MAX_TRAIN = 10_000  # cuts only ten-class MNIST
 
 
 @cache
 def folds(name):
     """Each fold's X_train, X_test, y_train, y_test: ten for LFW, else one."""
     if name != "lfw":
-        return [datasets.split(name, *SAMPLES.get(name, ()))]
+        return [datasets.split(name, MAX_TRAIN)]
     X, y, fold = datasets.lfw_pairs()
     splits = []
     for is_test in fold == np.arange(10)[:, np.newaxis]:
@@ -113,7 +113,11 @@ def figure_3(run):
 
 
 def figure_4(run):
-    cases = {"usps": ("USPS 3 against 5", (3, 5)), "mnist": ("MNIST 5 against 6", (5, 6)), "lfw": ("LFW", None)}
+    cases = {
+        "usps": ("USPS 3 against 5", (3, 5)),
+        "mnist": ("MNIST 5 against 6", (5, 6)),
+        "lfw": ("LFW", None),
+    }
     if not (names := [name for name in cases if run.has(name)]):
         return
     axes, records = run.axes(1, len(names), 3.8, 3.4), []

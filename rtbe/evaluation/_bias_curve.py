@@ -9,6 +9,7 @@ import numpy as np
 from .._risk import mask_risk
 from .._types import Flags, Floats
 from ..dataset._rows import check_count
+from ..strategies import Predictor
 from ._data import read_labelled
 from ._models import as_model, on_features
 
@@ -40,12 +41,12 @@ def bias_curve(model: Any, X: Any, y: Any, present: Any, *, output: int = 0) -> 
         its classes count.
     """
     model = as_model(model)
-    if not hasattr(model, "classes_"):
-        raise TypeError("bias_curve is for classifiers.")
+    predictor = model._predictor
+    if not isinstance(predictor, Predictor) or not len(predictor.classes):
+        raise TypeError("bias_curve is for SVM classifiers.")
     numbers, targets = read_labelled(model, X, y, "test set")
     kept = model.for_mask(present)._present
     adapted, projected = (on_features(model, strategy, bare=True) for strategy in ("rtbe", "project"))
-    predictor = projected._predictor
     machine, members = predictor.machine, predictor.members
     check_count("output", output, 0, len(machine.biases) - 1)
     original = float(machine.sign * machine.biases[output])
@@ -55,7 +56,7 @@ def bias_curve(model: Any, X: Any, y: Any, present: Any, *, output: int = 0) -> 
         return scores.reshape(len(features), -1)[:, output] - original
 
     first, second = machine.output_classes[output]
-    features = model._predictor.encoder.features(numbers)
+    features = predictor.encoder.features(numbers)
     counted = ((targets == first) | (targets == second) | (second < 0)) & ~np.isnan(features[:, kept]).any(1)
     if not counted.any():
         raise ValueError("The test set has no row of this bias's classes with all the present columns.")

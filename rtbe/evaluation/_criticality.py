@@ -25,7 +25,8 @@ def criticality(model: Any, groups: Mapping[Any, Any] | None = None, *, progress
     """Return each column or group with the harm of losing it, the worst first. No data is needed.
 
     The order is by `mask_risk`. That is often exactly 0 for one column, so `score_change` breaks ties.
-    Both are measured under the model's strategy, on its support vectors or its `data`.
+    Both are measured on the model's support vectors or its `data`, and under its strategy, except that
+    for "conditional" the scores are those of mean fill.
 
     Parameters
     ----------
@@ -37,7 +38,8 @@ def criticality(model: Any, groups: Mapping[Any, Any] | None = None, *, progress
     model = as_model(model)
     inputs, predictor = model._inputs, model._predictor
     candidates = column_groups(model, groups) or single_columns(model)
-    scorer = on_features(model, model.strategy, bare=True)
+    # The scores of "conditional" gain a term as soon as anything is missing, which would drown the change.
+    scorer = on_features(model, "mean" if model.strategy == "conditional" else model.strategy, bare=True)
     rows = predictor.reference.rows
     rows = rows[np.random.default_rng(0).permutation(len(rows))[:MAX_ROWS]]
     complete = scorer.decision_function(rows)

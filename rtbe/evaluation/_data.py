@@ -62,7 +62,7 @@ def read_labelled(model: AdaptedModel, X: Any, y: Any, name: str) -> tuple[Float
             f"The {name} has the labels {abridged(unknown)}, which the model does not know. Its own are "
             f"{abridged(position)}. Convert them, or leave those rows out."
         )
-    return numbers, np.array([position[label] for label in given], np.int16)
+    return numbers, np.array([position[label] for label in given], np.int32)
 
 
 def read_training_set(model: AdaptedModel, train: Any) -> tuple[Floats, Array]:

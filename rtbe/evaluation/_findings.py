@@ -119,6 +119,8 @@ class Findings:
         if np.isnan(rate(worst)) or worst == AS_GIVEN:
             return ""
         before, after = (figure_text("false_accept_rate", rate(name)) for name in (AS_GIVEN, worst))
+        if rate(worst) <= rate(AS_GIVEN):
+            return f"The false accept rate is {before} as given, and no higher under any of the masks."
         text = f"The false accept rate is {before} as given, and at worst {after}, under “{worst}”."
         if rate(worst) > 2 * rate(AS_GIVEN):
             text += " To hold it under every mask, adapt with data= and false_positive_rate=."

@@ -120,14 +120,14 @@ def observed_masks(
     return present[_generator(random_state).integers(len(present), size=shape)]
 
 
-def default_masks(model: AdaptedModel, random_state: Seed) -> dict[str, Flags]:
+def default_masks(model: AdaptedModel, n_masks: int, random_state: Seed) -> dict[str, Flags]:
     """No added holes, then rising shares of the columns that the model uses, always leaving one."""
     used, random = model._inputs.used, check_random_state(random_state)
     n_used = int(used.sum())
     masks = {AS_GIVEN: np.ones(len(used), bool)}
     counts = {min(max(round(share * n_used), 1), n_used - 1) for share in DEFAULT_FRACTIONS}
     for count in sorted(counts - {0}):
-        drawn = random_masks(n_used, count / n_used, random_state=random)
+        drawn = random_masks(n_used, count / n_used, n_masks=n_masks, random_state=random)
         present = np.ones((len(drawn), len(used)), bool)
         present[:, used] = drawn
         masks[f"{count / n_used:.0%} missing"] = np.unique(present, axis=0)

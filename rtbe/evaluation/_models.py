@@ -1,4 +1,4 @@
-"""The variants of a user's model that are evaluated. Only this file takes a model apart."""
+"""The variants of a user's model that are evaluated. It is an SVM, or any classifier in a `Wrapped`."""
 
 from __future__ import annotations
 
@@ -8,19 +8,27 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array, Floats
 from ..adaptation import adapt
 from ..inputs import Feature, Inputs, abridged
 from ..machine import Link, Rule
 from ..model import AdaptedModel
 from ..options import settle_groups
-from ..recipe import Recipe
-from ..reference import Data, feature_means, mean_filled
 from ..strategies import Predictor, positive_class
+from ..wrapped import Wrapped
 
 
-def as_model(model: Any, data: Any = None) -> AdaptedModel:
-    return model if isinstance(model, AdaptedModel) else adapt(model)
+def as_model(model: Any, train: Any = None) -> AdaptedModel:
+    """A source that cannot be adapted without data gets the training set, if there is one."""
+    if isinstance(model, AdaptedModel):
+        return model
+    try:
+        return adapt(model)
+    except ValueError as refusal:
+        if "data=" not in str(refusal):
+            raise
+        if train is None:
+            raise ValueError(f"{refusal} Here, give the result of rtbe.adapt(source, data=(X, y)).") from None
+    return adapt(model, data=train)
 
 
 def column_groups(model: AdaptedModel, groups: Mapping[Any, Any] | None) -> dict[Any, list[int]]:
@@ -39,13 +47,15 @@ def single_columns(model: AdaptedModel) -> dict[Any, list[int]]:
 
 def positive_position(model: AdaptedModel, pos_label: Any) -> int | None:
     """Which of two labels is the one that is accepted; None unless there are two."""
-    labels = model._predictor.labels
+    predictor = model._predictor
+    labels = predictor.labels
     if labels is None or len(labels) != 2:
         if pos_label is not None:
             raise ValueError("pos_label is for models with two classes.")
         return None
     if pos_label is None:
-        return positive_class(labels, model._predictor.recipe.machine.rule)
+        source = predictor._source if isinstance(predictor, Wrapped) else predictor.recipe.machine
+        return positive_class(labels, source.rule)
     if pos_label not in labels.tolist():
         raise ValueError(f"pos_label must be one of {abridged(labels.tolist())}, not {pos_label!r}.")
     return int(labels.tolist().index(pos_label))
@@ -54,33 +64,23 @@ def positive_position(model: AdaptedModel, pos_label: Any) -> int | None:
 def on_features(model: AdaptedModel, strategy: str, *, bare: bool = False) -> AdaptedModel:
     """The model without the steps in front, so that it takes rows such as its support vectors.
 
-    A `bare` one has nothing behind the SVM either: its scores are one for each bias, with no threshold.
+    A `bare` one has no threshold behind it either, and an SVM's scores are then one for each bias.
     """
-    recipe = model._predictor.recipe
-    features = model._inputs.features
-    inputs = replace(
-        Inputs.plain(len(features)),
-        features=tuple(Feature(i, mean=f.mean, variance=f.variance) for i, f in enumerate(features)),
-    )
-    machine = replace(recipe.machine, inputs=inputs)
-    options = replace(recipe.options, strategy=strategy, groups=())
+    predictor, inputs = model._predictor, plain_inputs(model._inputs)
+    options = replace(predictor.options, strategy=strategy, groups=())
+    if bare:
+        options = replace(options, false_positive_rate=None)
+    if isinstance(predictor, Wrapped):
+        source, _, features, classes = predictor._arguments
+        return AdaptedModel(Wrapped(replace(source, inputs=inputs), options, features, classes))
+    machine = replace(predictor.recipe.machine, inputs=inputs)
     if bare:
         rule = Rule("largest" if machine.scheme == "rest" else "vote")
         machine = replace(machine, rule=rule, link=Link(), shows_votes=False)
-        options = replace(options, false_positive_rate=None)
-    return AdaptedModel(Predictor(Recipe(machine, options, recipe.data)))
+    return AdaptedModel(Predictor(replace(predictor.recipe, machine=machine, options=options)))
 
 
-def refitting(model: AdaptedModel, numbers: Floats, targets: Array) -> AdaptedModel:
-    """The model that answers each mask by training again on these rows."""
-    predictor = model._predictor
-    rows = mean_filled(predictor.encoder.features(numbers), feature_means(model._inputs, predictor.reference))
-    classes = predictor.classes
-    if absent := np.delete(classes, targets if len(classes) else []).tolist():
-        raise ValueError(
-            f"The training set has no row of the class {abridged(absent)}. It needs every class."
-        )
-    options = replace(predictor.options, strategy="retrain")
-    return AdaptedModel(
-        Predictor(Recipe(predictor.recipe.machine, options, Data(rows, targets.astype(float))))
-    )
+def plain_inputs(inputs: Inputs) -> Inputs:
+    """A column for each feature, which keeps what a scaler recorded of it."""
+    features = tuple(Feature(i, mean=f.mean, variance=f.variance) for i, f in enumerate(inputs.features))
+    return replace(Inputs.plain(len(features)), features=features)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 # A strategy looks the same in every plot, and differs from the others without colour too.
 STYLES: dict[Any, dict[str, Any]] = {
+    "complete": {"color": "#000000", "marker": "*"},
     "conditional": {"color": "#0072b2", "marker": "o"},
     "rtbe": {"color": "#d55e00", "marker": "s"},
     "mean": {"color": "#009e73", "marker": "^"},

@@ -19,6 +19,7 @@ from ..dataset._description import label_text
 from ..files import replacing
 from ..model import AdaptedModel
 from ..options import STRATEGIES
+from ..strategies import Predictor
 from . import _plots as plots
 from ._bias_curve import bias_curve
 from ._criticality import Harm, criticality
@@ -60,6 +61,7 @@ def report(
     groups: Mapping[Any, Any] | None = None,
     masks: Mapping[Any, Any] | None = None,
     strategies: Iterable[str] | None = None,
+    n_masks: int | None = None,
     image_shape: Sequence[int] | None = None,
     error_rate: float = 0.01,
     pos_label: Any = None,
@@ -85,6 +87,8 @@ def report(
         Failures to try besides random holes and the groups, as for `sweep`.
     strategies : iterable of str, optional
         What to compare the model's own strategy with. By default as for `sweep`.
+    n_masks : int, optional
+        Draws at each fraction missing. By default 5, or 3 with `train`, whose baselines are slow.
     image_shape : (height, width) or (height, width, 3), optional
         The rows are such images: adds a missing square, and shows training rows as pictures.
     error_rate : float
@@ -103,10 +107,12 @@ def report(
     model = as_model(model, train)
     numbers, targets = read_labelled(model, X, y, "test set")
     columns = column_groups(model, groups)
-    random = default_masks(model, random_state)
+    if n_masks is None:
+        n_masks = 5 if train is None else 3
+    random = default_masks(model, n_masks, random_state)
     named: dict[Any, Any] = group_masks(model, columns) if columns else {}
     if image_shape is not None:
-        named |= _square(model, image_shape, random_state)
+        named |= _square(model, image_shape, n_masks, random_state)
     for name, given in read_masks(masks, *numbers.shape).items() if masks is not None else ():
         if name in random or name in named:
             raise ValueError(f"The report has its own masks called {name!r}: give yours another name.")
@@ -161,14 +167,17 @@ def _template() -> Any:
     return jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
 
 
-def _square(model: AdaptedModel, image_shape: Sequence[int], random_state: Seed) -> dict[str, Any]:
+def _square(
+    model: AdaptedModel, image_shape: Sequence[int], n_masks: int, random_state: Seed
+) -> dict[str, Any]:
     if np.shape(image_shape) not in ((2,), (3,)) or prod(image_shape) != model.n_features_in_:
         raise ValueError(
             f"image_shape must be a height and a width (and 3 for colour) that make the model's "
             f"{model.n_features_in_} columns, not {image_shape!r}."
         )
     size = max(min(image_shape[:2]) // 2, 1)
-    return {f"{size} x {size} square missing": patch_masks(image_shape, size, random_state=random_state)}
+    masks = patch_masks(image_shape, size, n_masks=n_masks, random_state=random_state)
+    return {f"{size} x {size} square missing": masks}
 
 
 def _picture(
@@ -295,12 +304,12 @@ def _risk(findings: Findings, error_rate: float) -> Section | None:
 
 
 def _bias(model: AdaptedModel, numbers: Floats, targets: Array, present: Array) -> Section | None:
-    classes = model._predictor.classes
+    predictor, classes = model._predictor, model._predictor.classes
     usable = ~np.isnan(numbers[:, present]).any(axis=1)
-    if len(classes) < 2 or not (usable & (targets < 2)).any():
+    if not isinstance(predictor, Predictor) or len(classes) < 2 or not (usable & (targets < 2)).any():
         return None
     curve = bias_curve(model, NumberRows(numbers), classes[targets], present)
-    first, second = model._predictor.machine.output_classes[0]
+    first, second = predictor.machine.output_classes[0]
     other = "the rest" if second < 0 else f"“{classes[second]}”"
     text = (
         "The strategy “rtbe” moves each bias to where the mask risk is lowest. That works where the test "

@@ -226,7 +226,7 @@ def figure_text(metric: str, value: float, spread: float = np.nan) -> str:
         return "-"
     scale, digits, unit = (1, ".4g", "") if metric == "rmse" else (100, ".1f", "%")
     if metric.endswith("_rate"):
-        digits = ".3f" if value < 0.01 else ".1f"
+        digits = ".3f" if 0 < value < 0.01 else ".1f"
     text = f"{scale * value:{digits}}{unit}"
     return text if np.isnan(spread) else f"{text} ± {scale * spread:{digits}}"
 

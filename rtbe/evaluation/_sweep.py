@@ -5,26 +5,27 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
-from sklearn.impute import KNNImputer
 
 from .._types import Array, Flags, Floats
 from ..inputs import abridged
 from ..model import AdaptedModel
 from ..options import STRATEGIES
 from ..progress import progress_bar
+from ._baselines import UNKNOWN, Baseline, Neighbours, answer, refitting
 from ._data import NumberRows, read_labelled, read_training_set
 from ._masks import Seed, default_masks, group_masks, read_masks
-from ._models import as_model, on_features, positive_position, refitting
+from ._models import as_model, positive_position
 from ._results import Sweep, Trial
 
 DEFAULT_STRATEGIES = ("conditional", "rtbe", "mean", "zero")
 BASELINES = ("knn", "refit")  # these need the training set
 MAX_FITS = 100  # for one mask, when the rows' holes differ
-UNKNOWN = np.array([np.nan])
+
+Contender = AdaptedModel | Baseline
 
 
 def sweep(
@@ -56,7 +57,7 @@ def sweep(
         each mask). By default the model's own, then whichever of "conditional", "rtbe", "mean", "zero",
         "knn" and "refit" apply.
     train : (X, y), optional
-        The training set. Only "knn" and "refit" see it.
+        The training set. Only "knn" and "refit" see it, unless the source is no SVM: then it is `data` too.
     pos_label : optional
         Of two classes, the one that is accepted. By default the larger, or the one that a threshold names.
     mask_risk : bool
@@ -75,14 +76,15 @@ def sweep(
     numbers, targets = read_labelled(model, X, y, "test set")
     positive = positive_position(model, pos_label)
     if masks is None:
-        masks = default_masks(model, random_state) | (group_masks(model) if model.groups else {})
+        masks = default_masks(model, 5, random_state) | (group_masks(model) if model.groups else {})
     named = read_masks(masks, *numbers.shape)
     training = None if train is None else read_training_set(model, train)
     contenders, notes = _line_up(model, strategies, training, numbers, named)
 
     jobs = [(name, strategy, mask) for name in named for strategy in contenders for mask in named[name]]
     results = Parallel(n_jobs, return_as="generator")(
-        delayed(_trial)(contenders[strategy], numbers, mask, mask_risk) for _, strategy, mask in jobs
+        delayed(_trial)(contenders[strategy], numbers, mask, model._inputs.used, mask_risk)
+        for _, strategy, mask in jobs
     )
     trials: dict[tuple[Any, str], list[Trial]] = {}
     with progress_bar(progress, len(jobs), "mask") as advance:
@@ -90,15 +92,6 @@ def sweep(
             trials.setdefault((name, strategy), []).append(trial)
             advance(1)
     return Sweep(trials, targets, model._predictor.labels, positive, notes)
-
-
-class Contender(NamedTuple):
-    """A way to answer rows with holes. An `imputer` fills the features of `reader` for `model`."""
-
-    model: AdaptedModel
-    has_mask_risk: bool = True
-    reader: AdaptedModel | None = None
-    imputer: Any = None
 
 
 def _line_up(
@@ -116,20 +109,18 @@ def _line_up(
         if name in ("retrain", "refit") and name != model.strategy:
             _check_fits(name, numbers, masks)
         if name in STRATEGIES:
-            return Contender(model._with_strategy(name))
+            return model._with_strategy(name)
         if training is None:
             raise ValueError(f'"{name}" needs the training set: pass train=(X, y).')
-        if name == "refit":
-            return Contender(refitting(model, *training), has_mask_risk=False)
-        imputer = KNNImputer(keep_empty_features=True).fit(model._predictor.encoder.features(training[0]))
-        return Contender(on_features(model, "mean"), False, model, imputer)
+        return refitting(model, *training) if name == "refit" else Neighbours(model, training[0])
 
     if strategies is not None:
         names = [strategies] if isinstance(strategies, str) else list(strategies)
         if not names:
             raise ValueError("strategies is empty: name at least one, or leave it out.")
         return {name: contender(name) for name in names}, []
-    contenders, notes = {model.strategy: Contender(model)}, []
+    contenders: dict[str, Contender] = {model.strategy: model}
+    notes = []
     for name in DEFAULT_STRATEGIES:
         with suppress(ValueError):  # not every source allows every strategy
             contenders[name] = contender(name)
@@ -152,25 +143,17 @@ def _check_fits(strategy: str, numbers: Floats, masks: dict[Any, Flags]) -> None
                 )
 
 
-def _trial(contender: Contender, numbers: Floats, present: Flags, with_mask_risk: bool) -> Trial:
-    model, reader = contender.model, contender.reader or contender.model
+def _trial(contender: Contender, numbers: Floats, present: Flags, used: Flags, with_mask_risk: bool) -> Trial:
     masked = np.where(present, numbers, np.nan)
-    fraction_missing = np.isnan(masked[:, reader._inputs.used]).mean(axis=1)
-
     start = time.perf_counter()
-    if contender.imputer is not None:
-        masked = contender.imputer.transform(reader._predictor.encoder.features(masked))
-    rows = NumberRows(masked)
-    predicted, risk = (
-        model._labels_and_risks(rows) if hasattr(model, "classes_") else (model.predict(rows), UNKNOWN)
-    )
+    predicted, risk = answer(contender, masked) if isinstance(contender, AdaptedModel) else contender(masked)
     seconds = time.perf_counter() - start
-
-    if (labels := model._predictor.labels) is not None:
-        order = np.argsort(labels)
-        predicted = order[np.searchsorted(labels[order], predicted)].astype(np.int16)
-    mask_risk = model.mask_risk(rows) if with_mask_risk and contender.has_mask_risk else UNKNOWN
-    return Trial(predicted, risk, _compact(mask_risk), _compact(fraction_missing), seconds)
+    mask_risk = UNKNOWN
+    if with_mask_risk and isinstance(contender, AdaptedModel):
+        mask_risk = contender.mask_risk(NumberRows(masked))
+    return Trial(
+        predicted, risk, _compact(mask_risk), _compact(np.isnan(masked[:, used]).mean(axis=1)), seconds
+    )
 
 
 def _compact(values: Floats) -> Floats:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.svm import SVC
 
 import rtbe
 from rtbe.evaluation import bias_curve, criticality
@@ -20,13 +21,12 @@ def test_the_ranking_matches_a_plain_statement(three):
     assert np.allclose([(h.mask_risk, h.score_change, h.name) for h in harms], sorted(expected, reverse=True))
 
 
-def test_the_change_of_scores_breaks_ties():
-    from sklearn.svm import SVC
-
+@pytest.mark.parametrize("strategy", ["rtbe", "conditional"])
+def test_the_change_of_scores_breaks_ties(strategy):
     rng = np.random.default_rng(0)
     y = np.arange(60) % 2
     X = (y[:, np.newaxis] + rng.normal(0, 0.01, (60, 4))) * [1, 0, 1.4, 1.2]
-    harms = criticality(rtbe.adapt(SVC(kernel="linear").fit(X, y), strategy="rtbe"))
+    harms = criticality(rtbe.adapt(SVC(kernel="linear").fit(X, y), strategy=strategy))
     assert [harm.mask_risk for harm in harms] == [0] * 4
     assert [harm.name for harm in harms] == [2, 3, 0, 1]
 

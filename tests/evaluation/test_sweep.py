@@ -40,7 +40,7 @@ def test_the_table_matches_scikit_learn(binary):
     assert flipped["false_accept_rate"] == record["false_reject_rate"] != record["false_accept_rate"]
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES[1:])
+@pytest.mark.parametrize("strategy", STRATEGIES)
 def test_outcomes_are_the_models_own_answers(three, strategy):
     X = three.X[:12].copy()
     X[0, 0] = np.nan
@@ -66,6 +66,21 @@ def test_baselines_match_scikit_learn(request, name):
     assert np.array_equal(result.outcomes("knn").predicted, source.predict(filled))
     refitted = clone(source).fit(train[0][:, mask], train[1])
     assert np.array_equal(result.outcomes("refit").predicted, refitted.predict(X[:, mask]))
+
+
+def test_both_ways_to_refit_agree(three, monkeypatch):
+    source = SVC(kernel="poly", coef0=1, class_weight={0: 3}, tol=1e-9).fit(*three.train)
+
+    def predicted():
+        return (
+            sweep(source, three.X, three.y, {"m": MASKS}, strategies="refit", train=three.train)
+            .outcomes()
+            .predicted
+        )
+
+    quick = predicted()
+    monkeypatch.setattr("rtbe.evaluation._baselines._is_plain_svc", lambda predictor: False)
+    assert np.array_equal(predicted(), quick)
 
 
 def test_only_the_baselines_see_the_training_set(binary):
