@@ -1,9 +1,6 @@
 """`python -m rtbe`."""
 
-import sys
+from .cli import main
 
-from .demo import run_demo
-
-if sys.argv[1:] != ["demo"]:
-    sys.exit("usage: python -m rtbe demo")
-run_demo()
+if __name__ == "__main__":
+    main()

@@ -87,7 +87,9 @@ def adapt(
         cache_bytes=cache_bytes,
     )
     if isinstance(parsed, Machine):
-        return AdaptedModel(Predictor(Recipe(parsed, options, _read_data(*data, parsed) if data else None)))
+        # The command line hands a saved model's own Data back, when it changes that model's options.
+        read = data if data is None or isinstance(data, Data) else _read_data(*data, parsed)
+        return AdaptedModel(Predictor(Recipe(parsed, options, read)))
     from .wrapped import Wrapped
 
     assert data is not None

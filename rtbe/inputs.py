@@ -113,6 +113,7 @@ class Inputs:
     columns: tuple[Column, ...]
     features: tuple[Feature, ...]
     width_hint: str = ""  # what to check when a row has the wrong width
+    first_index: int | None = None  # of the first column in LIBSVM data, where the source tells
 
     def __post_init__(self) -> None:
         # The compiled code trusts what passes here, and it may have come from a damaged file.

@@ -28,6 +28,9 @@ HEADER_KEYS = {
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho", "label"),
     *("probA", "probB", "prob_density_marks", "nr_sv"),
 }
+WORKING_ROWS = 256  # about how many rows of features predicting holds besides the support vectors
+SMALL_VALUES = 1 << 23
+MAX_ZEROS_PER_ENTRY = 1000
 WIDTH_HINT = (
     "A LIBSVM file stores neither its width nor whether its indices start at 0: "
     "check n_features and zero_based in read_libsvm."
@@ -137,7 +140,7 @@ def read_libsvm(
         predictions are LIBSVM's own.
     n_features : int, optional
         The width of a row. By default the number of `feature_names`, else the range file's highest
-        index, else the model's.
+        index, else the model's. It must be given for a very wide model with hardly any values.
     zero_based : bool or "auto"
         Whether indices start at 0. "auto" means that they do only if index 0 appears.
     feature_names : sequence of str, optional
@@ -171,10 +174,12 @@ def read_libsvm(
     if names is not None and len(names) != width:
         raise ValueError(f"There are {len(names)} feature_names for {width} features. {WIDTH_HINT}")
     check_size(len(entries), width)
+    if n_features is None and names is None:
+        _check_proportion(header, entries, n_outputs if kernel == "linear" else 8 * n_classes, width)
     vectors = np.zeros((len(entries), width))
     for vector, values in zip(vectors, entries, strict=True):
         vector[[index - first for index in values]] = list(values.values())
-    inputs = replace(Inputs.plain(width, names), width_hint=WIDTH_HINT)
+    inputs = replace(Inputs.plain(width, names), width_hint=WIDTH_HINT, first_index=first)
     if ranges is not None:
         inputs = replace(inputs, features=tuple(ranges.feature(i, i + first) for i in range(width)))
 
@@ -247,6 +252,16 @@ def _read_vectors(header: Header, lines: list[Line], n_weights: int) -> tuple[Fl
             raise line.error(f"indices must ascend, from 0 or more to the limit of {MAX_FEATURES:,}")
         entries.append(dict(zip(indices, line.parse((pair[2] for pair in pairs), float), strict=True)))
     return np.array(weights, float).reshape(total, n_weights).T.copy(), entries
+
+
+def _check_proportion(header: Header, entries: list[dict[int, float]], n_more_rows: int, width: int) -> None:
+    """One wrong digit in an index must not make a small file fill the memory with zeros."""
+    n_values = (len(entries) + n_more_rows + WORKING_ROWS) * width
+    if n_values > SMALL_VALUES + MAX_ZEROS_PER_ENTRY * sum(map(len, entries)):
+        raise ValueError(
+            f"{header.end.path} holds few values, yet its indices make it {width:,} features wide, which "
+            f"takes about {8 * n_values >> 20:,} MB. If that is no mistake, pass n_features={width}."
+        )
 
 
 def _read_ranges(path: Path) -> Ranges:

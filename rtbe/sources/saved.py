@@ -51,6 +51,7 @@ def write(recipe: Recipe, file: io.BufferedIOBase) -> None:
         "columns": [_without_defaults(column) for column in inputs.columns],
         "features": [_without_defaults(feature) for feature in inputs.features],
         "width_hint": inputs.width_hint,
+        "first_index": inputs.first_index,
         "options": asdict(recipe.options),
     }
     arrays = {name: getattr(machine, name) for name in FLOAT_ARRAYS + INDEX_ARRAYS}
@@ -87,6 +88,7 @@ def read(file: io.BufferedIOBase) -> Recipe:
             tuple(map(_column, metadata["columns"])),
             tuple(map(_feature, metadata["features"])),
             _exactly(str, metadata["width_hint"]),
+            {None: None, 0: 0, 1: 1}[metadata.get("first_index")],
         ),
         classes=_classes(**metadata["classes"]),
         rule=Rule(rule["kind"], _exactly(int, rule["positive"]), float(rule["threshold"])),

@@ -1,0 +1,35 @@
+"""The `rtbe` command. Nothing here is for importing: the command line is the interface.
+
+::
+
+    commands.py   the subcommands; flags.py holds the flags that they share
+    models.py     MODEL and the flags of adapt -> an adapted model
+    tables.py     ROWS -> chunks, by delimited.py, typed.py or sparse.py
+    blocks.py     bytes -> blocks of lines; header.py finds the table in them
+    layout.py     which of a file's columns is which of the model's
+    columns.py    a file's columns -> the model's rows; cells.py reads one cell's text
+    predict.py    chunks -> answers, which output.py writes as CSV
+"""
+
+from __future__ import annotations
+
+import sys
+from importlib.util import find_spec
+
+EXTRA = ("click", "pyarrow", "tqdm")
+
+
+def main() -> None:
+    if sys.argv[1:] == ["demo"]:
+        from ..demo import run_demo
+
+        run_demo()
+    elif absent := [name for name in EXTRA if find_spec(name) is None]:
+        sys.exit(
+            f"Only `rtbe demo` works without {', '.join(absent)}. For the other commands, install rtbe's "
+            "'cli' extra: pip install 'rtbe[cli]'"
+        )
+    else:
+        from .commands import rtbe
+
+        rtbe(prog_name="rtbe")

@@ -1,0 +1,152 @@
+"""MODEL and the flags of `adapt` and `read_libsvm` -> an adapted model."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._types import Array
+from ..adaptation import adapt
+from ..inputs import Inputs
+from ..machine import Machine
+from ..model import AdaptedModel, load
+from ..sources.libsvm import read_libsvm
+from ..strategies import Predictor
+from .cells import labels_from
+from .layout import Request, column_names, column_of, is_position, with_markers
+from .tables import read_labelled
+
+if TYPE_CHECKING:
+    from ..sources.foreign import Foreign
+
+PICKLE_SUFFIXES = (".joblib", ".pickle", ".pkl")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelFlags:
+    """What the user gave. A flag that was not given leaves a saved model's own setting."""
+
+    allow_pickle: bool = False
+    libsvm: dict[str, Any] = field(default_factory=dict)  # arguments of read_libsvm
+    settings: dict[str, Any] = field(default_factory=dict)  # those of adapt that need no translation
+    missing_values: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    priors: str | None = None
+    data: str | None = None
+
+    @property
+    def change_the_model(self) -> bool:
+        return bool(self.settings or self.missing_values or self.groups or self.priors or self.data)
+
+
+def open_model(path: str, flags: ModelFlags, request: Request, strategy: str = "auto") -> AdaptedModel:
+    """`strategy` is for a source that has none yet, and `request` says how to read --data."""
+    source = _read(path, flags, request)
+    options: dict[str, Any] = {"strategy": strategy}
+    if isinstance(source, AdaptedModel):
+        if not flags.change_the_model:
+            return source
+        if not isinstance(source._predictor, Predictor):
+            raise ValueError(f"{path} is adapted already and is no SVM. To change it, start from its source.")
+        recipe = source._predictor.recipe
+        source = recipe.machine
+        options = asdict(recipe.options) | {"groups": dict(recipe.options.groups), "data": recipe.data}
+    parsed = source if isinstance(source, Machine) else _parse(source, has_data=bool(flags.data))
+    inputs, classes = with_markers(parsed.inputs, flags.missing_values), parsed.classes
+    options |= flags.settings
+    if flags.groups:
+        options["groups"] = dict(_group(word, inputs) for word in flags.groups)
+    if flags.priors:
+        options["priors"] = _priors(flags.priors, classes)
+    if flags.data:
+        request = replace(request, inputs=inputs, finds_text=not isinstance(parsed, Machine))
+        is_labelled = not isinstance(parsed, Machine) or parsed.scheme != "one_class"
+        options["data"] = read_labelled(flags.data, request, classes, is_labelled)[:2]
+    if isinstance(parsed, Machine):
+        return adapt(replace(parsed, inputs=inputs), **options)
+    return adapt(source, missing_values=_added_markers(parsed.inputs, inputs), **options)
+
+
+def _parse(estimator: Any, has_data: bool) -> Machine | Foreign:
+    """Its columns and classes, which are needed to read --data."""
+    from ..sources.foreign import read_any  # scikit-learn is slow to import
+
+    return read_any(estimator, np.empty((0, 0)) if has_data else None, None)
+
+
+def _added_markers(before: Inputs, after: Inputs) -> dict[int, object]:
+    pairs = zip(before.columns, after.columns, strict=True)
+    added = [new.markers[len(old.markers) :] for old, new in pairs]
+    if any(len(markers) > 1 for markers in added):
+        raise ValueError("A classifier that is no SVM takes one of --missing-values for each column.")
+    return {column: markers[0] for column, markers in enumerate(added) if markers}
+
+
+def _read(path: str, flags: ModelFlags, request: Request) -> Any:
+    kind = _kind(path)
+    if kind == "libsvm":
+        zero_based = "auto" if request.zero_based is None else request.zero_based
+        return read_libsvm(path, **flags.libsvm, zero_based=zero_based)  # type: ignore[arg-type]
+    if flags.libsvm:
+        given = ", ".join(f"--{name.replace('_', '-')}" for name in flags.libsvm)
+        raise ValueError(f"{given} is for a LIBSVM model, which {path} is not.")
+    if kind == "saved":
+        return load(path)
+    if not flags.allow_pickle:
+        raise ValueError(
+            f"{path} is neither a saved rtbe model nor a LIBSVM model. If it is a joblib or pickle file, "
+            "loading it runs any code that it holds: pass --allow-pickle if you trust it."
+        )
+    import joblib  # slow to import
+
+    try:
+        source = joblib.load(path)
+    except Exception as error:  # a pickle may raise anything
+        raise ValueError(f"{path} cannot be unpickled: {error!r:.300}.") from error
+    adapted = getattr(source, "model_", None)  # as in an RTBEClassifier
+    return adapted if isinstance(adapted, AdaptedModel) else source
+
+
+def _kind(path: str) -> str:
+    """By content. Only old pickles are text, and they are known by their suffix."""
+    if not os.path.isfile(path):
+        return "libsvm"  # the one kind that can come through a pipe
+    with open(path, "rb") as file:
+        start = file.read(256)
+    if start.startswith(b"PK"):
+        return "saved"
+    is_binary = start.startswith((b"\x80", b"\x78", b"\x1f\x8b", b"BZh", b"\xfd7z", b"\x5d\0", b"\x04\x22"))
+    is_pickle = is_binary or (Path(path).suffix.lower() in PICKLE_SUFFIXES and b"svm_type" not in start)
+    return "pickle" if is_pickle else "libsvm"
+
+
+def _group(word: str, inputs: Inputs) -> tuple[str, list[int]]:
+    name, equals, listed = word.partition("=")
+    if not equals:
+        raise ValueError(f"--group takes NAME=COLUMN,COLUMN, not {word!r}.")
+    names = column_names(inputs)
+    columns: list[int] = []
+    for part in listed.split(","):
+        first, dash, last = part.partition("-")
+        if dash and is_position(first) and is_position(last) and part not in names:
+            columns += range(column_of(first, names, "--group"), column_of(last, names, "--group") + 1)
+        else:
+            columns.append(column_of(part, names, "--group"))
+    return name, columns
+
+
+def _priors(text: str, classes: Array) -> Any:
+    """Shares in the order of the classes, or LABEL=SHARE for each."""
+    parts = [part.rpartition("=") for part in text.split(",")]
+    try:
+        shares = [float(share) for _, _, share in parts]
+    except ValueError:
+        raise ValueError(f"--priors takes SHARE,SHARE or LABEL=SHARE,LABEL=SHARE, not {text!r}.") from None
+    if not len(classes) or not any(equals for _, equals, _ in parts):
+        return np.array(shares)
+    labels = labels_from([label for label, _, _ in parts], classes, lambda _: "--priors")
+    return dict(zip(labels.tolist(), shares, strict=True))

@@ -1,0 +1,77 @@
+"""`rtbe predict`: a stream of chunks in, a line for each row out."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+from ..files import replacing
+from ..model import AdaptedModel
+from .layout import Request
+from .output import escaped, label_cells, spelled, write_header, write_lines
+from .tables import locating, open_table
+
+
+def predict_file(
+    model: AdaptedModel, rows: str, request: Request, out: str, mask_risk: bool, max_risk: float | None
+) -> None:
+    if hasattr(model, "classes_"):
+        names = ["label", "risk"]
+    elif max_risk is not None:
+        raise ValueError("--max-risk is for classifiers. For other models, filter on --mask-risk's column.")
+    else:
+        names = ["value", "std"] if model._predictor.labels is None else ["label", "score"]
+    names += ["mask_risk"] * mask_risk + ["abstain"] * (max_risk is not None)
+
+    with open_table(rows, request) as (layout, chunks), _opened(out) as file, _progress(rows, out) as advance:
+        passed, is_started = [layout.names[position] for position in layout.others], False
+        for chunk in chunks:
+            with locating(chunk, layout):
+                answers = _answers(model, chunk.cells, names, max_risk)
+            if not is_started:  # only now, so that a file that fails early prints nothing
+                write_header(file, passed, names)
+                is_started = True
+            write_lines(file, [*map(escaped, chunk.others.values()), *answers])
+            advance(chunk.n_bytes)
+        if not is_started:
+            write_header(file, passed, names)
+
+
+def _answers(model: AdaptedModel, X: Any, names: list[str], max_risk: float | None) -> list[Any]:
+    if "value" in names:
+        first, second = model.predict(X, return_std=True)
+    elif "score" in names:
+        first, second = model.predict(X), model.decision_function(X)
+    else:
+        first, second = model._labels_and_risks(X)
+    answers = [spelled(first) if "value" in names else label_cells(first), spelled(second)]
+    if "mask_risk" in names:
+        answers.append(spelled(model.mask_risk(X)))
+    if max_risk is not None:
+        answers.append(spelled(second > max_risk))
+    return answers
+
+
+@contextmanager
+def _opened(out: str) -> Iterator[BinaryIO]:
+    if out == "-":
+        yield sys.stdout.buffer
+        return
+    with replacing(out) as temporary, open(temporary, "wb") as file:
+        yield file
+
+
+@contextmanager
+def _progress(rows: str, out: str) -> Iterator[Any]:
+    """A bar on a terminal, unless the answers are going there too."""
+    if not sys.stderr.isatty() or (out == "-" and sys.stdout.isatty()):
+        yield lambda n_bytes: None
+        return
+    from tqdm import tqdm
+
+    size = os.path.getsize(rows) if os.path.isfile(rows) else None
+    with tqdm(total=size, unit="B", unit_scale=True, leave=False) as bar:
+        yield bar.update

@@ -1,0 +1,120 @@
+"""ROWS, in any of its formats, as a stream of chunks or as one labelled set."""
+
+from __future__ import annotations
+
+import io
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from .._encoder import Encoder
+from .._types import Array
+from ..inputs import Column
+from ..rows import Rows
+from .blocks import read_blocks
+from .cells import MISSING, Notation, labels_from
+from .delimited import read_delimited
+from .layout import Chunk, Layout, Request, Table
+from .sparse import looks_sparse, read_sparse
+from .typed import read_npy, read_parquet
+
+FORMATS = ("csv", "tsv", "parquet", "npy", "libsvm")
+SIGNATURES = {b"PAR1\x15": "parquet", b"\x93NUMP": "npy"}
+SUFFIXES = {".parquet": "parquet", ".npy": "npy", ".csv": "csv", ".tsv": "csv"}  # the delimiter is found
+FOREIGN_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
+
+
+@contextmanager
+def open_table(path: str, request: Request) -> Iterator[Table]:
+    name = "standard input" if path == "-" else path
+    with ExitStack() as stack:
+        stream = cast(
+            io.BufferedReader, sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+        )
+        signature = stream.peek(5)[:5]
+        if signature.startswith(FOREIGN_SIGNATURES):
+            raise ValueError(
+                f"{name} is a spreadsheet or is compressed. Save it as CSV, or unpack it into a pipe."
+            )
+        kind = request.format or SIGNATURES.get(signature) or SUFFIXES.get(Path(path).suffix.lower())
+        if kind in ("parquet", "npy"):
+            file = Path(path)
+            if path == "-" or not file.is_file():  # both formats need to seek
+                file = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "rows"
+                with open(file, "wb") as copy:
+                    shutil.copyfileobj(stream, copy)
+            yield (read_parquet if kind == "parquet" else read_npy)(file, name, request)
+            return
+        blocks = read_blocks(stream, name, request.encoding)
+        first = next(blocks, None)
+        blocks = chain([first] if first else [], blocks)
+        if kind is None and first and looks_sparse(first):
+            kind = "libsvm"
+        if kind == "tsv":
+            request = replace(request, delimiter="\t")
+        yield (read_sparse if kind == "libsvm" else read_delimited)(blocks, name, request)
+
+
+@contextmanager
+def locating(chunk: Chunk, layout: Layout) -> Iterator[None]:
+    """Make the model's complaint about a row of the chunk speak of the file's line and column."""
+    try:
+        yield
+    except ValueError as error:
+        if not (row := re.match(r"Row (\d+)", str(error))):
+            raise
+        problem = str(error)[row.end() :].replace("as missing_values", "to --missing-values")
+        for position, column in layout.features.items():
+            if problem.startswith(named := f", {layout.inputs.describe(column)} "):
+                problem = f", {layout.describe(position)} {problem.removeprefix(named)}"
+                break
+        raise ValueError(chunk.place(int(row[1])) + problem) from None
+
+
+def read_labelled(
+    path: str, request: Request, classes: Array | None, needs_targets: bool = True
+) -> tuple[Array, Array, Layout]:
+    """X, y and the layout. y is among `classes`, or numbers if they are empty, or text if they are None."""
+    parts = []
+    with open_table(path, request) as (layout, chunks):
+        if layout.target is None and needs_targets:
+            raise ValueError(f"Say which column of {path} holds the labels, with --target.")
+        encoder = Encoder(layout.inputs)
+        for chunk in chunks:
+            if not request.finds_text:
+                with locating(chunk, layout):  # now, while the lines are known
+                    encoder.features(Rows(chunk.cells, layout.inputs, encoder).numbers())
+            if needs_targets and layout.target is not None:
+                texts = chunk.others[layout.target].to_pylist()
+                parts.append((chunk.cells, _targets(texts, chunk, classes, request)))
+            else:
+                parts.append((chunk.cells, np.zeros(len(chunk.cells))))
+    if not (parts := [part for part in parts if len(part[0])]):
+        raise ValueError(f"{path} has no rows.")
+    X, y = (np.concatenate(side) for side in zip(*parts, strict=True))
+    return X, y, layout
+
+
+def _targets(texts: list[str], chunk: Chunk, classes: Array | None, request: Request) -> Array:
+    if classes is not None and len(classes):
+        return labels_from(texts, classes, chunk.place)
+    notation = Notation(request.decimal, request.thousands, point_is_usual=True)
+    notation.settle(texts)
+    targets: list[str | float] = []
+    for row, text in enumerate(texts):
+        try:
+            if text.strip() in MISSING:
+                raise ValueError("is missing. Remove the rows that have none.")
+            targets.append(text.strip() if classes is None else notation.number(text, Column()))
+        except ValueError as objection:
+            raise ValueError(f"{chunk.place(row)}: the target {objection}") from None
+    return np.array(targets)
