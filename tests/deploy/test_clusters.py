@@ -1,0 +1,44 @@
+"""The examples of docs/clusters.md, on worker processes."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rtbe import evaluation
+
+PAGE = Path(__file__).parents[2] / "docs" / "clusters.md"
+
+
+@pytest.fixture(scope="module")
+def page():
+    """The page's names after its first block, and its other blocks."""
+    setup, *blocks = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
+    assert "processes=False" in setup
+    names = {}
+    exec(setup.replace("processes=False", "processes=True"), names)
+    yield names, blocks
+    names["client"].shutdown()
+
+
+def test_a_partitioned_frame(page):
+    names, (block, _) = page
+    exec(block, names)
+    rows, model = names["rows"], names["model"]
+    assert names["frame"].npartitions == 4
+    assert names["scored"].loc[rows.index, "label"].tolist() == model.predict(rows).tolist()
+    np.testing.assert_allclose(names["scored"].loc[rows.index, "risk"], model.risk(rows), atol=1e-9)
+
+
+def test_a_sweep_on_joblibs_backend(page):
+    names, (_, block) = page
+    scheduler = names["client"].cluster.scheduler
+    before = scheduler.n_tasks
+    exec(block.replace("client.shutdown()", ""), names)
+    assert scheduler.n_tasks > before
+    alone = evaluation.sweep(
+        names["model"], names["X_test"], names["y_test"], strategies=["conditional", "mean"]
+    )
+    pd.testing.assert_frame_equal(pd.DataFrame(names["results"].records()), pd.DataFrame(alone.records()))
