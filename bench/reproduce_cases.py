@@ -1,5 +1,6 @@
 """Cases beyond the paper, for bench/reproduce.py."""
 
+import os
 import time
 
 import numpy as np
@@ -93,9 +94,8 @@ def hospitals(run):
 def report_time(run):
     X_train, X_test, y_train, y_test = datasets.split("digits")
     source, records = run.fit(SVC(C=10), X_train, y_train), []
-    run.pictures.mkdir(parents=True, exist_ok=True)
     for name, options in (("test set only", {}), ("with train=", {"train": (X_train, y_train)})):
         start = time.perf_counter()
-        evaluation.report(source, X_test, y_test, run.pictures / "digits.html", **options)
+        evaluation.report(source, X_test, y_test, os.devnull, **options)
         records.append({"report for digits": name, "seconds": f"{time.perf_counter() - start:.1f}"})
     run.table("The time of a report", records)

@@ -220,6 +220,13 @@ def figures_6_and_7(run):
             draw(series, ax)
             ax.set_title(series.title)
         run.save(f"reproduction_{picture}", axes)
+    if "usps" in names:
+        axes, usps = run.axes(1, 2, 4.6, 4), everything[len(names)]
+        usps.draw_accuracy(axes[0, 0])
+        usps.draw_mret(axes[0, 1])
+        axes[0, 0].set_title(f"{usps.title}: accuracy")
+        axes[0, 1].set_title("Which risk finds the errors")
+        run.save("usps_summary", axes)
     run.table(f"Figure 6: accuracy of {' / '.join(STRATEGIES)}", map(Series.accuracy_record, everything))
     run.table(
         "Figure 7: MRET area of fraction missing / equation 8 / each row's risk, and the calibration gap",

@@ -37,10 +37,11 @@ class Findings:
         if sweep.classes is not None:
             sizes = np.unique(sweep._targets, return_counts=True)[1]
             self.metric = "balanced_accuracy" if sizes.max() > IMBALANCE * sizes.min() else "accuracy"
+            self._guess = sizes.max() / sizes.sum() if self.metric == "accuracy" else 1 / len(sizes)
         self._is_rmse = self.metric == "rmse"
         self._title = "RMSE" if self._is_rmse else METRIC_TITLES[self.metric].lower()
 
-    def all(self, harms: Sequence[Harm], error_rate: float) -> Iterator[Finding]:
+    def all(self, harms: Sequence[Harm], kind: str, error_rate: float) -> Iterator[Finding]:
         yield Finding("Starting point", self._start())
         if self.random:
             yield Finding("Random holes", self._random_holes())
@@ -51,7 +52,8 @@ class Findings:
         if len(self.sweep.strategies) > 1:
             yield Finding("Strategy", self._best_strategy())
         if len(harms) > 1:
-            names = _listed([harm.name for harm in harms[: min(3, len(harms) - 1)]])
+            worst = [harm.name for harm in harms[: min(3, len(harms) - 1)]]
+            names = _joined([f"“{name}”" if isinstance(name, str) else f"{kind} {name}" for name in worst])
             yield Finding(
                 "Most critical", f"Judged from the model alone, it can least afford to lose {names}."
             )
@@ -87,6 +89,8 @@ class Findings:
         text += f" the {self._title} is {self._text(self._value(AS_GIVEN))}."
         if self.metric == "balanced_accuracy":
             text += " The classes differ much in size, so this summary counts each class equally."
+        if not self._is_rmse and self._value(AS_GIVEN) <= self._guess < 1:
+            text += " That is no better than always giving the same answer."
         return text
 
     def _random_holes(self) -> str:
@@ -161,7 +165,7 @@ def _trust(outcomes: Outcomes) -> str:
 
 
 def _listed(names: Sequence[Any]) -> str:
-    return _joined([f"column {name}" if isinstance(name, int) else f"“{name}”" for name in names])
+    return _joined([f"“{name}”" for name in names])
 
 
 def _joined(parts: Sequence[str], limit: int = 5) -> str:

@@ -21,6 +21,7 @@ Seed = int | np.random.RandomState | None
 DEFAULT_FRACTIONS = (0.1, 0.3, 0.5, 0.7)
 AS_GIVEN = "as given"
 MAX_COMBINATIONS = 10_000
+MANY_MASKS = 50  # more than this, and as many as there are rows, were probably meant one for each row
 
 
 def random_masks(
@@ -146,6 +147,11 @@ def read_masks(masks: Any, n_rows: int, n_columns: int) -> dict[Any, Flags]:
     settled = {}
     for name, given in masks.items():
         present = np.asarray(given)
+        if present.shape == (n_rows, n_columns) and n_rows > MANY_MASKS:
+            raise ValueError(
+                f"The masks {name!r} have the shape of the test set. Pass masks[None] to give each row its "
+                "own, or masks[:, None] to put each of them on all the rows."
+            )
         if present.ndim in (1, 2) and present.size:
             present = present.reshape(-1, 1, present.shape[-1])
         fits = present.size and present.shape[1:] in ((1, n_columns), (n_rows, n_columns))

@@ -135,19 +135,20 @@ def report(
         findings = Findings(result, list(random)[1:], list(named))
         is_narrow = len(single_columns(model)) <= MAX_RANKED_COLUMNS
         harms = criticality(model, columns, progress=progress) if columns or is_narrow else []
+        kind = "group" if columns else "column"
         middle = list(random)[len(random) // 2]
         sections = [
             _random_holes(findings),
             _named_failures(findings),
             _classes(findings, middle),
-            _critical(harms, "group" if columns else "column"),
+            _critical(harms, kind),
             _risk(findings, error_rate),
             _bias(model, numbers, targets, np.atleast_2d(random[middle])[0]),
             None if train is None else _training_set(model, train, image_shape, progress),
         ]
         page = template.render(
             title=title,
-            findings=list(findings.all(harms, error_rate)),
+            findings=list(findings.all(harms, kind, error_rate)),
             sections=[section for section in sections if section],
             strategies=result.strategies,
             model=repr(model),
@@ -211,8 +212,9 @@ def _random_holes(findings: Findings) -> Section:
         for metric in metrics
     ]
     text = (
-        "Every test row loses the same columns, drawn at random several times. A band or a ± is one standard "
-        "deviation over those draws. Seconds are for the whole test set under one mask."
+        "Every test row loses the same columns, on top of any holes that it has. They are drawn at random "
+        "several times, and a band or a ± is one standard deviation over the draws. "
+        "Seconds are for the whole test set under one mask."
     )
     return Section("Random holes", text, pictures, result._cells(names), 2, result.notes)
 
@@ -249,8 +251,9 @@ def _critical(harms: Sequence[Harm], kind: str) -> Section:
     shown = harms[:MAX_RANKED_SHOWN]
     return Section(
         "Criticality",
-        f"The harm of losing one {kind}, judged without the test set, for the worst {len(shown)} of "
-        f"{len(harms)}. Mask risk runs from 0 (no harm) to 1; the change of the scores breaks ties.",
+        f"The harm of losing one {kind}, judged without the test set. Mask risk runs from 0 (no harm) to 1; "
+        "the change of the scores breaks ties."
+        + (f" These are the worst {len(shown)} of {len(harms)}." if len(shown) < len(harms) else ""),
         [
             _picture(
                 f"The most critical {kind}s", 7, 1.4 + 0.25 * len(shown), plots.CriticalityDisplay(shown).plot
@@ -305,8 +308,8 @@ def _risk(findings: Findings, error_rate: float) -> Section | None:
 
 def _bias(model: AdaptedModel, numbers: Floats, targets: Array, present: Array) -> Section | None:
     predictor, classes = model._predictor, model._predictor.classes
-    usable = ~np.isnan(numbers[:, present]).any(axis=1)
-    if not isinstance(predictor, Predictor) or len(classes) < 2 or not (usable & (targets < 2)).any():
+    usable = ~np.isnan(numbers[targets < 2][:, present]).any(axis=1)
+    if not isinstance(predictor, Predictor) or len(classes) < 2 or 2 * usable.sum() <= usable.size:
         return None
     curve = bias_curve(model, NumberRows(numbers), classes[targets], present)
     first, second = predictor.machine.output_classes[0]
@@ -331,7 +334,7 @@ def _training_set(
     description = dataset.describe(features, model.classes_[targets], progress=progress)
     hardest = sorted(description.values(), key=lambda c: np.nan_to_num(c.predicted_ap, nan=2))
     shown = hardest[:MAX_CLASSES_SHOWN]
-    height = 1.2 + 0.35 * len(shown)
+    height = 1.7 + 0.25 * len(shown)
     prediction = dataset.PredictedAPDisplay(
         [c.predicted_ap for c in shown], bands=[c.ap_band for c in shown], labels=[c.label for c in shown]
     )

@@ -72,6 +72,14 @@ def test_names_stay_text(binary, path):
         assert name in drawn
 
 
+def test_a_useless_model_is_called_so(binary, path):
+    X = binary.X.copy()
+    X[2:, 1:] = np.nan  # too few whole rows are left for a bias curve
+    report(binary.source, X, 1 - rtbe.adapt(binary.source).predict(X), path, strategies=[], n_masks=1)
+    assert "no better than always giving the same answer" in Page(path).summary
+    assert "Bias" not in Page(path).headings
+
+
 def test_images(three, path):
     result = report(*three[:3], path, image_shape=(2, 3), train=three.train, strategies=[])
     assert "1 x 1 square missing" in result.masks

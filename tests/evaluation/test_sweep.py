@@ -188,6 +188,7 @@ def test_progress(binary, capsys):
         ({"X": np.full((90, 6), np.inf)}, "Row 0, column 0 is infinity"),
         ({"masks": {"m": np.ones(6)}}, "must be booleans"),
         ({"masks": {"m": np.ones((1, 5, 6), bool)}}, "must be booleans"),
+        ({"masks": {"m": np.ones((90, 6), bool)}}, "each row its own"),
         ({"masks": {}}, "masks is empty"),
         ({"strategies": ["best"]}, "not 'best'"),
         ({"strategies": []}, "strategies is empty"),
