@@ -16,15 +16,10 @@ from sklearn.svm import SVC
 import rtbe
 
 from .datasets import read
+from .tables import print_table
 
 CATEGORIES = ["sex", "cp", "fbs", "restecg", "exang", "slope", "thal"]
 TRAINING_IMPOSTORS = 10_000
-
-
-def table(title, header, rows):
-    print(f"\n{title}\n")
-    for row in header, ["---"] * len(header), *rows:
-        print("| " + " | ".join(row) + " |", flush=True)
 
 
 def clinic():
@@ -43,7 +38,7 @@ def clinic():
     models = {"the pipeline's imputer": pipeline}
     models |= {strategy: rtbe.adapt(pipeline, strategy=strategy) for strategy in ("rtbe", "conditional")}
     places = [hospital == 1, hospital == 2, hospital == 3, hospital > 0]
-    table(
+    print_table(
         "Heart disease, trained on Cleveland: accuracy in percent (target: 5 points above the imputer)",
         ["", *heart["hospital_names"][1:], "all three"],
         [
@@ -59,7 +54,7 @@ def clinic():
         calls[strategy, form] = (lambda call=models[strategy].predict_one, row=forms[form]: call(row), 1000)
     passes = [[1e6 * timeit.timeit(call, number=n) / n for call, n in calls.values()] for _ in range(7)]
     theirs, *ours = np.median(passes, axis=0)
-    table(
+    print_table(
         f"predict_one, against the pipeline's {theirs:,.0f} microseconds (target: 50x)",
         ["strategy", "row", "microseconds", "ratio"],
         [
@@ -98,7 +93,7 @@ def fusion():
         ]
         return [name, *both, f"{worst:.3f}"]
 
-    table(
+    print_table(
         "Score fusion: false accepts / false rejects in percent",
         ["", "complete", "both fingers down", "worst false accepts of the 14 masks"],
         [
@@ -125,7 +120,7 @@ def land_cover():
         return lambda present: model.predict(np.where(present, X_test, np.nan))
 
     forest = RandomForestClassifier(random_state=0).fit(X, y)
-    table(
+    print_table(
         f"Land cover, a forest that scores {100 * forest.score(X_test, y_test):.1f} on complete rows "
         "(target: within 2 points of retraining)",
         ["dead band", "0", "1", "2", "3", "mean"],

@@ -16,6 +16,7 @@ import numpy as np
 from rtbe import _cpu
 
 from .peers import PEERS
+from .tables import print_table
 from .test_speed import BATCH_ROWS, CASES, DATA, GROWTH, latency
 
 ONE_ROW_TARGETS = {"cancer": "8x", "digits": "10x", "usps": "4x"}
@@ -39,12 +40,10 @@ def measure(arguments):
     return report["machine_info"]["cpu"]["brand_raw"], passes
 
 
-def print_table(title, header, rows):
+def print_measured(title, header, rows):
     rows = [row for row in rows if not any("nan" in cell for cell in row)]  # cases that were not run
     if rows:
-        print(f"\n{title}\n")
-        for row in header, ["---"] * len(header), *rows:
-            print("| " + " | ".join(row) + " |")
+        print_table(title, header, rows)
 
 
 def figure(value):
@@ -78,7 +77,7 @@ def main():
     best = fastest("one_row", ("float32", "float64"))
     rows.append(ratio(f"fastest peer / rtbe (targets {targets})", best / times("one_row", "rtbe")))
     rows.append(ratio("the same, rtbe on complete rows", best / times("one_row", "rtbe complete")))
-    print_table("One row", header, rows)
+    print_measured("One row", header, rows)
 
     runners = ("rtbe 64", "rtbe 64 complete", "rtbe 32", "rtbe 32 complete", *PEERS)
     rows = [line(who, times("batch", who, True)) for who in runners]
@@ -92,28 +91,28 @@ def main():
         rows.append(
             ratio("the same, rtbe on complete rows", best / times("batch", f"rtbe {bits} complete", True))
         )
-    print_table("A batch that shares a mask, per row", header, rows)
+    print_measured("A batch that shares a mask, per row", header, rows)
 
     ours, product = times("new_mask", "rtbe"), times("new_mask", "NumPy")
     rows = [line("rtbe", ours), line("NumPy's `S @ S.T`", product)]
     rows.append(ratio("rtbe / NumPy (target on digits and usps: 2x at most)", ours / product))
-    print_table("A new mask", header, rows)
+    print_measured("A new mask", header, rows)
     speedup = times("threads", "1") / times("threads", "2")
-    print_table("Threads", header, [ratio("one thread / two (target 1.7x)", speedup)])
+    print_measured("Threads", header, [ratio("one thread / two (target 1.7x)", speedup)])
 
     works = ["one row", "batch", "new mask"]
     rows = [
         line(size, [np.median(np.concatenate(passes["growth", size, work] or [[np.nan]])) for work in works])
         for size in GROWTH
     ]
-    print_table("Growth from 1,000 rows, 50 features and 500 support vectors", ["", *works], rows)
+    print_measured("Growth from 1,000 rows, 50 features and 500 support vectors", ["", *works], rows)
 
     def percentiles(name, who):
         rounds = np.concatenate(passes["latency", name, who] or [[np.nan]])
         return " / ".join(map(figure, np.percentile(rounds, [50, 99, 99.9])))
 
     rows = [[who, *(percentiles(name, who) for name in DATA)] for who in CASES[latency][1]]
-    print_table("Latency: 50th / 99th / 99.9th percentile, with the timer's own cost", header, rows)
+    print_measured("Latency: 50th / 99th / 99.9th percentile, with the timer's own cost", header, rows)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """`python -m bench.startup`: from process start to the first prediction of a saved digits model."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -12,13 +13,16 @@ from sklearn.svm import SVC
 import rtbe
 
 from .datasets import split
+from .tables import print_table
 
 PASSES = 21
 
 
-def milliseconds(script):
+def milliseconds(script, folder):
+    # With compiled bytecode, as in any installed package.
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
     start = time.perf_counter()
-    subprocess.run([sys.executable, "-c", script], check=True)
+    subprocess.run([sys.executable, "-c", script], check=True, env=environment)
     return 1e3 * (time.perf_counter() - start)
 
 
@@ -34,11 +38,10 @@ def main():
                 "assert 'sklearn' not in sys.modules"
             )
         times = np.median(
-            [[milliseconds(script) for script in scripts.values()] for _ in range(PASSES)], axis=0
+            [[milliseconds(script, folder) for script in scripts.values()] for _ in range(PASSES)], axis=0
         )
-    print("| | milliseconds | beyond NumPy (target: 50) |\n| --- | --- | --- |")
-    for name, value in zip(scripts, times, strict=True):
-        print(f"| {name} | {value:.0f} | {value - times[0]:.0f} |")
+    rows = [[name, f"{ms:.0f}", f"{ms - times[0]:.0f}"] for name, ms in zip(scripts, times, strict=True)]
+    print_table("Start-up", ["", "milliseconds", "beyond NumPy (target: 50)"], rows)
 
 
 if __name__ == "__main__":

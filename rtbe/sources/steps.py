@@ -11,6 +11,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -237,36 +238,53 @@ def _imputer(step: Any, features: Features, trace: Trace) -> Features:
     return after + (_indicators(step.indicator_, features) if step.add_indicator else [])
 
 
-@handles(preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder)
+@handles(preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder, preprocessing.TargetEncoder)
 def _encoder(step: Any, features: Features, trace: Trace) -> Features:
     """Ask the encoder itself what each category and an unknown one become: that covers all its options."""
-    strict = step.handle_unknown == "error"
-    is_one_hot = isinstance(step, preprocessing.OneHotEncoder)
-    widths = private.encoder_widths(step) if is_one_hot else [1] * len(features)
-    known = [[value for value in values.tolist() if not is_missing(value)] for values in step.categories_]
+    if isinstance(step, preprocessing.OneHotEncoder):
+        widths = private.encoder_widths(step)
+    else:
+        widths = [len(step.get_feature_names_out()) // len(features)] * len(features)
     after: Features = []
-    for i, (feature, categories) in enumerate(zip(features, known, strict=True)):
-        column = _categorical(step, feature, categories, trace)._replace(strict=strict)
-        trace.columns[feature.column] = column._replace(strict=strict or trace.columns[feature.column].strict)
-        unknown = (
-            "?" + max(categories, key=len) if column.is_text else 2 * max(map(abs, [1, *categories])) + 1
-        )
-        probes = categories if strict else [*categories, unknown]
-        outputs = _probe(step, i, probes, slice(sum(widths[:i]), sum(widths[: i + 1])))
-        keys = range(len(categories)) if column.is_text else categories
-        for values in outputs.T.tolist():
-            other = Counter(values).most_common(1)[0][0] if strict and values else (values or [0.0])[-1]
-            table = tuple(
-                (float(key), value) for key, value in zip(keys, values, strict=False) if value != other
+    for i, feature in enumerate(features):
+        categories = [value for value in step.categories_[i].tolist() if not is_missing(value)]
+        probe = partial(_probe, step, i, slice(sum(widths[:i]), sum(widths[: i + 1])))
+        if not categories:  # the column was empty in training
+            after += [Feature(feature.column, "table", other=math.nan)] * widths[i]
+        elif feature.kind == "indicator" and len(categories) == 2:
+            after += [_flag(feature.column, *values) for values in probe(categories).T.tolist()]
+        else:
+            after += _tables(
+                _categorical(step, feature, categories, trace), feature.column, categories, probe
             )
-            after.append(Feature(feature.column, "table", table=table, other=other))
     return after
 
 
+def _flag(position: int, if_present: float, if_missing: float) -> Feature:
+    if if_present == if_missing:
+        return Feature(position, "indicator", low=if_present, high=if_present)
+    step = if_missing - if_present
+    return Feature(position, "indicator", shift=-if_present / step, scale=step)
+
+
+def _tables(
+    column: Column, position: int, categories: list[Any], probe: Callable[[list[Any]], Any]
+) -> Features:
+    """The features of one encoded column, each as a usual value and a table of exceptions."""
+    keys = range(len(categories)) if column.is_text else categories
+    unknown = "?" + max(categories, key=len) if column.is_text else 2 * max(map(abs, [1, *categories])) + 1
+    features = []
+    for values in probe(categories if column.strict else [*categories, unknown]).T.tolist():
+        other = Counter(values).most_common(1)[0][0] if column.strict else values[-1]
+        table = tuple((float(key), value) for key, value in zip(keys, values, strict=False) if value != other)
+        features.append(Feature(position, "table", table=table, other=other))
+    return features
+
+
 def _categorical(step: Any, feature: Feature, categories: list[Any], trace: Trace) -> Column:
-    """The feature's column, with these categories."""
+    """Give the feature's column these categories, and return it."""
     name, column = type(step).__name__, trace.columns[feature.column]
-    if feature.kind == "indicator" or not is_untouched(feature):
+    if not is_untouched(feature):
         raise Unsupported(
             f"The step {name} encodes a feature that an earlier step made or changed",
             "Give the encoder the user's own columns",
@@ -279,13 +297,13 @@ def _categorical(step: Any, feature: Feature, categories: list[Any], trace: Trac
         raise Unsupported(f"The step {name} has categories that are neither text nor numbers", "Convert them")
     if column.categories not in ((), values):
         raise Unsupported("Two encoders give one column different categories", "Give both the same ones")
-    return column._replace(categories=values)
+    strict = column.strict or getattr(step, "handle_unknown", None) == "error"
+    trace.columns[feature.column] = column._replace(categories=values, strict=strict)
+    return trace.columns[feature.column]
 
 
-def _probe(encoder: Any, position: int, values: list[Any], outputs: slice) -> Any:
+def _probe(encoder: Any, position: int, outputs: slice, values: list[Any]) -> Any:
     """The encoder's `outputs` when its column `position` takes each of the values."""
-    if not values:
-        return np.empty((0, outputs.stop - outputs.start))
     table = np.empty((len(values), len(encoder.categories_)), object)
     table[:] = [categories[0] for categories in encoder.categories_]
     table[:, position] = values

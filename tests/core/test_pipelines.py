@@ -157,6 +157,23 @@ def test_a_text_marker_and_a_union_with_an_indicator():
     assert model.decide(["?", "east"]) == model.decide([None, "east"]) != model.decide(["mild", "east"])
 
 
+@pytest.mark.parametrize("encoder", [pre.OneHotEncoder(), pre.OrdinalEncoder(), pre.TargetEncoder()], ids=str)
+def test_an_indicator_that_is_encoded_with_its_category(encoder):
+    X, y = clinic(holes=0.1)
+    steps = make_pipeline(
+        SimpleImputer(strategy="most_frequent", add_indicator=True), encoder, pre.MaxAbsScaler()
+    )
+    source = make_pipeline(make_column_transformer((steps, ["pain"]), sparse_threshold=0), SVC()).fit(X, y)
+    model = assert_same_answers(source, X.dropna(), strategy="project")
+    row = X[X.pain.isna()][:1]
+    features = np.where(
+        ["indicator" in name for name in source[0].get_feature_names_out()], source[0].transform(row), np.nan
+    )
+    assert_allclose(
+        model.decision_function(row), rtbe.adapt(source[-1], strategy="project").decision_function(features)
+    )
+
+
 def test_a_sparse_pipeline_with_a_remainder():
     X, y = clinic()
     columns = make_column_transformer(
