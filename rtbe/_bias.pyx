@@ -4,7 +4,7 @@ Each output has *members*, the reference rows that judge it. For a new mask thei
 the present features, and one sort and sweep finds the bias with the least loss.
 """
 
-from libc.math cimport INFINITY, M_PI, fabs, sqrt
+from libc.math cimport INFINITY, fabs
 
 cimport numpy as cnp
 
@@ -128,7 +128,7 @@ cdef class BiasEstimator(Strategy):
             if mean_loss(&masked, bias, self.loss) > mean_loss(&complete, bias, self.loss) * (1 + SAME_LOSS):
                 bias = least_loss_bias(&masked, bias, self.loss, self.rounding[output], <Item *>buffer)
             mask.state[output] = bias
-            mask.state[n_outputs + output] = sharpness(&masked, complete.scores, 2 * self.decision.slope)
+            mask.state[n_outputs + output] = sharpness(&masked, complete.scores, self.rounding[output])
             pulse(work, 500.0 * masked.size)
         return 0
 
@@ -220,26 +220,17 @@ cdef double best_cut(const Item *items, Py_ssize_t n, double original, double ro
     return cut
 
 
-cdef double sharpness(const Members *masked, const double *complete, double slope) noexcept nogil:
-    """The factor that turns an adapted score into a complete row's score of the same certainty.
-
-    On the members, masked score = gain * complete score + noise. That regression is not biased by their
-    lying near the boundary. Bayes' rule inverts it, with the members' spread as the prior, and MacKay's
-    approximation averages the sigmoid over what remains unknown.
-    """
-    cdef double mean_x = 0, mean_y = 0, xx = 0, xy = 0, yy = 0, x, y
+cdef double sharpness(const Members *masked, const double *complete, double rounding) noexcept nogil:
+    """The slope of the members' complete scores on their masked ones: how much of a score is signal."""
+    cdef double mean = 0, covariance = 0, variance = 0, deviation
     cdef Py_ssize_t i, n = masked.size
     for i in range(n):
-        mean_x += complete[i] / n
-        mean_y += masked.scores[i] / n
+        mean += masked.scores[i] / n
     for i in range(n):
-        x, y = complete[i] - mean_x, masked.scores[i] - mean_y
-        xx, xy, yy = xx + x * x, xy + x * y, yy + y * y
-    if not (xy > 0 and xx > 0):
-        return 0
-    cdef double gain = xy / xx, noise = max(yy - gain * xy, 0.0) / n, prior = xx / n
-    cdef double spread = gain * gain * prior + noise
-    return gain * prior / spread / sqrt(1 + M_PI / 8 * slope * slope * prior * noise / spread)
+        deviation = masked.scores[i] - mean
+        covariance += deviation * complete[i]
+        variance += deviation * deviation
+    return covariance / variance if covariance > 0 and variance > n * rounding * rounding else 0
 
 
 def scan(scores, targets, weights, double original, loss, double rounding):

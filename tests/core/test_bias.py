@@ -153,6 +153,18 @@ def test_losing_a_constant_column_changes_nothing(kind):
     assert view.mask_risk == 0
 
 
+def test_probabilities_are_those_of_the_expected_complete_score():
+    svm, X, _ = classifier(2)
+    reference, model = Reference(svm), rtbe.adapt(svm, strategy="rtbe")
+    gain = np.polyfit(reference.sums(reference.rows, PRESENT)[:, 0], reference.sums(reference.rows)[:, 0], 1)[0]
+    complete, masked = (
+        np.diff(np.log(model.predict_proba(rows)))[:, 0] / model.decision_function(rows)
+        for rows in (X, np.where(PRESENT, X, np.nan))
+    )
+    assert_allclose(masked, gain * complete)
+    assert model.decide([None] * 6)[1] == 0.5
+
+
 def test_priors_weigh_the_loss():
     svm, X, _ = classifier(2)
     rows = np.where(np.arange(6) < 2, X, np.nan)
