@@ -41,4 +41,5 @@ def test_a_sweep_on_joblibs_backend(page):
     alone = evaluation.sweep(
         names["model"], names["X_test"], names["y_test"], strategies=["conditional", "mean"]
     )
-    pd.testing.assert_frame_equal(pd.DataFrame(names["results"].records()), pd.DataFrame(alone.records()))
+    spread, alone = (pd.DataFrame(sweep.records()) for sweep in (names["results"], alone))
+    pd.testing.assert_frame_equal(*(table.filter(regex="^(?!seconds)") for table in (spread, alone)))
