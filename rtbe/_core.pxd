@@ -51,6 +51,7 @@ cdef enum:
 cdef class Engine:
     cdef readonly Encoder encoder
     cdef readonly Strategy strategy
+    cdef public object pickle_as  # a function that gives the model's own __reduce__
     cdef Strategy complete
     cdef Decision decision
     cdef MaskCache cache

@@ -8,6 +8,7 @@ from .reference import Quota
 class Engine:
     encoder: Encoder
     strategy: Strategy
+    pickle_as: Any
     def __init__(
         self,
         encoder: Encoder,

@@ -91,6 +91,10 @@ cdef class Engine:
             self.threshold_gap = max(strategy.kernel.rounding[0], 1e-12)
         self.cache = MaskCache(self.n_features, self.state_size, cache_bytes)
 
+    def __reduce__(self):
+        # A pickled method of this engine comes back as the same method of the model.
+        return self.pickle_as()
+
     cdef inline Workspace borrow(self):
         """A workspace for this call alone; append it to `idle` afterwards. The GIL guards the list."""
         cdef Workspace space = self.idle.pop() if self.idle else Workspace(self)

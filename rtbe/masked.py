@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -26,8 +27,14 @@ class MaskedModel:
     """The result of `for_mask` or `for_transform`. Its rows have only what the mask or transform leaves."""
 
     def __init__(
-        self, model: AdaptedModel, present: Flags, narrow: Callable[[], Inputs], widen: Widen
+        self,
+        model: AdaptedModel,
+        present: Flags,
+        narrow: Callable[[], Inputs],
+        widen: Widen,
+        origin: tuple[Any, Array],
     ) -> None:
+        self._origin = origin  # the method that made this, and its argument
         self._model, self._present, self._make_inputs, self._widen = model, present, narrow, widen
         self._bias = model._predictor.adapt_to(present)
 
@@ -56,6 +63,9 @@ class MaskedModel:
     def decision_function(self, X: Any, *, progress: bool = False) -> Floats:
         """As `AdaptedModel.decision_function`."""
         return self._model.decision_function(self._rows(X), progress=progress)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.call, self._origin
 
     def __repr__(self) -> str:
         return f"<MaskedModel for {len(self._reader[0].columns)} columns, strategy {self._model.strategy!r}>"
@@ -109,13 +119,12 @@ def mask_view(model: AdaptedModel, mask: Any) -> MaskedModel:
         wide[:, present] = numbers
         return wide
 
-    return MaskedModel(model, inputs.present_features(present), narrow, widen)
+    return MaskedModel(model, inputs.present_features(present), narrow, widen, (model.for_mask, present))
 
 
-def transform_view(
-    predictor: Predictor, M: Any, make_model: Callable[[Predictor], AdaptedModel]
-) -> MaskedModel:
+def transform_view(model: AdaptedModel, M: Any) -> MaskedModel:
     """Rotate the SVM's space so that M reveals its first coordinates; the others are then simply missing."""
+    predictor = model._rtbe_predictor("for_transform")
     matrix = np.array(M.toarray() if hasattr(M, "toarray") else M, float)
     basis, readout, offset = _revealed_subspace(matrix, predictor.inputs)
     rank = basis.shape[1]
@@ -140,9 +149,8 @@ def transform_view(
         None if data is None else data._replace(rows=rotate(data.rows)),
     )
     narrow = replace(Inputs.plain(len(matrix)), width_hint="Give one value for each row of M.")
-    return MaskedModel(
-        make_model(Predictor(recipe, predictor)), np.arange(width) < rank, lambda: narrow, widen
-    )
+    rotated = type(model)(Predictor(recipe, predictor))
+    return MaskedModel(rotated, np.arange(width) < rank, lambda: narrow, widen, (model.for_transform, matrix))
 
 
 def _revealed_subspace(matrix: Floats, inputs: Inputs) -> tuple[Floats, Floats, Floats]:

@@ -6,6 +6,7 @@ import io
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
@@ -15,6 +16,7 @@ from ._types import Array, Floats
 from .files import replacing
 from .inputs import abridged
 from .masked import MaskedModel, mask_view, transform_view
+from .recipe import Recipe
 from .rows import Rows
 from .strategies import Predictor
 
@@ -36,6 +38,8 @@ class AdaptedModel:
         vars(self)["predict_one"] = predictor.engine.predict_one
         if len(predictor.classes):
             vars(self)["decide"] = predictor.engine.decide
+        if isinstance(predictor, Predictor):  # so that those two can be sent to other processes
+            predictor.engine.pickle_as = partial(_pickled, predictor.recipe)
 
     @property
     def strategy(self) -> str:
@@ -175,7 +179,7 @@ class AdaptedModel:
 
     def for_transform(self, M: Any) -> MaskedModel:
         """Return the model adapted to raw rows that arrive as ``M @ x``, for any k x n matrix."""
-        return transform_view(self._rtbe_predictor("for_transform"), M, AdaptedModel)
+        return transform_view(self, M)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one versioned, pickle-free file for `rtbe.load`. A failure leaves an existing file whole."""
@@ -201,12 +205,7 @@ class AdaptedModel:
     def __reduce__(self) -> tuple[Any, ...]:
         if not isinstance(self._predictor, Predictor):
             return AdaptedModel, (self._predictor,)
-        # Through the file format, so that a pickle outlives changes to these classes.
-        from .sources import saved
-
-        file = io.BytesIO()
-        saved.write(self._predictor.recipe, file)
-        return _unpickle, (file.getvalue(),)
+        return _pickled(self._predictor.recipe)
 
     def _with_strategy(self, strategy: str) -> AdaptedModel:
         """The same source and options under another strategy."""
@@ -259,6 +258,15 @@ def load(path: str | os.PathLike[str]) -> AdaptedModel:
     """
     with open(path, "rb") as file:
         return _open(file, os.fspath(path))
+
+
+def _pickled(recipe: Recipe) -> tuple[Any, ...]:
+    """Through the file format, so that a pickle outlives changes to these classes."""
+    from .sources import saved
+
+    file = io.BytesIO()
+    saved.write(recipe, file)
+    return _unpickle, (file.getvalue(),)
 
 
 def _unpickle(content: bytes) -> AdaptedModel:

@@ -21,6 +21,10 @@ class Rows:
 
     def __init__(self, X: Any, inputs: Inputs, encoder: Encoder) -> None:
         self._inputs, self._encoder = inputs, encoder
+        if hasattr(X, "column_names"):
+            raise TypeError(
+                "An Arrow table must first become a frame: use its to_pandas, or polars.from_arrow."
+            )
         self._is_frame = hasattr(X, "columns") and hasattr(X, "shape")
         if self._is_frame:
             self._frame_positions = _match_columns(list(X.columns), inputs)

@@ -66,11 +66,9 @@ def unwrap(estimator: Any) -> Any:
         return estimator.estimator
     if isinstance(estimator, SelfTrainingClassifier | RANSACRegressor):
         return estimator.estimator_
-    if hasattr(estimator, "cv_results_"):
-        if not hasattr(estimator, "best_estimator_"):
-            raise ValueError(f"This {type(estimator).__name__} kept no model: fit it with refit=True.")
-        return estimator.best_estimator_
-    return None
+    if hasattr(estimator, "best_params_") and not hasattr(estimator, "best_estimator_"):
+        raise ValueError(f"This {type(estimator).__name__} kept no model: fit it with refit=True.")
+    return getattr(estimator, "best_estimator_", None)
 
 
 def threshold_rule(wrapper: Any) -> Rule:

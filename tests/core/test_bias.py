@@ -156,7 +156,9 @@ def test_losing_a_constant_column_changes_nothing(kind):
 def test_probabilities_are_those_of_the_expected_complete_score():
     svm, X, _ = classifier(2)
     reference, model = Reference(svm), rtbe.adapt(svm, strategy="rtbe")
-    gain = np.polyfit(reference.sums(reference.rows, PRESENT)[:, 0], reference.sums(reference.rows)[:, 0], 1)[0]
+    gain = np.polyfit(reference.sums(reference.rows, PRESENT)[:, 0], reference.sums(reference.rows)[:, 0], 1)[
+        0
+    ]
     complete, masked = (
         np.diff(np.log(model.predict_proba(rows)))[:, 0] / model.decision_function(rows)
         for rows in (X, np.where(PRESENT, X, np.nan))

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -36,6 +37,18 @@ def test_many_threads_while_the_cache_evicts(strategy):
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(check, range(32)))
+
+
+def test_views_and_bound_methods_can_be_pickled():
+    svm, X, _ = classifier()
+    model, present = rtbe.adapt(svm, strategy="rtbe"), np.arange(6) > 1
+    for call, rows in [
+        (model.predict_one, X[0]),
+        (model.decide, X[0]),
+        (model.for_mask(present).decision_function, X[:, present]),
+        (model.for_transform(X[:2]).decision_function, X @ X[:2].T),
+    ]:
+        assert_allclose(pickle.loads(pickle.dumps(call))(rows), call(rows))
 
 
 @posix

@@ -90,6 +90,11 @@ def test_single_rows(model):
         assert model.decide(form) == expected
 
 
+def test_an_arrow_table_is_refused_with_advice(model):
+    with pytest.raises(TypeError, match="to_pandas"):
+        model.predict(pl.from_pandas(FRAME).to_arrow())
+
+
 def test_read_only_memory_map(model, tmp_path):
     np.save(tmp_path / "rows.npy", HOLES)
     mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.decomposition import PCA
-from sklearn.feature_selection import RFE
+from sklearn.feature_selection import RFE, RFECV
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
@@ -116,6 +116,8 @@ WRAPPED = {
     "search": lambda: GridSearchCV(make_pipeline(StandardScaler(), SVC()), {"svc__C": [1, 5]}, cv=2),
     "search inside": lambda: make_pipeline(StandardScaler(), GridSearchCV(SVC(), {"C": [1, 5]}, cv=2)),
     "rfe": lambda: RFE(SVC(kernel="linear"), n_features_to_select=3),
+    "rfecv": lambda: RFECV(SVC(kernel="linear"), min_features_to_select=4),
+    "rfecv in front": lambda: make_pipeline(RFECV(SVC(kernel="linear"), min_features_to_select=4), SVC()),
     "self-training": lambda: SelfTrainingClassifier(SVC(probability=True)),
     "rest": lambda: OneVsRestClassifier(SVC()),
     "rest, linear": lambda: OneVsRestClassifier(SVC(kernel="linear")),
@@ -173,7 +175,7 @@ def test_thresholds_hold_for_rows_with_holes(strategy):
     svm, X, y = classifier(2)
     rows = with_holes(FRESH)
     for source in (
-        TunedThresholdClassifierCV(SVC(), scoring="f1").fit(X, y),
+        TunedThresholdClassifierCV(SVC(), scoring="f1", store_cv_results=True).fit(X, y),
         FixedThresholdClassifier(svm, threshold=0.6),
     ):
         model = assert_same_answers(source, strategy=strategy)
