@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,7 @@ SCHEMES = (
 RULES = ("vote", "confident_vote", "largest", "likeliest", "score_threshold", "probability_threshold")
 LINKS = ("default", "coupled", "coupled_direct", "coupled_rest", "sigmoid", "isotonic", "temperature")
 MAX_CLASSES = 1000
+LARGEST = 1e100  # of any value or score, so that sums of their squares and products stay finite
 MAX_VALUES = 1 << 29  # in the support vectors: 4 GB
 
 
@@ -108,9 +109,9 @@ class Machine:
             vectors[outputs] += self.weights[:, part] @ self.support_vectors[part]
         return vectors
 
-    def score_bounds(self) -> Floats:
-        """For each output, a bound on the terms that sum to a support vector's score."""
-        vectors = self.support_vectors
+    def score_bounds(self, rows: Floats | None = None) -> Floats:
+        """For each output, a bound on the terms that sum to a support vector's score, or to these rows'."""
+        vectors = self.support_vectors if rows is None else rows
         if self.kernel == "linear":
             return np.asarray(abs(self.linear_weights()) @ abs(vectors).max(axis=0, initial=0))
         largest = 1.0
@@ -133,6 +134,10 @@ class Machine:
         (n_weights, n_vectors), n_segments = self.weights.shape, len(self.segment_sizes)
         n_outputs = len(self.output_classes) if self.n_classes else 1
         _require(n_weights <= n_outputs, "it has more weights than outputs")
+        _require(
+            self.kernel != "linear" or n_outputs * len(self.inputs.features) <= MAX_VALUES,
+            f"a vector for each of its outputs would pass the limit of {MAX_VALUES:,} values",
+        )
         for name, dtype, shape in (
             ("support_vectors", np.float64, (n_vectors, len(self.inputs.features))),
             ("weights", np.float64, (n_weights, n_vectors)),
@@ -146,8 +151,8 @@ class Machine:
             array = getattr(self, name)
             _require(array.dtype == dtype, f"{name} has the type {array.dtype}")
             _require(array.shape == shape, f"{name} has the shape {array.shape}, not {shape}")
-            _require(np.isfinite(array).all(), f"{name} is not finite")
-        _require(np.isfinite([self.coef0, self.cost]).all(), "its coef0 or C is not finite")
+            _require(is_moderate(array), f"{name} is not finite, or is past {LARGEST:g}")
+        _require(is_moderate(self.coef0) and np.isfinite(self.cost), "its coef0 or C is not finite")
         _require(0 <= self.degree <= 1000, "its degree is not between 0 and 1000")
         _require(self.kernel != "rbf" or (self.segment_gammas >= 0).all(), "its gamma is negative")
         _require((self.class_weights >= 0).all(), "a class weight is negative")
@@ -185,9 +190,10 @@ class Machine:
         _require(
             allowed
             and np.shape(link.slopes) == np.shape(link.offsets) == (n_slopes,)
-            and np.isfinite([link.slopes, link.offsets]).all()
+            and is_moderate([link.slopes, link.offsets])
             and len(link.curves) == n_curves
-            and all(np.shape(x) == np.shape(y) == (len(x),) and len(x) for x, y in link.curves),
+            and all(np.shape(x) == np.shape(y) == (len(x),) and len(x) for x, y in link.curves)
+            and all(is_moderate(x) and is_moderate(np.subtract(y, 0.5), 0.5 + 1e-9) for x, y in link.curves),
             "its probabilities do not fit its classes",
         )
         _require(rule.kind != "largest" or n > 2, "one against the rest needs three classes")
@@ -208,6 +214,11 @@ def check_size(n_vectors: int, n_features: int) -> None:
             f"The model has {n_vectors:,} support vectors of {n_features:,} features. rtbe stores them "
             f"densely, and its limit is {MAX_VALUES:,} values."
         )
+
+
+def is_moderate(values: Any, limit: float = LARGEST) -> bool:
+    """False for NaN too."""
+    return bool(-limit <= np.min(values, initial=0) and np.max(values, initial=0) <= limit)
 
 
 def _within(values: Indices, stop: int) -> bool:

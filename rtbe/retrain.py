@@ -13,6 +13,7 @@ from .machine import Machine
 from .reference import Members
 
 TUBE = 0.01  # an SVR's epsilon, as a share of the targets' spread: they are a model's own, with no noise
+MAX_ITERATIONS = 1_000_000  # with a huge C the solver never ends, and Ctrl-C cannot stop it
 
 
 class Retrainer:
@@ -58,4 +59,5 @@ class Retrainer:
             "degree": machine.degree,
             "coef0": machine.coef0,
             "C": machine.cost or 1.0,
+            "max_iter": max(MAX_ITERATIONS, 100 * len(self._rows)),
         }

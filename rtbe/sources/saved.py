@@ -17,7 +17,7 @@ import numpy as np
 
 from .._types import Array
 from ..inputs import Column, Feature, Inputs
-from ..machine import Link, Machine, Rule
+from ..machine import MAX_CLASSES, Link, Machine, Rule
 from ..options import Options
 from ..recipe import Recipe
 from ..reference import Data
@@ -216,6 +216,6 @@ def _feature(entry: dict[str, Any]) -> Feature:
 
 def _classes(dtype: str, labels: list[Any]) -> Array:
     kind = np.dtype(_exactly(str, dtype))
-    if kind.kind not in "biufUO" or kind.itemsize > 4 * MAX_LABEL_CHARACTERS or len(labels) > 10_000:
+    if kind.kind not in "biufUO" or kind.itemsize > 4 * MAX_LABEL_CHARACTERS or len(labels) > MAX_CLASSES:
         raise ValueError(f"its labels have the type {kind}, or are too many")
     return np.array([_exactly(str | int | float, label) for label in labels], kind)

@@ -1,0 +1,79 @@
+"""What fuzzing found. A saved file here is a valid one, edited and sealed again."""
+
+import json
+
+import numpy as np
+import pytest
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.multiclass import OneVsOneClassifier
+from sklearn.svm import SVC
+
+import rtbe
+from rtbe.sources import saved
+
+X, Y = np.random.default_rng(0).normal(size=(18, 3)).round(2), np.arange(18) % 3
+CUBIC = (
+    "svm_type epsilon_svr\nkernel_type polynomial\ndegree 3\ngamma 1\ncoef0 0\ntotal_sv 2\nrho 0\nSV\n1 1:1\n"
+)
+
+
+@pytest.fixture
+def edited(tmp_path):
+    def load(source, edit, **options):
+        path = tmp_path / "model.npz"
+        rtbe.adapt(source.fit(X, Y), **options).save(path)
+        with np.load(path) as file:
+            arrays = {name: file[name] for name in file if name != "checksum"}
+        metadata = json.loads(arrays["metadata"].tobytes())
+        edit(metadata, arrays)
+        arrays["metadata"] = np.frombuffer(json.dumps(metadata).encode(), np.uint8)
+        np.savez(path, checksum=saved.checksum(arrays), **arrays)
+        return rtbe.load(path)
+
+    return load
+
+
+@pytest.mark.parametrize("name", [*saved.FLOAT_ARRAYS, "data.rows"])
+def test_a_huge_value_is_refused_before_it_makes_nan(edited, name):
+    with pytest.raises(ValueError, match=f"{name} is not finite, or is past|data do not fit"):
+        edited(OneVsOneClassifier(SVC()), lambda _, arrays: arrays[name].fill(1.7e308), data=(X, Y))
+
+
+def test_a_calibration_curve_must_give_probabilities(edited):
+    def edit(metadata, arrays):
+        metadata["link"]["curves"][0][1][0] = 7.0
+
+    with pytest.raises(ValueError, match="its probabilities do not fit"):
+        edited(CalibratedClassifierCV(SVC(), method="isotonic", ensemble=False, cv=2), edit)
+
+
+def test_retraining_ends_whatever_the_cost(edited):
+    model = edited(
+        SVC(kernel="linear"), lambda _, arrays: arrays["class_weights"].fill(1e99), strategy="retrain"
+    )
+    with pytest.warns(ConvergenceWarning):
+        assert model.predict_one([1, 1, np.nan]) in Y
+
+
+def test_a_small_file_cannot_ask_for_a_vector_for_each_of_very_many_outputs(edited):
+    def edit(metadata, arrays):
+        metadata["classes"]["labels"] = list(range(1000))
+        metadata["features"] *= 400
+
+    with pytest.raises(ValueError, match="a vector for each of its outputs"):
+        edited(SVC(kernel="linear"), edit)
+
+
+@pytest.mark.parametrize(("value", "dtype"), [("1e40", "float64"), ("1e9", "float32")])
+def test_scores_that_would_overflow_are_refused(tmp_path, value, dtype):
+    (tmp_path / "model").write_text(f"{CUBIC}-1 1:{value}\n")
+    with pytest.raises(ValueError, match=f"too large for {dtype}"):
+        rtbe.adapt(tmp_path / "model", dtype=dtype)
+
+
+def test_one_high_index_does_not_fill_the_memory(tmp_path):
+    (tmp_path / "model").write_text(f"{CUBIC}-1 40000:1\n")
+    with pytest.raises(ValueError, match="pass n_features=40000"):
+        rtbe.read_libsvm(tmp_path / "model")
+    assert rtbe.read_libsvm(tmp_path / "model", n_features=40000).support_vectors.shape == (2, 40000)
