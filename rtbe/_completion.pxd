@@ -27,30 +27,25 @@ cdef struct Family:
     const double *mean
     const double *factors  # n_features x rank
     const double *residuals  # the variance of each feature that the factors leave
+    const double *stretches  # from each feature's variance here to that in its own units
     const double *precisions  # of each feature's noise
     const double *log_noise
     const double *centres  # in panels
     Py_ssize_t size, n_panels
     Py_ssize_t slot  # of its first component, among all the classes' panels
-    double variance  # summed over the features
+    double variance  # summed over the features, in their own units
     double log_prior
 
 
 cdef struct Posterior:
     # What one row's present features say. It lives in Work.scratch.
     double *log_likelihoods  # of each class, less a constant
-    double *shares  # the classes' weights in a completion; they add up to 1
+    double *shares  # the classes' tempered posterior probabilities
     double *totals  # of each class's `weights`
     double *latents  # n_classes x rank: the factors' values, were the class one component at its mean
     double *weights  # of each slot, within its class
     double *warped  # n_features values of room
     double *amounts  # the same
-
-
-cdef struct Doubt:
-    # What a completion leaves unknown.
-    double variance  # of the holes, summed, in the features' own units
-    double share  # that over the variance of all the features
 
 
 @cython.final
@@ -59,7 +54,7 @@ cdef class Mixture:
     cdef readonly Py_ssize_t state_size, scratch_size  # what it uses of Mask.state and Work.scratch
     cdef int rank
     cdef Py_ssize_t n_slots, n_references
-    cdef double width, unit
+    cdef double width
     cdef const completion_loops *loops
     cdef Family *families
     cdef const double *knots
@@ -73,18 +68,20 @@ cdef class Mixture:
     # `origin` is the reference row whose own component to leave out, or -1.
     cdef int weigh(self, const double *row, Py_ssize_t origin, const Mask *mask, Work *work,
                    Posterior *posterior) except -1 nogil
-    # These write the holes of `out`, and leave its other values alone.
-    cdef Doubt fill(self, const Posterior *posterior, const Mask *mask, double *out) noexcept nogil
+    # These write the holes of `out`, and leave its other values alone: with their mean under one class,
+    # and with `count` draws, a row of `out` each.
+    cdef void fill(self, const Posterior *posterior, const Mask *mask, Py_ssize_t label,
+                   double *out) noexcept nogil
     cdef void draw(self, const Posterior *posterior, const Mask *mask, Py_ssize_t count,
                    double *out) noexcept nogil
+    # What a class's completion leaves unknown, summed over the holes, in the features' own units.
+    cdef double holes_variance(self, const Mask *mask, Py_ssize_t label) noexcept nogil
 
     cdef const double *keep(self, values) except NULL
     cdef double *covariance(self, const Mask *mask, Py_ssize_t label) noexcept nogil
     cdef double *offsets(self, const Mask *mask, Py_ssize_t label) noexcept nogil
     cdef double *totals(self, const Mask *mask, Py_ssize_t label) noexcept nogil
     cdef void share_out(self, Posterior *posterior, int n_present) noexcept nogil
-    cdef void add_class_mean(self, const Posterior *posterior, const Mask *mask, Py_ssize_t label,
-                             double share) noexcept nogil
     cdef void add_completion(self, const Posterior *posterior, const Mask *mask, Py_ssize_t label,
-                             const double *centre, const double *jitter, double share) noexcept nogil
+                             const double *centre, const double *jitter) noexcept nogil
     cdef void unwarp(self, double *warped, const Mask *mask, double *out) noexcept nogil

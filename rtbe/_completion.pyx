@@ -35,7 +35,6 @@ cdef int FREEDOM = mixture.FREEDOM
 cdef double FAR = 1e200  # the distance of a component that is not there
 cdef double LOG_LEAST_WEIGHT = -100  # lighter components would make subnormal numbers, which are slow
 cdef double SHARPNESS = 2  # a class's share goes as its likelihood to the power SHARPNESS / sqrt(n_present)
-cdef double LEAST_SHARE = 0.01  # of the largest; a class below it is not completed
 cdef char GO_ON = 0
 
 
@@ -51,7 +50,7 @@ cdef class Mixture:
         self.loops = completion_loops_for(LEVEL)
         self.n_classes, self.n_features, self.rank = fitted["factors"].shape
         self.n_draws, self.n_references = len(fitted["normals"]), len(fitted["owners"])
-        self.width, self.unit = fitted["width"], fitted["unit"]
+        self.width = fitted["width"]
         self.knots = self.keep(fitted["knots"])
         self.warped_knots = self.keep(fitted["warped_knots"])
         self.normals = self.keep(fitted["normals"])
@@ -63,8 +62,8 @@ cdef class Mixture:
             factors, residuals, noise = [fitted[name][label] for name in ("factors", "residuals", "noise")]
             family.mean, family.factors = self.keep(fitted["means"][label]), self.keep(factors)
             family.precisions, family.log_noise = self.keep(1 / noise), self.keep(np.log(noise))
-            family.residuals = self.keep(residuals)
-            family.variance = np.vdot(factors, factors) + residuals.sum()
+            family.residuals, family.stretches = self.keep(residuals), self.keep(fitted["stretches"][label])
+            family.variance = fitted["stretches"][label] @ (np.square(factors).sum(axis=1) + residuals)
             family.log_prior = log(priors[label])
             family.size, family.slot = len(centres), self.n_slots
             family.n_panels = round_up(family.size, PANEL) // PANEL
@@ -110,13 +109,15 @@ cdef class Mixture:
             for i in range(rank):
                 covariance[i * rank + i] += 1
             log_determinant = self.loops.invert(covariance, rank)
-            log_determinant += selected_sum(family.log_noise, mask.present, mask.n_present)
+            for i in range(mask.n_present):
+                log_determinant += family.log_noise[mask.present[i]]
             self.loops.quadratic_forms(family.centres, rank, family.n_panels, covariance, offsets)
             for i in range(family.size, family.n_panels * PANEL):
                 offsets[i] = FAR
-            self.loops.gram(family.factors, rank, mask.missing, mask.n_missing, NULL, hidden)
+            self.loops.gram(family.factors, rank, mask.missing, mask.n_missing, family.stretches, hidden)
             variance = dot(hidden, covariance, rank * rank)
-            variance += selected_sum(family.residuals, mask.missing, mask.n_missing)
+            for i in range(mask.n_missing):
+                variance += family.stretches[mask.missing[i]] * family.residuals[mask.missing[i]]
             self.totals(mask, label)[LOG_SCALE] = -0.5 * log_determinant
             self.totals(mask, label)[HOLES_VARIANCE] = max(variance, 0.0)
             pulse(work, <double>rank * rank * (self.n_features + family.size + rank))
@@ -184,29 +185,16 @@ cdef class Mixture:
             shares[label] = sharpness * posterior.log_likelihoods[label] + self.families[label].log_prior
             largest = max(largest, shares[label])
         for label in range(self.n_classes):
-            # Taking the least share off every class, not only the dropped ones, leaves no jump.
-            shares[label] = max(exp(shares[label] - largest) - LEAST_SHARE, 0.0)
+            shares[label] = exp(shares[label] - largest)
             total += shares[label]
         for label in range(self.n_classes):
             shares[label] /= total
 
-    cdef Doubt fill(self, const Posterior *posterior, const Mask *mask, double *out) noexcept nogil:
-        cdef double share, holes = 0, whole = 0
-        cdef Py_ssize_t label
-        memset(posterior.warped, 0, self.n_features * sizeof(double))
-        for label in range(self.n_classes):
-            share = posterior.shares[label]
-            if share > 0:
-                self.add_class_mean(posterior, mask, label, share)
-                holes += share * self.totals(mask, label)[HOLES_VARIANCE]
-                whole += share * self.families[label].variance
-        self.unwarp(posterior.warped, mask, out)
-        # With no variance to go by, every feature counts the same.
-        share = holes / whole if whole > 1e-12 else <double>mask.n_missing / self.n_features
-        return Doubt(holes * self.unit * self.unit, min(share, 1.0))
+    cdef double holes_variance(self, const Mask *mask, Py_ssize_t label) noexcept nogil:
+        return self.totals(mask, label)[HOLES_VARIANCE]
 
-    cdef void add_class_mean(self, const Posterior *posterior, const Mask *mask, Py_ssize_t label,
-                             double share) noexcept nogil:
+    cdef void fill(self, const Posterior *posterior, const Mask *mask, Py_ssize_t label,
+                   double *out) noexcept nogil:
         cdef double centre[MAX_RANK]
         cdef const Family *family = &self.families[label]
         cdef double scale = 1 / posterior.totals[label]
@@ -215,21 +203,22 @@ cdef class Mixture:
             family.centres, self.rank, family.n_panels, posterior.weights + family.slot, centre)
         for i in range(self.rank):
             centre[i] *= scale
-        self.add_completion(posterior, mask, label, centre, NULL, share)
+        memset(posterior.warped, 0, self.n_features * sizeof(double))
+        self.add_completion(posterior, mask, label, centre, NULL)
+        self.unwarp(posterior.warped, mask, out)
 
     cdef void add_completion(self, const Posterior *posterior, const Mask *mask, Py_ssize_t label,
-                             const double *centre, const double *jitter, double share) noexcept nogil:
-        """Add to posterior.warped `share` of the holes' mean under a component at `centre`."""
+                             const double *centre, const double *jitter) noexcept nogil:
+        """Add to posterior.warped the holes' mean under a component at `centre`."""
         cdef double latent[MAX_RANK]
         cdef const Family *family = &self.families[label]
         cdef Py_ssize_t i, rank = self.rank
         self.loops.combine(self.covariance(mask, label), rank, self.in_order, rank, centre, latent)
         for i in range(rank):
             latent[i] += posterior.latents[label * rank + i] + (0 if jitter == NULL else jitter[i])
-            latent[i] *= share
         self.loops.add_products(family.factors, rank, mask.missing, mask.n_missing, latent, posterior.warped)
         for i in range(mask.n_missing):
-            posterior.warped[mask.missing[i]] += share * family.mean[mask.missing[i]]
+            posterior.warped[mask.missing[i]] += family.mean[mask.missing[i]]
 
     cdef void unwarp(self, double *warped, const Mask *mask, double *out) noexcept nogil:
         cdef Py_ssize_t i, feature
@@ -251,7 +240,8 @@ cdef class Mixture:
         cdef Py_ssize_t label, j, i, feature, done = 0, rank = self.rank
         for label in range(self.n_classes):
             family = &self.families[label]
-            if not posterior.shares[label] > 0:
+            if passed + count * posterior.shares[label] < done + 0.5:
+                passed += count * posterior.shares[label]
                 continue
             cholesky(self.covariance(mask, label), rank, self.width, root)
             scale = count * posterior.shares[label] / posterior.totals[label]
@@ -266,36 +256,26 @@ cdef class Mixture:
                     for i in range(mask.n_missing):
                         feature = mask.missing[i]
                         posterior.warped[feature] = sqrt(family.residuals[feature]) * normals[rank + feature]
-                    self.add_completion(posterior, mask, label, centre, jitter, 1)
+                    self.add_completion(posterior, mask, label, centre, jitter)
                     self.unwarp(posterior.warped, mask, out + done * self.n_features)
                     done += 1
 
-    def complete(self, features, Py_ssize_t count=0):
-        """Complete rows that have NaN in their holes. Neighbours with the same holes share work.
-
-        Returns the completions, each class's log-likelihood, and the share of variance left unknown.
-        The first has the shape (rows, 1 + count, features): the mean, and then `count` draws.
-        """
+    def draws(self, features, Py_ssize_t count):
+        """`count` completions of each row, which has NaN in its holes. Neighbours may share a mask's work."""
         rows = self.checked(features, 2)
-        if not 0 <= count <= self.n_draws:
-            raise ValueError(f"There are at most {self.n_draws} draws for a row, not {count}.")
-        completions = np.repeat(rows[:, np.newaxis], 1 + count, axis=1)
-        log_likelihoods, unknown = np.empty((len(rows), self.n_classes)), np.empty(len(rows))
+        if not 1 <= count <= self.n_draws:
+            raise ValueError(f"A row has from 1 to {self.n_draws} draws, not {count}.")
+        completions = np.repeat(rows[:, np.newaxis], count, axis=1)
         cdef double *out = values_of(completions)
-        cdef double *likelihoods_out = values_of(log_likelihoods)
-        cdef double *unknown_out = values_of(unknown)
         cdef Conditioner own = Conditioner(self)
-        cdef Py_ssize_t row, n_rows = len(rows)
+        cdef Py_ssize_t _row, n_rows = len(rows)
         with nogil:
-            for row in range(n_rows):
+            for _row in range(n_rows):
                 own.condition(out)
-                memcpy(likelihoods_out + row * self.n_classes, own.posterior.log_likelihoods,
-                       self.n_classes * sizeof(double))
-                unknown_out[row] = self.fill(&own.posterior, &own.mask, out).share
-                if count:
-                    self.draw(&own.posterior, &own.mask, count, out + self.n_features)
-                out += (1 + count) * self.n_features
-        return completions, log_likelihoods, unknown
+                self.draw(&own.posterior, &own.mask, count, out)
+                out += count * self.n_features
+                pulse(&own.work, 4.0 * count * self.rank * (self.n_features + self.rank))
+        return completions
 
     def by_class(self, features):
         """For one row, under each class: the mean completion, and the covariance of the factors."""
@@ -307,9 +287,7 @@ cdef class Mixture:
         own.condition(values_of(row))
         memcpy(values_of(covariances), own.mask.state, covariances.nbytes)
         for label in range(self.n_classes):
-            memset(own.posterior.warped, 0, self.n_features * sizeof(double))
-            self.add_class_mean(&own.posterior, &own.mask, label, 1)
-            self.unwarp(own.posterior.warped, &own.mask, values_of(means) + label * self.n_features)
+            self.fill(&own.posterior, &own.mask, label, values_of(means) + label * self.n_features)
         return means, covariances
 
     def checked(self, features, Py_ssize_t ndim):
@@ -382,14 +360,6 @@ cdef inline double dot(const double *a, const double *b, Py_ssize_t size) noexce
             sums[i] += a[panel * PANEL + i] * b[panel * PANEL + i]
     for i in range(PANEL):
         total += sums[i]
-    return total
-
-
-cdef inline double selected_sum(const double *values, const int *index, int count) noexcept nogil:
-    cdef double total = 0
-    cdef int i
-    for i in range(count):
-        total += values[index[i]]
     return total
 
 

@@ -4,7 +4,10 @@ from ._kernel import Kernel
 from ._strategy import Strategy
 from ._types import Floats
 
-class Conditional(Strategy):
+class ConditionalValue(Strategy):
+    def __init__(self, kernel: Kernel, decision: Decision, biases: Floats, mixture: Mixture) -> None: ...
+
+class ConditionalLabel(Strategy):
     def __init__(
         self,
         kernel: Kernel,

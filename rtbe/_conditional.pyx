@@ -1,4 +1,4 @@
-"""The conditional strategy: score the row's expected completion, and add what the mixture knows of its class.
+"""The conditional strategy: score a row's likeliest completions, and add what the mixture says of its class.
 
 docs/conditional.md gives the formulas.
 """
@@ -9,8 +9,8 @@ from libc.string cimport memcpy
 cimport cython
 cimport numpy as cnp
 
-from ._common cimport Mask, Work, hold
-from ._completion cimport Doubt, Mixture, Posterior
+from ._common cimport Mask, Work, hold, round_up
+from ._completion cimport Mixture, Posterior
 from ._decision cimport Decision
 from ._kernel cimport TILE_ROWS, Kernel
 from ._strategy cimport Group, Strategy
@@ -20,63 +20,179 @@ import numpy as np
 cnp.import_array()
 
 cdef double HALF_HEARD = 0.01  # the unknown share of variance at which the mixture has half its say
-cdef double SLOPE_DECAY = 0.2
-cdef double EVIDENCE_DECAY = 0.7
+cdef double SLOPE_DECAY = 0.2  # the margins' weight falls as this power of the unknown share
+cdef double TRUST_DECAY = 0.62  # the likelihoods' weight, as this power of the number of features present
+cdef double LEAST_ODDS = 0.03  # of the second class against the first, for its completion to be scored
 cdef double TIE_BREAK = 1e-9
 
 
-@cython.final
-cdef class Conditional(Strategy):
-    """`gammas` are each output's RBF parameter, or zeros. `slope` weighs margins, `trust` likelihoods."""
+cdef struct Plan:
+    # A row's completions: under its likeliest class, and perhaps under the next.
+    double second_weight
+    double variances[2]  # of the holes
+    double unknown  # their share of the variance of all the features
+
+
+cdef struct Offsets:
+    # Where each buffer starts in Work.scratch, after the mixture's own.
+    Py_ssize_t firsts, seconds, second_scores, likelihoods, spare, shared, compared
+
+
+cdef class Completing(Strategy):
+    """What the two strategies below share."""
 
     cdef Mixture mixture
-    cdef const double *gammas
     cdef const int *every_feature
-    cdef double slope, trust
 
-    def __init__(self, Kernel kernel not None, Decision decision not None, biases, Mixture mixture not None,
-                 gammas, double slope, double trust):
+    def __init__(self, Kernel kernel not None, Decision decision not None, biases, Mixture mixture not None):
         super().__init__(kernel, decision, biases)
         if (mixture.n_features, mixture.n_classes) != (kernel.n_features, max(decision.n_classes, 1)):
             raise ValueError("The mixture does not fit the model.")
-        self.mixture, self.slope, self.trust = mixture, slope, trust
-        self.gammas = <const double *>hold(self.arrays, np.reshape(gammas, kernel.n_outputs), np.float64)
+        self.mixture = mixture
         self.every_feature = <const int *>hold(self.arrays, np.arange(kernel.n_features), np.intc)
-        self.gives_std = not decision.n_classes
-        self.state_size = mixture.state_size
-        self.scratch_size += (
-            mixture.scratch_size + (TILE_ROWS + mixture.n_draws * self.gives_std) * kernel.n_features
-            + (TILE_ROWS + 1) * mixture.n_classes)
+        self.state_size, self.scratch_size = mixture.state_size, mixture.scratch_size
+
+    cdef Py_ssize_t carve(self, Py_ssize_t size) noexcept:
+        """The start of `size` more values of Work.scratch."""
+        cdef Py_ssize_t start = self.scratch_size
+        self.scratch_size += round_up(size, 8)
+        return start
 
     cdef int prepare(self, Mask *mask, Work *work) except -1 nogil:
         return self.mixture.prepare(mask, work)
 
+
+@cython.final
+cdef class ConditionalValue(Completing):
+    """Regression and one-class models: the score's mean and standard deviation over draws of the holes."""
+
+    cdef Py_ssize_t draws_at
+
+    def __init__(self, Kernel kernel not None, Decision decision not None, biases, Mixture mixture not None):
+        super().__init__(kernel, decision, biases, mixture)
+        self.gives_std = True
+        self.draws_at = self.carve(mixture.n_draws * kernel.n_features)
+
     cdef int answer(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
         cdef const double *rows[TILE_ROWS]
-        cdef Doubt doubts[TILE_ROWS]
+        cdef double scores[TILE_ROWS]
+        cdef double *draws = work.scratch + self.draws_at
+        cdef double mean, squares
         cdef Posterior posterior
-        cdef Py_ssize_t row, n = self.kernel.n_features, n_classes = self.mixture.n_classes
-        cdef double *completions = work.scratch + self.mixture.scratch_size
-        cdef double *likelihoods = completions + TILE_ROWS * n
-        cdef double *spare = likelihoods + TILE_ROWS * n_classes
+        cdef Py_ssize_t row, i, n = self.kernel.n_features, count = min(self.mixture.n_draws, TILE_ROWS)
+        for row in range(group.size):
+            for i in range(count):
+                rows[i] = <double *>memcpy(draws + i * n, group.rows[row], n * sizeof(double))
+            self.mixture.weigh(group.rows[row], origin(group, row), mask, work, &posterior)
+            self.mixture.draw(&posterior, mask, count, draws)
+            self.kernel.score(rows, count, self.every_feature, n, scores, work)
+            mean = squares = 0
+            for i in range(count):
+                mean += scores[i] / count
+            group.scores[row] = mean + self.biases[0]
+            if group.std != NULL:
+                for i in range(count):
+                    squares += (scores[i] - mean) * (scores[i] - mean)
+                group.std[row] = sqrt(squares / count)
+        return 0
+
+
+@cython.final
+cdef class ConditionalLabel(Completing):
+    """Classifiers. `gammas` are the outputs' RBF parameters; `slope` weighs margins, `trust` likelihoods."""
+
+    cdef const double *gammas
+    cdef double slope, trust
+    cdef Offsets at
+
+    def __init__(self, Kernel kernel not None, Decision decision not None, biases, Mixture mixture not None,
+                 gammas, double slope, double trust):
+        super().__init__(kernel, decision, biases, mixture)
+        self.slope, self.trust = slope, trust
+        self.gammas = <const double *>hold(self.arrays, np.reshape(gammas, kernel.n_outputs), np.float64)
+        self.at.firsts = self.carve(TILE_ROWS * kernel.n_features)
+        self.at.seconds = self.carve(TILE_ROWS * kernel.n_features)
+        self.at.second_scores = self.carve(TILE_ROWS * kernel.n_outputs)
+        self.at.likelihoods = self.carve(TILE_ROWS * mixture.n_classes)
+        self.at.spare = self.carve(2 * mixture.n_classes + decision.scratch_size)
+        self.at.shared = self.carve(kernel.compared_bytes // sizeof(double) + 1)
+        self.at.compared = self.carve(kernel.compared_bytes // sizeof(double) + 1)
+
+    cdef int answer(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
+        cdef const double *firsts[TILE_ROWS]
+        cdef const double *seconds[TILE_ROWS]
+        cdef Plan plans[TILE_ROWS]
+        cdef Posterior posterior
+        cdef Py_ssize_t row, i, n_seconds = 0, n = self.kernel.n_features
+        cdef Py_ssize_t n_classes = self.mixture.n_classes, n_outputs = self.kernel.n_outputs
+        cdef double *likelihoods = work.scratch + self.at.likelihoods
+        cdef double *second_scores = work.scratch + self.at.second_scores
         cdef double *scores
         for row in range(group.size):
-            rows[row] = <double *>memcpy(completions + row * n, group.rows[row], n * sizeof(double))
-            self.mixture.weigh(rows[row], -1 if group.origins == NULL else group.origins[row], mask, work,
-                               &posterior)
-            doubts[row] = self.mixture.fill(&posterior, mask, completions + row * n)
+            self.mixture.weigh(group.rows[row], origin(group, row), mask, work, &posterior)
             memcpy(likelihoods + row * n_classes, posterior.log_likelihoods, n_classes * sizeof(double))
-            if group.std != NULL and self.gives_std:
-                group.std[row] = self.spread(rows[row], &posterior, mask, spare, work)
-        self.kernel.score(rows, group.size, self.every_feature, n, group.scores, work)
+            firsts[row] = work.scratch + self.at.firsts + row * n
+            seconds[n_seconds] = work.scratch + self.at.seconds + n_seconds * n
+            plans[row] = self.complete_row(group.rows[row], &posterior, mask, <double *>firsts[row],
+                                           <double *>seconds[n_seconds])
+            n_seconds += plans[row].second_weight > 0
+
+        if group.size == 1 and n_seconds:
+            self.score_twins(firsts[0], seconds[0], mask, group.scores, second_scores, work)
+        else:
+            self.kernel.score(firsts, group.size, self.every_feature, n, group.scores, work)
+            self.kernel.score(seconds, n_seconds, self.every_feature, n, second_scores, work)
+
         for row in range(group.size):
-            scores = group.scores + row * self.kernel.n_outputs
-            self.allow_for_variance(scores, doubts[row].variance)
-            if self.decision.n_classes:
-                self.classify(scores, likelihoods + row * n_classes, doubts[row].share, mask.n_present,
-                              NULL if group.probabilities == NULL else group.probabilities + row * n_classes,
-                              spare)
+            scores = group.scores + row * n_outputs
+            self.allow_for_variance(scores, plans[row].variances[0])
+            if plans[row].second_weight > 0:
+                self.allow_for_variance(second_scores, plans[row].variances[1])
+                for i in range(n_outputs):
+                    scores[i] += plans[row].second_weight * (second_scores[i] - scores[i])
+                second_scores += n_outputs
+            self.classify(scores, likelihoods + row * n_classes, plans[row].unknown, mask.n_present,
+                          NULL if group.probabilities == NULL else group.probabilities + row * n_classes,
+                          work.scratch + self.at.spare)
         return 0
+
+    cdef Plan complete_row(self, const double *row, const Posterior *posterior, const Mask *mask,
+                           double *first_out, double *second_out) noexcept nogil:
+        cdef const double *shares = posterior.shares
+        cdef double holes = 0, whole = 0, runner_up = 0, least
+        cdef Py_ssize_t label, first = 0, second = 0, size = self.kernel.n_features * sizeof(double)
+        cdef Plan plan
+        for label in range(self.mixture.n_classes):
+            first = label if shares[label] > shares[first] else first
+            holes += shares[label] * self.mixture.holes_variance(mask, label)
+            whole += shares[label] * self.mixture.families[label].variance
+        for label in range(self.mixture.n_classes):
+            if label != first and shares[label] > runner_up:
+                second, runner_up = label, shares[label]
+        least, plan.second_weight = LEAST_ODDS * shares[first], 0
+        if runner_up > least:
+            # Taking `least` off both shares leaves no jump where the second class drops out.
+            plan.second_weight = (runner_up - least) / (shares[first] + runner_up - 2 * least)
+            self.mixture.fill(posterior, mask, second, <double *>memcpy(second_out, row, size))
+        self.mixture.fill(posterior, mask, first, <double *>memcpy(first_out, row, size))
+        plan.variances[0] = self.mixture.holes_variance(mask, first)
+        plan.variances[1] = self.mixture.holes_variance(mask, second)
+        # With no variance to go by, every feature counts the same.
+        if not whole > 0:
+            holes, whole = mask.n_missing, self.kernel.n_features
+        plan.unknown = min(holes / whole, 1.0)
+        return plan
+
+    cdef void score_twins(self, const double *first, const double *second, const Mask *mask,
+                          double *first_scores, double *second_scores, Work *work) noexcept nogil:
+        """Two completions of one row share their present features' part of the kernel."""
+        cdef double *shared = work.scratch + self.at.shared
+        cdef double *compared = work.scratch + self.at.compared
+        self.kernel.compare(first, mask.present, mask.n_present, NULL, shared, work)
+        self.kernel.compare(first, mask.missing, mask.n_missing, shared, compared, work)
+        self.kernel.weigh(compared, first_scores, work)
+        self.kernel.compare(second, mask.missing, mask.n_missing, shared, compared, work)
+        self.kernel.weigh(compared, second_scores, work)
 
     cdef void allow_for_variance(self, double *scores, double variance) noexcept nogil:
         """Add the biases. The real row is further from every support vector than its mean, by `variance`."""
@@ -88,98 +204,73 @@ cdef class Conditional(Strategy):
                 shrinkage = exp(-gamma * variance)
             scores[i] = shrinkage * scores[i] + self.biases[i]
 
-    cdef double spread(self, const double *row, const Posterior *posterior, const Mask *mask, double *draws,
-                       Work *work) except -1 nogil:
-        """The standard deviation of the score over draws of the holes."""
-        cdef const double *rows[TILE_ROWS]
-        cdef double scores[TILE_ROWS]
-        cdef double mean = 0, squares = 0
-        cdef Py_ssize_t i, n = self.kernel.n_features, count = min(self.mixture.n_draws, TILE_ROWS)
-        for i in range(count):
-            rows[i] = <double *>memcpy(draws + i * n, row, n * sizeof(double))
-        self.mixture.draw(posterior, mask, count, draws)
-        self.kernel.score(rows, count, self.every_feature, n, scores, work)
-        for i in range(count):
-            mean += scores[i] / count
-        for i in range(count):
-            squares += (scores[i] - mean) * (scores[i] - mean)
-        return sqrt(squares / count)
-
     cdef void classify(self, double *scores, double *evidence, double unknown, int n_present,
                        double *probabilities, double *spare) noexcept nogil:
-        """Turn the completion's scores into effective ones. `evidence` comes as log-likelihoods."""
-        cdef Py_ssize_t i, n_classes = self.decision.n_classes
+        """Turn the completions' scores into effective ones. `evidence` comes as log-likelihoods."""
+        cdef Py_ssize_t i, best = 0, n_classes = self.decision.n_classes
         cdef double heard = unknown / (unknown + HALF_HEARD) if n_present else 1
         cdef double slope = self.slope * pow(unknown + HALF_HEARD, -SLOPE_DECAY)
-        cdef double trust = heard * self.trust * pow(max(n_present, 1), -EVIDENCE_DECAY)
-        cdef double *margins = spare
+        cdef double trust = heard * self.trust * pow(max(n_present, 1), -TRUST_DECAY)
+        cdef double *merits = spare
+        self.decision.margins(scores, merits)
         for i in range(n_classes):
             if n_present:
-                evidence[i] = trust * evidence[i] + unknown * self.mixture.families[i].log_prior
+                evidence[i] = (trust * evidence[i] + unknown * self.mixture.families[i].log_prior) / slope
+                merits[i] += evidence[i]
             else:
-                evidence[i] = self.mixture.families[i].log_prior - TIE_BREAK * i
-            evidence[i] /= slope
-        if n_present:
-            self.add_evidence(scores, evidence)
-            self.decision.margins(scores, margins)
+                merits[i] = (self.mixture.families[i].log_prior - TIE_BREAK * i) / slope
+            best = i if merits[i] > merits[best] else best
+        if self.decision.pairwise:
+            self.move_pairs(scores, evidence, merits, heard, best)
         else:
-            memcpy(margins, evidence, n_classes * sizeof(double))
-        if not n_present or (self.decision.pairwise and not has_winner(margins, n_classes)):
-            self.rank_by(margins, scores)
+            self.move_rest(scores, evidence, merits)
         if probabilities == NULL:
             return
-        if heard < 1 or self.decision.needs_probabilities:
-            self.decision.probabilities(scores, probabilities, spare + n_classes)
+        self.decision.probabilities(scores, probabilities, spare + n_classes)
+        # A label that is read from the source's own probabilities must go on being read from them.
         if not self.decision.needs_probabilities or not n_present:
-            blend_softmax(margins, n_classes, slope, heard, probabilities)
+            blend_softmax(merits, n_classes, slope, heard, probabilities)
 
-    cdef void add_evidence(self, double *scores, const double *evidence) noexcept nogil:
-        """Move each output by half the lead of its class over its rival: a margin counts for both sides."""
+    cdef void move_pairs(self, double *scores, const double *evidence, const double *merits, double heard,
+                         Py_ssize_t best) noexcept nogil:
+        """Move each pair's score towards half the difference in merit, and let `best` win all its pairs."""
         cdef Py_ssize_t i, j, n_classes = self.decision.n_classes
-        cdef double best = -INFINITY, second = -INFINITY
-        if self.decision.pairwise:
-            for i in range(n_classes):
-                for j in range(i + 1, n_classes):
-                    scores[0] += (evidence[i] - evidence[j]) / 2
-                    scores += 1
-            return
-        for i in range(n_classes):
-            best, second = max(best, evidence[i]), max(second, min(best, evidence[i]))
-        for i in range(n_classes):
-            scores[i] += evidence[i] - (best + second) / 2
-
-    cdef void rank_by(self, const double *margins, double *scores) noexcept nogil:
-        """Scores whose vote goes to the first of the largest margins. One that overflowed stays so."""
-        cdef double *ranked = scores
-        cdef Py_ssize_t i, j, n_classes = self.decision.n_classes
-        if not self.decision.pairwise:
-            memcpy(scores, margins, n_classes * sizeof(double))
-            return
+        cdef double lead, score
         for i in range(n_classes):
             for j in range(i + 1, n_classes):
-                if isfinite(ranked[0]):
-                    ranked[0] = (margins[i] - margins[j]) / 2 if margins[i] != margins[j] else TIE_BREAK
-                ranked += 1
+                lead = (merits[i] - merits[j]) / 2
+                score = (1 - heard) * (scores[0] + (evidence[i] - evidence[j]) / 2) + heard * lead
+                if i == best and score <= 0:
+                    score = max(lead, TIE_BREAK)
+                elif j == best and score >= 0:
+                    score = lead
+                if isfinite(scores[0]):  # an overflow must stay in sight
+                    scores[0] = score
+                scores += 1
+
+    cdef void move_rest(self, double *scores, const double *evidence, const double *merits) noexcept nogil:
+        """The merits, less the level of evidence, which means nothing."""
+        cdef Py_ssize_t i
+        cdef double most = -INFINITY, next_most = -INFINITY
+        for i in range(self.decision.n_classes):
+            most, next_most = max(most, evidence[i]), max(next_most, min(most, evidence[i]))
+        for i in range(self.decision.n_classes):
+            scores[i] = merits[i] - (most + next_most) / 2
 
 
-cdef inline bint has_winner(const double *margins, Py_ssize_t n_classes) noexcept nogil:
-    """Whether some class beats every other, so that the vote and the margins agree."""
-    cdef Py_ssize_t i
-    for i in range(n_classes):
-        if margins[i] > 0:
-            return True
-    return False
+cdef inline Py_ssize_t origin(const Group *group, Py_ssize_t row) noexcept nogil:
+    return -1 if group.origins == NULL else group.origins[row]
 
 
-cdef void blend_softmax(double *margins, Py_ssize_t n_classes, double slope, double share,
+cdef void blend_softmax(double *merits, Py_ssize_t n_classes, double slope, double share,
                         double *probabilities) noexcept nogil:
-    """Move `probabilities` by `share` of the way to softmax(slope * margins). `margins` is overwritten."""
+    """Move `probabilities` by `share` of the way to softmax(slope * merits). `merits` is overwritten."""
     cdef double largest = -INFINITY, total = 0
     cdef Py_ssize_t i
     for i in range(n_classes):
-        largest = max(largest, margins[i])
+        largest = max(largest, merits[i])
     for i in range(n_classes):
-        margins[i] = exp(slope * (margins[i] - largest))
-        total += margins[i]
+        merits[i] = exp(slope * (merits[i] - largest))
+        total += merits[i]
     for i in range(n_classes):
-        probabilities[i] = share * margins[i] / total + ((1 - share) * probabilities[i] if share < 1 else 0)
+        probabilities[i] = share * merits[i] / total + (1 - share) * probabilities[i]

@@ -6,22 +6,28 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from . import mixture
+from . import mixture, worth
 from ._completion import Mixture
-from ._conditional import Conditional
+from ._conditional import ConditionalLabel, ConditionalValue
 from ._decision import Decision
 from ._kernel import Kernel
+from ._strategy import Strategy
 from ._types import Array, Floats, Indices
 from .machine import Machine
 from .reference import Reference
 
 # The link's constants minimise the log loss over eighteen models at once; see docs/conditional.md.
-SLOPE = 0.9
-SLOPE_PER_HINGE = 0.6
-TRUST_TWO_CLASSES = 1.4  # lower, since all their support vectors line the one boundary
+SLOPE = 0.68
+SLOPE_PER_HINGE = 0.45
+TRUST_TWO_CLASSES = 2.55  # lower, since all their support vectors line the one boundary
 TRUST_MORE_CLASSES = 3.6
+VARIANCE_KEPT = 0.7  # support vectors are outlying rows, and overstate how much a class varies
+SEPARATION = 1.3  # and those of two classes lie closer together than the classes do
+MAJORITY_LEAN = 0.5  # the most log odds for the class that the training set's mean falls in
+VALUE_LOADING = 0.2  # a value needs precise completions more than it needs robust likelihoods
 HINGE_ROWS = 512
 ASSESSED_ROWS = 512
+PLAUSIBLE_CLASSES = 5
 
 
 def fit(machine: Machine, reference: Reference) -> dict[str, Array]:
@@ -33,15 +39,37 @@ def fit(machine: Machine, reference: Reference) -> dict[str, Array]:
         n_classes,
         # The SVMs of a wrapper share rows.
         merge_repeats=reference.is_support and len(machine.segment_sizes) > n_classes,
+        loading=1 if machine.n_classes else VALUE_LOADING,
+        separation=SEPARATION if reference.is_support and n_classes == 2 else 1,
     )
 
 
-def class_shares(classes: Indices | None, n_classes: int, priors: Floats | None) -> Floats:
-    """The user's priors, else the shares in their data. Support vectors show none, so then they are equal."""
-    if priors is not None:
-        return priors
-    counts = np.ones(max(n_classes, 1)) if classes is None else np.bincount(classes, minlength=n_classes)
-    return np.asarray(counts / counts.sum())
+def make_completer(
+    machine: Machine, kernel: Kernel, reference: Reference, priors: Floats | None, fitted: Mapping[str, Array]
+) -> Completer:
+    """From `fitted` if a saved file had it, else by fitting."""
+    if priors is None and reference.is_support:
+        shares = _likely_shares(machine, kernel)
+    else:
+        shares = _shares(reference.classes) if priors is None else priors
+        if machine.n_classes:
+            # The real shares alone would undo the user's class_weight.
+            shares = np.maximum(shares * machine.class_weights, 1e-300)
+    return Completer(fitted or fit(machine, reference), kernel.n_features, shares / shares.sum())
+
+
+def _shares(classes: Indices) -> Floats:
+    return np.asarray(np.bincount(classes) / len(classes))
+
+
+def _likely_shares(machine: Machine, kernel: Kernel) -> Floats:
+    """Support vectors hide the classes' shares. A scaler's mean hints at which of two is the commoner."""
+    odds = np.ones(max(machine.n_classes, 1))
+    mean = np.array([[feature.mean for feature in machine.inputs.features]])
+    if machine.n_classes == 2 and np.isfinite(mean).all():
+        score = np.nan_to_num(kernel.scores(mean)[0, 0] + machine.biases[0])
+        odds[0] = np.exp(MAJORITY_LEAN * np.clip(score, -1, 1))
+    return odds
 
 
 def assessed_rows(reference: Reference) -> Indices:
@@ -49,13 +77,16 @@ def assessed_rows(reference: Reference) -> Indices:
     return np.sort(np.random.default_rng(0).permutation(len(reference.rows))[:ASSESSED_ROWS])
 
 
-def make_strategy(machine: Machine, kernel: Kernel, decision: Decision, completer: Completer) -> Conditional:
+def make_strategy(machine: Machine, kernel: Kernel, decision: Decision, completer: Completer) -> Strategy:
+    parts = kernel, decision, machine.biases, completer.mixture
+    if not machine.n_classes:
+        return ConditionalValue(*parts)
     gammas = np.zeros(len(machine.biases))
     if machine.kernel == "rbf":
-        gammas[machine.segment_outputs] = machine.segment_gammas[:, np.newaxis]
+        gammas[machine.segment_outputs] = VARIANCE_KEPT * machine.segment_gammas[:, np.newaxis]
     slope = SLOPE * np.exp(-SLOPE_PER_HINGE * _hinge_loss(machine, kernel))
     trust = TRUST_TWO_CLASSES if machine.n_classes == 2 else TRUST_MORE_CLASSES
-    return Conditional(kernel, decision, machine.biases, completer.mixture, gammas, slope, trust)
+    return ConditionalLabel(*parts, gammas, slope, trust)
 
 
 def _hinge_loss(machine: Machine, kernel: Kernel) -> float:
@@ -82,7 +113,7 @@ class Completer:
     def from_data(cls, rows: Floats, classes: Indices, n_classes: int, priors: Floats | None) -> Completer:
         """For a classifier that is no SVM. The rows are complete, and their columns may be in any units."""
         fitted = mixture.fit(rows, classes, n_classes, same_units=False)
-        return cls(fitted, rows.shape[1], class_shares(classes, n_classes, priors))
+        return cls(fitted, rows.shape[1], _shares(classes) if priors is None else priors)
 
     def completions(self, rows: Floats, count: int = 16) -> Floats:
         """Equally weighted completions of each row, in the shape (rows, count, features); `count` <= 32.
@@ -91,7 +122,7 @@ class Completer:
         """
         by_mask = np.lexsort(np.packbits(np.isnan(rows), axis=1).T)
         completions = np.empty((len(rows), count, rows.shape[1]))
-        completions[by_mask] = self.mixture.complete(rows[by_mask], count)[0][:, 1:]
+        completions[by_mask] = self.mixture.draws(rows[by_mask], count)
         return completions
 
     def worth(self, row: Floats, probabilities: Floats | None, machine: Machine | None = None) -> Floats:
@@ -100,15 +131,16 @@ class Completer:
         `probabilities` are the model's own for the row, or None where it has no classes. Without a
         machine, only how far apart the plausible classes expect a feature to be counts.
         """
-        missing = np.isnan(row)
-        weights = np.ones(1) if probabilities is None else probabilities + 1e-12
-        means, covariances = self.mixture.by_class(row)
-        means, factors = means[:, missing], self.fitted["factors"][:, missing]
-        variances = (
-            np.einsum("cfr,cfr->cf", factors @ covariances, factors) + self.fitted["residuals"][:, missing]
+        shares = np.ones(1) if probabilities is None else np.nan_to_num(probabilities) + 1e-12
+        labels = np.argsort(-shares, kind="stable")[:PLAUSIBLE_CLASSES]
+        means, covariances = (part[labels] for part in self.mixture.by_class(row))
+        stretches = self.fitted["stretches"][labels] * np.isnan(row)
+        guesses = worth.Guesses(
+            labels,
+            shares[labels] / shares[labels].sum(),
+            means,
+            self.fitted["factors"][labels] * np.sqrt(stretches)[..., np.newaxis],
+            covariances,
+            self.fitted["residuals"][labels] * stretches,
         )
-        deviations = (means - weights @ means / weights.sum()) / np.maximum(self.fitted["unit"], 1e-300)
-        between = weights @ deviations**2
-        worth = np.zeros(len(row))
-        worth[missing] = between / (between + weights @ variances + 1e-12)
-        return worth
+        return worth.explained_variance(guesses, machine) * np.isnan(row)

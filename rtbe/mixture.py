@@ -8,7 +8,6 @@ factors' coordinates is that row's, pulled towards the mean. docs/conditional.md
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,14 +15,15 @@ import numpy as np
 from ._types import Array, Floats, Indices
 
 KNOTS = 16  # of each feature's warp
-WARP = 0.7  # the weight of the normal scores, against the feature itself
+WARP = 0.85  # the weight of the normal scores, against the feature itself
 RANK_STEP = 8  # the vector loops take ranks in these steps
 MAX_RANK = 32
-POOLING = 0.35  # the weight of the pooled covariance in each class's
-SHARED_LOADING = 0.1  # noise added to each feature, as a share of the mean variance
+FEW_FEATURES, THEIR_RANK = 64, 24  # more factors gain them nothing, and slow each new mask
+POOLING = 0.45  # the weight of the pooled covariance in each class's
+SHARED_LOADING = 0.15  # noise added to each feature, as a share of the mean variance
 OWN_LOADING = 0.05  # and of its own
-FREEDOM = 10  # of the Student-t components
-LOCALITIES = (0.0, 0.3, 0.5, 0.7, 0.8, 0.9)  # how far a centre may lie from the mean towards its row
+FREEDOM = 6  # of the Student-t components
+LOCALITIES = (0.5, 0.7, 0.8, 0.9)  # how far a centre may lie from the mean towards its row
 MAX_COMPONENTS = 8192
 MAX_CLASS_COMPONENTS = 2048
 MAX_FACTOR_VALUES = 1 << 27  # 1 GB
@@ -48,26 +48,24 @@ def fit(
     same_units: bool = True,
     merge_repeats: bool = False,
     loading: float = 1.0,
+    separation: float = 1.0,
 ) -> dict[str, Array]:
     """Fit the mixture to complete rows and their class indices.
 
     Without `same_units` each feature is standardised first. `merge_repeats` keeps one of several equal
-    rows. `loading` scales the noise that is added to every feature.
+    rows. `loading` scales the noise that is added to every feature, and `separation` the distances
+    between the classes' means.
     """
     n_features = rows.shape[1]
     rank = _rank(n_features, n_classes)
     rng = np.random.default_rng(0)
     chosen, owners = _choose_rows(rows, classes, n_classes, merge_repeats, rng)
     sample = rows[chosen] if len(chosen) else np.zeros((1, n_features))
-    knots, warped_knots, unit = _fit_warp(sample, same_units)
+    knots, warped_knots = _fit_warp(sample, same_units)
     warped = _warp(sample, knots, warped_knots)
 
     counts = np.bincount(classes[chosen], minlength=n_classes)
-    # A class without rows gets one component, at the mean of the others.
-    members = [
-        warped[start:stop] if stop > start else warped.mean(axis=0, keepdims=True)
-        for start, stop in pairwise([0, *np.cumsum(counts)])
-    ]
+    members = _by_class(warped, counts)
     owners += np.where(owners < 0, 0, np.cumsum(counts == 0)[classes])
     means = np.array([part.mean(axis=0) for part in members])
     deviations = [part - mean for part, mean in zip(members, means, strict=True)]
@@ -76,12 +74,14 @@ def fit(
     load = loading * (SHARED_LOADING * max(variances.mean(), 0.01) + OWN_LOADING * variances)
     locality = _choose_locality(deviations, shapes, load, rng)
     residuals = np.array([shape.residuals for shape in shapes])
+    factors = np.array([shape.factors for shape in shapes])
+    modelled = np.einsum("cfr,cfr->cf", factors, factors) + residuals
     return {
         "knots": knots,
         "warped_knots": warped_knots,
-        "unit": np.array(unit),
-        "means": means,
-        "factors": np.array([shape.factors for shape in shapes]),
+        "means": means + (separation - 1) * (means - means.mean(axis=0)),
+        "factors": factors,
+        "stretches": _ratio(_class_variances(_by_class(sample, counts)), modelled * (modelled > 1e-12)),
         "residuals": residuals,
         "noise": _noise(residuals, load, locality),
         "width": np.array(_width(locality)),
@@ -104,9 +104,9 @@ def check(fitted: Mapping[str, Array], n_features: int, n_classes: int) -> None:
     n_components, rank = fitted["centres"].shape
     require(rank in range(RANK_STEP, MAX_RANK + 1, RANK_STEP), "centres")
     for name, kind, shape, low, high in (
-        ("knots", "f", (n_features, KNOTS), -1e150, 1e150),
+        ("knots", "f", (n_features, KNOTS), -1e120, 1e120),
         ("warped_knots", "f", (n_features, KNOTS), -LARGEST, LARGEST),
-        ("unit", "f", (), 0, 1e150),
+        ("stretches", "f", (n_classes, n_features), 0, 1e280),
         ("means", "f", (n_classes, n_features), -LARGEST, LARGEST),
         ("factors", "f", (n_classes, n_features, rank), -LARGEST, LARGEST),
         ("residuals", "f", (n_classes, n_features), 0, LARGEST**2),
@@ -133,7 +133,8 @@ def _rank(n_features: int, n_classes: int) -> int:
             f"{n_classes:,} classes of {n_features:,} features are too many for the conditional strategy: "
             f'their product may be {MAX_FACTOR_VALUES // RANK_STEP:,}. Pass strategy="rtbe".'
         )
-    return min(max(-(-n_features // RANK_STEP), 1) * RANK_STEP, MAX_RANK, affordable)
+    whole = max(-(-n_features // RANK_STEP), 1) * RANK_STEP
+    return min(whole, THEIR_RANK if n_features <= FEW_FEATURES else MAX_RANK, affordable)
 
 
 def _choose_rows(
@@ -157,9 +158,24 @@ def _choose_rows(
     return chosen, places[original]
 
 
-def _fit_warp(rows: Floats, same_units: bool) -> tuple[Floats, Floats, float]:
-    """Each feature's knots, their warped values, and the size of a warped unit in the features' own."""
-    if abs(rows).max(initial=0) > 1e150:
+def _by_class(rows: Floats, counts: Indices) -> list[Floats]:
+    """A class without rows gets one, at the mean of the others."""
+    parts = np.split(rows, np.cumsum(counts)[:-1])
+    return [part if len(part) else rows.mean(axis=0, keepdims=True) for part in parts]
+
+
+def _class_variances(members: list[Floats]) -> Floats:
+    """With one row's worth of the average class, since a class may have a single row."""
+    variances, counts = (
+        np.array([part.var(axis=0) for part in members]),
+        np.c_[[len(part) for part in members]],
+    )
+    return np.asarray((counts * variances + variances.mean(axis=0)) / (counts + 1))
+
+
+def _fit_warp(rows: Floats, same_units: bool) -> tuple[Floats, Floats]:
+    """Each feature's knots and their warped values, scaled to a mean variance of about 1."""
+    if abs(rows).max(initial=0) > 1e120:
         raise ValueError('The model holds values too large to take variances of. Pass strategy="rtbe".')
     # The normal distribution function, by summing its density: only NumPy may be imported here.
     grid = np.linspace(-6, 6, 2401)
@@ -180,9 +196,9 @@ def _fit_warp(rows: Floats, same_units: bool) -> tuple[Floats, Floats, float]:
     spreads = np.where(varies, ordered.std(axis=1, keepdims=True), 0)
     standard = _ratio(knots - ordered.mean(axis=1, keepdims=True), spreads)
     normal = _ratio(scores, _warp(rows, knots, scores).std(axis=0)[:, np.newaxis] * varies)
-    unit = float(np.sqrt(np.square(spreads).sum() / max(len(spreads), 1)))
-    sizes = _ratio(spreads, np.array(unit)) if same_units else 1
-    return knots, sizes * (WARP * normal + (1 - WARP) * standard), unit
+    unit = np.sqrt(np.square(spreads).sum() / max(len(spreads), 1))
+    sizes = _ratio(spreads, unit) if same_units else 1
+    return knots, sizes * (WARP * normal + (1 - WARP) * standard)
 
 
 def _warp(rows: Floats, knots: Floats, warped_knots: Floats) -> Floats:
@@ -248,31 +264,27 @@ def _noise(residuals: Floats, load: Floats, locality: float) -> Floats:
 def _choose_locality(
     deviations: list[Floats], shapes: list[_Shape], load: Floats, rng: np.random.Generator
 ) -> float:
-    """The locality under which rows are likeliest, given half their features and not their own component."""
-    fits = np.zeros(len(LOCALITIES))
-    n_kept = (len(load) + 1) // 2
+    """By how well half of a row's features predict the rest, without the row's own component."""
+    errors = np.zeros(len(LOCALITIES))
     for own, shape in 2 * list(zip(deviations, shapes, strict=True)):
         if len(own) < 2:
             continue
-        kept = rng.permutation(len(load))[:n_kept]
+        hidden, kept = np.split(rng.permutation(len(load)), [len(load) // 2])
         tried = rng.permutation(len(own))[: max(TRIAL_ROWS // len(shapes), 2)]
-        values, factors = own[np.ix_(tried, kept)], shape.factors[kept]
+        values, truth, factors = own[np.ix_(tried, kept)], own[np.ix_(tried, hidden)], shape.factors[kept]
         for i, locality in enumerate(LOCALITIES):
-            noise, width = _noise(shape.residuals, load, locality)[kept], 1 - locality**2
-            precision = np.eye(factors.shape[1]) + factors.T / noise @ factors
-            covariance, centres = np.linalg.inv(precision), locality * shape.latents
+            noise, centres = _noise(shape.residuals, load, locality)[kept], locality * shape.latents
+            covariance = np.linalg.inv(np.eye(factors.shape[1]) + factors.T / noise @ factors)
             projected = values / noise @ factors
             latents = projected @ covariance
             distances = (values**2 @ (1 / noise) - (projected * latents).sum(axis=1))[:, np.newaxis]
             distances = distances + (centres * (centres - centres @ covariance)).sum(axis=1)
-            distances -= 2 * latents @ centres.T
-            densities = -(FREEDOM + n_kept) / 2 * np.log(FREEDOM + np.maximum(distances, 0) / width)
-            densities[np.arange(len(tried)), tried] = -np.inf
-            peaks = densities.max(axis=1, keepdims=True)
-            totals = np.exp(np.maximum(densities - peaks, -100)).sum(axis=1, keepdims=True)
-            log_determinant = np.linalg.slogdet(precision).logabsdet + np.log(width * noise).sum()
-            fits[i] += (peaks + np.log(totals) - log_determinant / 2).sum()
-    return LOCALITIES[fits.argmax()]
+            distances = np.maximum(distances - 2 * latents @ centres.T, 0) + FREEDOM * _width(locality)
+            distances[np.arange(len(tried)), tried] = np.inf
+            weights = (distances.min(axis=1, keepdims=True) / distances) ** ((FREEDOM + len(kept)) / 2)
+            latents += weights @ centres @ covariance / weights.sum(axis=1, keepdims=True)
+            errors[i] += np.square(truth - latents @ shape.factors[hidden].T).sum()
+    return LOCALITIES[errors.argmin()]
 
 
 def _normals(rank: int, n_features: int, rng: np.random.Generator) -> Floats:

@@ -105,13 +105,8 @@ class Predictor:
     @cached_property
     def completer(self) -> conditional.Completer:
         """Under other strategies it is fitted on first use."""
-        machine, reference = self.machine, self.reference
-        classes = None if reference.is_support else reference.classes
-        return conditional.Completer(
-            self.recipe.fitted or conditional.fit(machine, reference),
-            self.kernel.n_features,
-            conditional.class_shares(classes, machine.n_classes, self.options.prior_shares),
-        )
+        priors, fitted = self.options.prior_shares, self.recipe.fitted
+        return conditional.make_completer(self.machine, self.kernel, self.reference, priors, fitted)
 
     @cached_property
     def labels(self) -> Array | None:

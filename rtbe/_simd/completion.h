@@ -10,7 +10,7 @@
 enum { PANEL = 8, MAX_RANK = 32 };
 
 typedef struct {
-    /* out = the sum of weights[f] line_f line_f', over the selected f. NULL weights are ones. */
+    /* out = the sum of weights[f] line_f line_f', over the selected f. */
     void (*gram)(const double *lines, int rank, const int *index, int count, const double *weights,
                  double *out);
     /* Inverts a positive definite matrix in place, and returns the log of its determinant. */

@@ -18,7 +18,7 @@ static void NAME(gram)(const double *lines, int rank, const int *index, int coun
             EACH_ROW EACH_PART tile[row][part] = vsplat(0);
             for (int i = 0; i < count; i++) {
                 const double *line = lines + (ptrdiff_t)index[i] * rank;
-                const double weight = weights ? weights[index[i]] : 1;
+                const double weight = weights[index[i]];
                 vec across[PARTS];
                 EACH_PART across[part] = vload(AT(line + left)) * weight;
                 EACH_ROW EACH_PART tile[row][part] += across[part] * line[top + row];
