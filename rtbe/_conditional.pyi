@@ -7,6 +7,9 @@ from ._types import Floats
 class ConditionalValue(Strategy):
     def __init__(self, kernel: Kernel, decision: Decision, biases: Floats, mixture: Mixture) -> None: ...
 
+class ConditionalInlier(Strategy):
+    def __init__(self, kernel: Kernel, decision: Decision, biases: Floats, mixture: Mixture) -> None: ...
+
 class ConditionalLabel(Strategy):
     def __init__(
         self,

@@ -39,7 +39,7 @@ cdef struct Offsets:
 
 
 cdef class Completing(Strategy):
-    """What the two strategies below share."""
+    """What the strategies below share."""
 
     cdef Mixture mixture
     cdef const int *every_feature
@@ -64,7 +64,7 @@ cdef class Completing(Strategy):
 
 @cython.final
 cdef class ConditionalValue(Completing):
-    """Regression and one-class models: the score's mean and standard deviation over draws of the holes."""
+    """Regression: the score's mean and standard deviation over draws of the holes."""
 
     cdef Py_ssize_t draws_at
 
@@ -94,6 +94,34 @@ cdef class ConditionalValue(Completing):
                 for i in range(count):
                     squares += (scores[i] - mean) * (scores[i] - mean)
                 group.std[row] = sqrt(squares / count)
+        return 0
+
+
+@cython.final
+cdef class ConditionalInlier(Completing):
+    """One-class models: the score of the mean completion.
+
+    Their support vectors are the outliers, so draws from them would raise false alarms.
+    """
+
+    cdef Py_ssize_t rows_at
+
+    def __init__(self, Kernel kernel not None, Decision decision not None, biases, Mixture mixture not None):
+        super().__init__(kernel, decision, biases, mixture)
+        self.rows_at = self.carve(TILE_ROWS * kernel.n_features)
+
+    cdef int answer(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
+        cdef const double *rows[TILE_ROWS]
+        cdef double *completion
+        cdef Posterior posterior
+        cdef Py_ssize_t row, n = self.kernel.n_features
+        for row in range(group.size):
+            rows[row] = completion = work.scratch + self.rows_at + row * n
+            memcpy(completion, group.rows[row], n * sizeof(double))
+            self.mixture.weigh(group.rows[row], origin(group, row), mask, work, &posterior)
+            self.mixture.fill(&posterior, mask, 0, completion)
+        self.kernel.score(rows, group.size, self.every_feature, n, group.scores, work)
+        self.finish(group, self.biases, work.scratch)
         return 0
 
 
@@ -220,7 +248,9 @@ cdef class ConditionalLabel(Completing):
             else:
                 merits[i] = (self.mixture.families[i].log_prior - TIE_BREAK * i) / slope
             best = i if merits[i] > merits[best] else best
-        if self.decision.pairwise:
+        if not heard:  # only constant features are missing, so even a tied vote stays the source's
+            pass
+        elif self.decision.pairwise:
             self.move_pairs(scores, evidence, merits, heard, best)
         else:
             self.move_rest(scores, evidence, merits)

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from . import mixture, worth
+from . import mixture, slopes, worth
 from ._completion import Mixture
-from ._conditional import ConditionalLabel, ConditionalValue
+from ._conditional import ConditionalInlier, ConditionalLabel, ConditionalValue
 from ._decision import Decision
 from ._kernel import Kernel
 from ._strategy import Strategy
@@ -16,16 +16,10 @@ from ._types import Array, Floats, Indices
 from .machine import Machine
 from .reference import Reference
 
-# The link's constants minimise the log loss over eighteen models at once; see docs/conditional.md.
-SLOPE = 0.68
-SLOPE_PER_HINGE = 0.45
-TRUST_TWO_CLASSES = 2.55  # lower, since all their support vectors line the one boundary
-TRUST_MORE_CLASSES = 3.6
 VARIANCE_KEPT = 0.7  # support vectors are outlying rows, and overstate how much a class varies
 SEPARATION = 1.3  # and those of two classes lie closer together than the classes do
 MAJORITY_LEAN = 0.5  # the most log odds for the class that the training set's mean falls in
 VALUE_LOADING = 0.2  # a value needs precise completions more than it needs robust likelihoods
-HINGE_ROWS = 512
 ASSESSED_ROWS = 512
 PLAUSIBLE_CLASSES = 5
 
@@ -77,29 +71,19 @@ def assessed_rows(reference: Reference) -> Indices:
     return np.sort(np.random.default_rng(0).permutation(len(reference.rows))[:ASSESSED_ROWS])
 
 
-def make_strategy(machine: Machine, kernel: Kernel, decision: Decision, completer: Completer) -> Strategy:
+def make_strategy(
+    machine: Machine, kernel: Kernel, decision: Decision, completer: Completer, hinge: float
+) -> Strategy:
     parts = kernel, decision, machine.biases, completer.mixture
-    if not machine.n_classes:
+    if machine.scheme == "regression":
         return ConditionalValue(*parts)
+    if machine.scheme == "one_class":
+        return ConditionalInlier(*parts)
     gammas = np.zeros(len(machine.biases))
     if machine.kernel == "rbf":
         gammas[machine.segment_outputs] = VARIANCE_KEPT * machine.segment_gammas[:, np.newaxis]
-    slope = SLOPE * np.exp(-SLOPE_PER_HINGE * _hinge_loss(machine, kernel))
-    trust = TRUST_TWO_CLASSES if machine.n_classes == 2 else TRUST_MORE_CLASSES
+    slope, trust = slopes.completed_slope(hinge), slopes.likelihood_trust(machine.n_classes)
     return ConditionalLabel(*parts, gammas, slope, trust)
-
-
-def _hinge_loss(machine: Machine, kernel: Kernel) -> float:
-    """How far, on average, support vectors fall short of their margin: a sign that the classes overlap."""
-    if machine.n_classes < 2 or not len(machine.support_vectors):
-        return 0.0
-    count = min(HINGE_ROWS, len(machine.support_vectors), (1 << 22) // len(machine.biases))
-    rows = np.linspace(0, len(machine.support_vectors) - 1, count).astype(np.intp)
-    scores = kernel.scores(machine.support_vectors[rows]) + machine.biases
-    own, (positive, negative) = machine.support_classes[rows, np.newaxis], machine.output_classes.T
-    sides = np.where(own == positive, 1, np.where((own == negative) | (negative < 0), -1, 0))
-    margins = np.where(sides != 0, sides * scores, np.inf).min(axis=1)
-    return float(np.nan_to_num(1 - margins).clip(0, 3).mean())
 
 
 class Completer:
@@ -134,13 +118,14 @@ class Completer:
         shares = np.ones(1) if probabilities is None else np.nan_to_num(probabilities) + 1e-12
         labels = np.argsort(-shares, kind="stable")[:PLAUSIBLE_CLASSES]
         means, covariances = (part[labels] for part in self.mixture.by_class(row))
-        stretches = self.fitted["stretches"][labels] * np.isnan(row)
+        factors, residuals, stretches = (
+            self.fitted[n][labels] for n in ("factors", "residuals", "stretches")
+        )
         guesses = worth.Guesses(
             labels,
             shares[labels] / shares[labels].sum(),
             means,
-            self.fitted["factors"][labels] * np.sqrt(stretches)[..., np.newaxis],
-            covariances,
-            self.fitted["residuals"][labels] * stretches,
+            ((factors @ covariances * factors).sum(axis=2) + residuals) * stretches * np.isnan(row),
+            self.mixture.draws(row[np.newaxis], self.mixture.n_draws)[0],
         )
-        return worth.explained_variance(guesses, machine) * np.isnan(row)
+        return worth.explained_variance(guesses, machine)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from . import conditional
+from . import conditional, slopes
 from ._bias import BiasEstimator
 from ._core import Engine
 from ._decision import Decision
@@ -31,7 +31,6 @@ from .reference import (
 )
 
 BEST_STRATEGY = "conditional"  # what "auto" means
-DEFAULT_SLOPE = 2.5  # of the softmax over margins, for a source with no probabilities of its own
 RISK_CACHE_SHARE = 8  # an eighth of cache_bytes holds masks' risks
 
 
@@ -64,7 +63,8 @@ class Predictor:
         self.machine = machine
         self.encoder = Encoder(machine.inputs)
         self.kernel = Kernel(machine, options.dtype)
-        self.decision = Decision(machine, DEFAULT_SLOPE)
+        self._hinge = slopes.hinge_loss(machine, self.kernel)
+        self.decision = Decision(machine, slopes.default_slope(machine.n_classes, self._hinge))
         self.engine = Engine(
             self.encoder,
             self._make_strategy(),
@@ -80,7 +80,7 @@ class Predictor:
         parts = self.kernel, self.decision, machine.biases
         if options.strategy == "conditional":
             self.recipe = replace(self.recipe, fitted=dict(self.completer.fitted))
-            return conditional.make_strategy(machine, self.kernel, self.decision, self.completer)
+            return conditional.make_strategy(machine, self.kernel, self.decision, self.completer, self._hinge)
         if options.strategy == "rtbe":
             complete = self._whole.engine.strategy.complete if self._whole else None
             return BiasEstimator(*parts, self.reference, self.members, options.loss, complete)

@@ -9,46 +9,44 @@ import numpy as np
 from ._types import Floats, Indices
 from .machine import Machine
 
-CLASS_GAP = 1.0  # the score, either way, that being in one class of a pair counts for by itself
+CLASS_GAP = 0.3  # the score, either way, that being in one class of a pair counts for by itself
 
 
 class Guesses(NamedTuple):
-    """A row under each of its plausible classes.
-
-    Its covariance there is factors @ covariances @ factors.T + diag(residuals), which is 0 where present.
-    """
+    """One row under each of its plausible classes."""
 
     labels: Indices
     shares: Floats
     means: Floats
-    factors: Floats
-    covariances: Floats
-    residuals: Floats
+    variances: Floats
+    draws: Floats  # completions, over all the classes
 
 
 def explained_variance(guesses: Guesses, machine: Machine | None) -> Floats:
-    """For each feature, cov(feature, score)^2 / var(feature), averaged over the pairs of classes.
+    """For each feature, cov(feature, score)^2 / var(feature), summed over pairs of classes by their shares.
 
-    A score varies between the classes' completions, and within a class along its gradient there.
+    The score is taken as linear, with its mean gradient over the draws. Within a class the features are
+    taken as independent: support vectors all score about the same, so among them the features that
+    matter most seem to cancel each other.
     """
-    labels, shares, means, factors, covariances, residuals = guesses
+    labels, shares, means, class_variances, draws = guesses
     first, second = np.triu_indices(len(labels), 1) if len(labels) > 1 else np.zeros((2, 1), np.intp)
     sides = np.eye(len(labels))[:, first] - np.eye(len(labels))[:, second]
-    scores = CLASS_GAP * sides
     with np.errstate(all="ignore"):  # a huge present value may overflow, and then ranks nothing
-        deviations = means - shares @ means
-        mixed = factors @ covariances
-        variances = shares @ ((mixed * factors).sum(axis=2) + residuals + deviations**2)
-        within = np.zeros(())
-        if machine is not None and len(machine.biases):
-            sums, gradients = _sums_and_gradients(
-                machine, means, _readout(machine, labels[first], labels[second])
-            )
-            scores = scores + sums
-            moved = gradients @ factors @ mixed.transpose(0, 2, 1) + gradients * residuals[:, np.newaxis]
-            within = np.tensordot(shares, moved, 1)
-        together = (shares * (scores - shares @ scores).T) @ deviations + within
-        worth = (shares[first] * shares[second]) @ together**2 / variances
+        gradients = np.zeros((len(first), means.shape[1]))
+        if machine is not None:
+            gradients = _mean_gradients(machine, draws, _readout(machine, labels[first], labels[second]))
+        deviations = means - means[0]  # exactly 0 where present
+        deviations -= shares @ deviations
+        variances = shares @ (class_variances + deviations**2)
+        scores = CLASS_GAP * sides + deviations @ gradients.T
+        covariances = (shares * scores.T) @ deviations + gradients * (shares @ class_variances)
+        worth = (shares[first] * shares[second]) @ covariances**2 / variances
+    if machine is not None:
+        # The k features of a one-hot block add up to 1, so between them they tell only k - 1 things.
+        columns = machine.inputs.feature_columns
+        in_block = np.bincount(columns, variances > 0)[columns]
+        worth *= np.maximum(in_block - 1, 1) / np.maximum(in_block, 1)
     return np.where(np.isfinite(worth), worth, 0)
 
 
@@ -65,10 +63,9 @@ def _readout(machine: Machine, first: Indices, second: Indices) -> Floats:
     )
 
 
-def _sums_and_gradients(machine: Machine, rows: Floats, readout: Floats) -> tuple[Floats, Floats]:
-    """The kernel sums that `readout` combines, by row and pair, and their gradients."""
-    sums = np.zeros((len(rows), len(readout)))
-    gradients = np.zeros((*sums.shape, rows.shape[1]))
+def _mean_gradients(machine: Machine, rows: Floats, readout: Floats) -> Floats:
+    """The gradient of each score that `readout` makes, averaged over the rows: (pairs, features)."""
+    gradients = np.zeros((len(readout), rows.shape[1]))
     for (part, outputs), gamma in zip(machine.segments(), machine.segment_gammas, strict=True):
         vectors, weights = machine.support_vectors[part], readout[:, outputs] @ machine.weights[:, part]
         if not weights.any():
@@ -77,21 +74,19 @@ def _sums_and_gradients(machine: Machine, rows: Floats, readout: Floats) -> tupl
             # Centred, since features with a large offset would lose their digits.
             vectors, near = vectors - rows[0], rows - rows[0]
             squares = np.einsum("ij,ij->i", vectors, vectors) + np.c_[np.square(near).sum(axis=1)]
-            values = np.exp(-gamma * (squares - 2 * near @ vectors.T))
-            slopes = 2 * gamma * values
-            gradients -= (slopes @ weights.T)[..., np.newaxis] * near[:, np.newaxis]
+            slopes = 2 * gamma * np.exp(-gamma * (squares - 2 * near @ vectors.T))
+            gradients -= weights @ slopes.T @ near
         else:
-            values, slopes = _of_products(machine, gamma, rows @ vectors.T)
-        sums += values @ weights.T
-        gradients += (slopes[:, np.newaxis] * weights) @ vectors
-    return sums, gradients
+            slopes = _product_slopes(machine, gamma, rows @ vectors.T)
+        gradients += (slopes.sum(axis=0) * weights) @ vectors
+    return gradients / len(rows)
 
 
-def _of_products(machine: Machine, gamma: float, products: Floats) -> tuple[Floats, Floats]:
-    """A kernel of x . s, and its derivative."""
+def _product_slopes(machine: Machine, gamma: float, products: Floats) -> Floats:
+    """The derivative of a kernel of x . s."""
     if machine.kernel == "linear":
-        return products, np.ones_like(products)
+        return np.ones_like(products)
     inner = gamma * products + machine.coef0
     if machine.kernel == "sigmoid":
-        return np.tanh(inner), gamma * (1 - np.tanh(inner) ** 2)
-    return inner**machine.degree, gamma * machine.degree * inner ** max(machine.degree - 1, 0)
+        return gamma * (1 - np.tanh(inner) ** 2)
+    return np.asarray(gamma * machine.degree * inner ** max(machine.degree - 1, 0))

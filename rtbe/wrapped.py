@@ -17,7 +17,8 @@ from ._types import Array, Flags, Floats, Indices
 from .conditional import Completer, assessed_rows
 from .options import Options
 from .reference import Reference, make_quota, mean_filled, row_weights
-from .strategies import DEFAULT_SLOPE, positive_class
+from .slopes import default_slope
+from .strategies import positive_class
 
 if TYPE_CHECKING:
     from .sources.foreign import Foreign
@@ -189,7 +190,7 @@ class Wrapped:
             if self._has_probabilities and len(self.classes) == 2
             else 1.0
             if self._has_probabilities
-            else DEFAULT_SLOPE
+            else default_slope(len(self.classes), hinge=0)
         )
 
     def _log_odds(self, shares: Floats) -> Floats:

@@ -1,0 +1,115 @@
+"""The fit, and the checks on arrays that come from a file."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from rtbe import mixture
+from rtbe._completion import Mixture
+from rtbe.conditional import Completer
+from tests.core.samples import blobs, with_holes
+
+from . import reference
+
+FITTED = mixture.fit(*blobs(), 3)
+
+
+def test_the_factors_give_the_pooled_covariances_of_the_warped_rows():
+    X, y = blobs()
+    warped = np.array([reference.warp(FITTED, row, range(6)) for row in X])
+    own = np.array([np.cov(warped[y == label].T, bias=True) for label in range(3)])
+    expected = (1 - mixture.POOLING) * own + mixture.POOLING * own.mean(axis=0)
+    assert_allclose(FITTED["factors"] @ FITTED["factors"].transpose(0, 2, 1), expected, atol=1e-10)
+    assert_allclose(FITTED["means"], [warped[y == label].mean(axis=0) for label in range(3)], atol=1e-10)
+
+
+def test_subspace_iteration_finds_the_strongest_axes():
+    rng = np.random.default_rng(0)
+    root = rng.normal(size=(200, 8)) @ rng.normal(size=(8, 150)) + rng.normal(size=(200, 150)) / 4
+    strengths, axes = mixture._principal_axes(root, 8, rng)
+    _, singular, expected = np.linalg.svd(root)
+    assert_allclose(strengths, singular[:8] ** 2, rtol=1e-6)
+    assert_allclose(abs((axes * expected[:8]).sum(axis=1)), 1, atol=1e-6)
+
+
+def test_curved_classes_get_narrower_components_than_normal_ones():
+    rng = np.random.default_rng(0)
+    angles, classes = rng.uniform(0, 2 * np.pi, 400), np.zeros(400, np.intp)
+    curve = np.column_stack([f(k * angles) for k in (1, 2, 3) for f in (np.sin, np.cos)])
+    widths = [mixture.fit(rows, classes, 1)["width"] for rows in (curve, rng.normal(size=(400, 6)))]
+    assert widths[0] < 0.3 and widths[1] > 0.8
+
+
+def test_many_rows_are_sampled_and_a_rare_class_is_kept_whole():
+    rng = np.random.default_rng(0)
+    rows, classes = rng.normal(size=(130_000, 3)), (np.arange(130_000) % 500 == 0).astype(np.intp)
+    fitted = mixture.fit(rows, classes, 2)
+    assert fitted["counts"].tolist() == [mixture.MAX_CLASS_COMPONENTS, 260]
+    assert_array_equal(np.sort(fitted["owners"][classes == 1]), mixture.MAX_CLASS_COMPONENTS + np.arange(260))
+    assert_array_equal(fitted["centres"], mixture.fit(rows, classes, 2)["centres"])
+
+
+def test_repeated_rows_can_share_a_component_and_an_empty_class_gets_one():
+    X, y = blobs(2, n_rows=20)
+    fitted = mixture.fit(np.tile(X, (2, 1)), 2 * np.tile(y, 2), 3, merge_repeats=True)
+    assert fitted["counts"].tolist() == [10, 1, 10]
+    assert_array_equal(fitted["owners"][:20], fitted["owners"][20:])
+    assert sorted(fitted["owners"][:20][y == 1]) == list(range(11, 21))
+
+
+def test_memory_is_linear_in_the_features():
+    X, y = blobs(2, 10_000, 60)
+    tracemalloc.start()
+    completer = Completer.from_data(X, y, 2, None)
+    completions = completer.completions(with_holes(X[:2]))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.isfinite(completions).all() and peak < 8 * 10_000**2 / 8
+
+
+def test_a_model_too_large_is_refused_before_any_work():
+    with pytest.raises(ValueError, match=r'too many.*strategy="rtbe"'):
+        mixture.fit(np.empty((0, 100_000)), np.empty(0, np.intp), 1000)
+
+
+def test_completions_follow_correlations_in_any_units_and_depend_on_their_row_alone():
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(600, 1)) + rng.normal(size=(600, 4)) / 10) * [1e-6, 1, 1e6, 1] + [0, 1e6, 0, 0]
+    completer = Completer.from_data(X[100:], np.zeros(500, np.intp), 1, None)
+    rows = with_holes(X[:100])
+    rows[:, 0], rows[:, 1] = np.nan, X[:100, 1]
+    completions = completer.completions(rows)
+    assert np.corrcoef(completions[:, :, 0].mean(axis=1), X[:100, 0])[0, 1] > 0.95
+    assert_array_equal(np.where(np.isnan(rows), np.nan, completions[:, 3]), rows)
+    assert_array_equal(completions[7], completer.completions(rows[7:8])[0])
+    with pytest.raises(ValueError, match="from 1 to 32 draws"):
+        completer.completions(rows, 33)
+    with pytest.raises(ValueError, match="4 features"):
+        completer.completions(rows[:, :3])
+
+
+@pytest.mark.parametrize("name", FITTED)
+def test_damaged_arrays_are_refused(name):
+    array = FITTED[name]
+    damaged = [
+        array.astype(np.float32),
+        array[np.newaxis],
+        np.full_like(array, 2**62),
+        np.full_like(array, -(2**62)),
+    ]
+    if array.dtype == float:
+        damaged[2:] = [np.full_like(array, value) for value in (np.nan, np.inf, -1e300)]
+    if array.ndim and name != "owners":  # any number of owners is safe
+        damaged += [array[1:], array[..., 1:]]
+    if name.endswith("knots"):
+        damaged.append(array[:, ::-1])
+    if name == "counts":
+        damaged.append(array + 1)
+    for fitted in [
+        {key: FITTED[key] for key in FITTED if key != name},
+        *({**FITTED, name: a} for a in damaged),
+    ]:
+        with pytest.raises(ValueError, match="does not fit the model"):
+            Mixture(fitted, 6, np.ones(3) / 3)
