@@ -86,8 +86,8 @@ def race(folder, n_rows, repeats):
 def grow(folder):
     for n_rows in (100_000, 1_000_000, 10_000_000):
         prepare(folder, n_rows)
-        seconds, peak = run(OURS, folder)
-        print(f"{count_rows(folder / 'ours.csv'):>12,} rows {seconds:6.2f} s {peak:6.0f} MB")
+        _, peak = run(OURS, folder)
+        print(f"{count_rows(folder / 'ours.csv'):>12,} rows {peak:6.0f} MB")
 
 
 def main():

@@ -13,6 +13,7 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 from importlib.util import find_spec
 
@@ -32,4 +33,5 @@ def main() -> None:
     else:
         from .commands import rtbe
 
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # removes a half-written file
         rtbe(prog_name="rtbe")

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from ..inputs import Column
 from .blocks import Block
 from .cells import MISSING, looks_numeric
 from .layout import Request, folded, is_position
@@ -64,9 +65,9 @@ def find_start(block: Block, request: Request, is_all: bool) -> Start | None:
         if _n_found(best, wanted) and not is_all:
             return None
 
-    width = 2 if inputs is None else len(inputs.columns) + len(request.set_aside)
     mark = max(readings, key=lambda mark: _fit(readings[mark], mark))
-    return _by_position(readings[mark], mark, request, width, is_all)
+    found = _by_position(readings[mark], request, is_all)
+    return found and Start(mark, *found)
 
 
 def _n_found(start: Start, wanted: set[str]) -> int:
@@ -84,35 +85,29 @@ def _fit(reading: list[Record], mark: str) -> float:
     return (readable + 1) / (sum(len(cell) + 1 for cell in cells) + 1)
 
 
-def _by_position(
-    reading: list[Record], mark: str, request: Request, width: int, is_all: bool
-) -> Start | None:
+def _by_position(reading: list[Record], request: Request, is_all: bool) -> tuple[Record, bool] | None:
     """The header is the first line that is wide enough and all words. No line that could be a row is lost."""
+    columns = request.inputs.columns if request.inputs else (Column(),) * 2
+    width, categories = len(columns), {text for column in columns for text in column.categories}
     for record in reading:
-        has_words, has_numbers = _contents(record)
-        if len(record.filled) >= width and (request.header or (has_words and not has_numbers)):
-            return Start(mark, record, request.header is not False)
-        if (
-            not request.header
-            and record.filled
-            and len(record.cells) >= width
-            and (has_numbers or not has_words)
-        ):
+        has_words, has_values = _contents(record, categories)
+        is_header = has_words and not has_values if request.header is None else request.header
+        if is_header and len(record.filled) >= width:
+            return record, True
+        if not is_header and record.filled and len(record.cells) >= width:
             if request.header is None and _is_numbering(record, width):
-                return Start(mark, record, True)
-            below_title = (line for line in reading if len(line.cells) >= width or not _contents(line)[0])
-            return Start(mark, next(below_title), False)
+                return record, True
+            rows = (row for row in reading if len(row.cells) >= width or not _contents(row, categories)[0])
+            return next(rows), False
     if not is_all:
         return None
     widest = max(reading, key=lambda record: len(record.cells))  # to name in the error, if it is too narrow
-    return Start(
-        mark, widest, _contents(widest) == (True, False) if request.header is None else request.header
-    )
+    return widest, _contents(widest, categories)[0] if request.header is None else request.header
 
 
-def _contents(record: Record) -> tuple[bool, bool]:
-    """Whether it has words, and whether it has numbers."""
-    kinds = {looks_numeric(cell) for cell in record.filled if cell not in MISSING}
+def _contents(record: Record, categories: Container[object] = ()) -> tuple[bool, bool]:
+    """Whether it has words, and whether it has values: numbers or categories."""
+    kinds = {looks_numeric(cell) or cell in categories for cell in record.filled if cell not in MISSING}
     return False in kinds, True in kinds
 
 

@@ -15,7 +15,11 @@ from .blocks import Block
 from .cells import Notation
 from .layout import CHUNK_CELLS, Chunk, Layout, Request, Table, with_markers
 
-FIRST_LINE = re.compile(r"(?:\s*+#.*\n)*+\s*+(?:[^\s:]++[ \t]++)?(?:qid:\d++[ \t]++)?\d++:[^\s:,;]++(?!\S)")
+# Comments and rows of all zeros, which are a bare target, may come before the first index:value.
+OPENING = re.compile(
+    r"(?:[ \t]*+(?:#.*|[+-]?[\d.]*+)[ \t]*+\n)*+"
+    r"[ \t]*+(?:[^\s:]++[ \t]++)?(?:(?:qid|\d++):[^\s:,;]++[ \t]*+)++[#\n]"
+)
 MAX_DENSE_VALUES = 1 << 28
 NOTATION = Notation(".", None, point_is_usual=True)
 
@@ -28,9 +32,7 @@ class Row(NamedTuple):
 
 
 def looks_sparse(block: Block) -> bool:
-    """Rows of all zeros, which are a bare target, may come first."""
-    text = re.sub(r"\A(?:[^\S\n]*+[+-]?[\d.]*+[^\S\n]*+\n)*+", "", block.text)
-    return FIRST_LINE.match(text) is not None
+    return OPENING.match(block.text) is not None
 
 
 def read_sparse(blocks: Iterator[Block], name: str, request: Request) -> Table:

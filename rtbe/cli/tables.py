@@ -29,7 +29,8 @@ from .typed import read_npy, read_parquet
 
 FORMATS = ("csv", "tsv", "parquet", "npy", "libsvm")
 SIGNATURES = {b"PAR1\x15": "parquet", b"\x93NUMP": "npy"}
-SUFFIXES = {".parquet": "parquet", ".npy": "npy", ".csv": "csv", ".tsv": "csv"}  # the delimiter is found
+# In a .tsv the delimiter is found as in any other, since spreadsheets keep the suffix and change it.
+SUFFIXES = {f".{kind}": kind for kind in FORMATS} | {".tsv": "csv"}
 FOREIGN_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
 
 

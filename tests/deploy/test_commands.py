@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from libsvm import svmutil
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import dump_svmlight_file
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
@@ -159,6 +160,9 @@ def test_describe(shell, clinic):
     pd.testing.assert_frame_equal(shell.table(*words, "--csv"), pd.DataFrame(expected.records()))
     np.save("rows.npy", np.column_stack([clinic.X, np.where(clinic.y == "ill", 9, 10)]))
     assert shell.table("describe", "rows.npy", "--target", -1, "--csv")["label"].tolist() == [9, 10]
+    dump_svmlight_file(clinic.X, clinic.y == "well", "rows.txt", zero_based=False)
+    found = shell.table("describe", "rows.txt", "--csv")
+    np.testing.assert_allclose(found["predicted_ap"], [row["predicted_ap"] for row in expected.records()])
     assert "line 2, column 'ward' holds" in shell.error(*words[:4])
 
 

@@ -122,6 +122,21 @@ def test_pandas_numbered_header(shell, clinic):
     assert len(shell.table("predict", "wide.rtbe", "-", input=text(pd.DataFrame(wide)))) == 120
 
 
+def test_a_first_row_of_categories_is_no_header(shell):
+    rows = np.array([["a", "x"], ["b", "y"], ["a", "y"]], object)
+    model = rtbe.adapt(make_pipeline(OneHotEncoder(), SVC()).fit(rows, [0, 1, 1]))
+    model.save("words.rtbe")
+    for data in ("a,\nb,y\n", "first,second\na,\nb,y\n"):
+        assert_answers(
+            shell.table("predict", "words.rtbe", "-", input=data), model, [["a", None], ["b", "y"]]
+        )
+
+
+def test_a_time_of_day_is_not_libsvm_data(shell):
+    data = "12:30\t50\t120\t3000\t1\n"
+    assert shell("predict", "plain.rtbe", "-", "--keep", "0", input=data).startswith("0,label,risk\n12:30,")
+
+
 def test_one_column(shell, clinic):
     model = rtbe.adapt(SVC().fit(clinic.X[:, 3:], clinic.y))
     model.save("one.rtbe")
