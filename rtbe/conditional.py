@@ -16,8 +16,8 @@ from ._types import Array, Floats, Indices
 from .machine import Machine
 from .reference import Reference
 
-VARIANCE_KEPT = 0.7  # support vectors are outlying rows, and overstate how much a class varies
-SEPARATION = 1.3  # and those of two classes lie closer together than the classes do
+VARIANCE_KEPT = 0.5  # support vectors are outlying rows, and overstate how much a class varies
+SEPARATION = 1.2  # and those of two classes lie closer together than the classes do
 MAJORITY_LEAN = 0.5  # the most log odds for the class that the training set's mean falls in
 VALUE_LOADING = 0.2  # a value needs precise completions more than it needs robust likelihoods
 ASSESSED_ROWS = 512
@@ -34,7 +34,7 @@ def fit(machine: Machine, reference: Reference) -> dict[str, Array]:
         # The SVMs of a wrapper share rows.
         merge_repeats=reference.is_support and len(machine.segment_sizes) > n_classes,
         loading=1 if machine.n_classes else VALUE_LOADING,
-        separation=SEPARATION if reference.is_support and n_classes == 2 else 1,
+        separation=SEPARATION if reference.is_support and n_classes == 2 else 0,
     )
 
 

@@ -48,13 +48,13 @@ def fit(
     same_units: bool = True,
     merge_repeats: bool = False,
     loading: float = 1.0,
-    separation: float = 1.0,
+    separation: float = 0.0,
 ) -> dict[str, Array]:
     """Fit the mixture to complete rows and their class indices.
 
     Without `same_units` each feature is standardised first. `merge_repeats` keeps one of several equal
-    rows. `loading` scales the noise that is added to every feature, and `separation` the distances
-    between the classes' means.
+    rows. `loading` scales the noise that is added to every feature. `separation` pushes the classes
+    apart: the less so, the more their components keep to their rows.
     """
     n_features = rows.shape[1]
     rank = _rank(n_features, n_classes)
@@ -79,7 +79,7 @@ def fit(
     return {
         "knots": knots,
         "warped_knots": warped_knots,
-        "means": means + (separation - 1) * (means - means.mean(axis=0)),
+        "means": means + separation * (1 - locality) * (means - means.mean(axis=0)),
         "factors": factors,
         "stretches": _ratio(_class_variances(_by_class(sample, counts)), modelled * (modelled > 1e-12)),
         "residuals": residuals,

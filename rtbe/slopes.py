@@ -42,4 +42,4 @@ def completed_slope(hinge: float) -> float:
 
 def likelihood_trust(n_classes: int) -> float:
     """The weight of those likelihoods. It is less for two classes, whose vectors all line one boundary."""
-    return 2.55 if n_classes == 2 else 3.6
+    return 2.3 if n_classes == 2 else 3.6

@@ -88,5 +88,5 @@ def _product_slopes(machine: Machine, gamma: float, products: Floats) -> Floats:
         return np.ones_like(products)
     inner = gamma * products + machine.coef0
     if machine.kernel == "sigmoid":
-        return gamma * (1 - np.tanh(inner) ** 2)
+        return np.asarray(gamma * (1 - np.tanh(inner) ** 2))
     return np.asarray(gamma * machine.degree * inner ** max(machine.degree - 1, 0))

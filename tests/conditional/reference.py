@@ -116,7 +116,7 @@ def classify(svm, fitted, priors, row, left_out=-1):
     biases = svm.intercept_ * (-1 if n_classes == 2 else 1)
     scores = 0
     for label, weight in zip(leaders, weights / weights.sum(), strict=True):
-        shrinkage = np.exp(-0.7 * svm.gamma * posteriors[label].holes_variance) if svm.kernel == "rbf" else 1
+        shrinkage = np.exp(-0.5 * svm.gamma * posteriors[label].holes_variance) if svm.kernel == "rbf" else 1
         scores += weight * (shrinkage * (pair_scores(svm, posteriors[label].completion) - biases) + biases)
 
     own_classes = np.repeat(np.arange(n_classes), svm.n_support_)
@@ -130,7 +130,7 @@ def classify(svm, fitted, priors, row, left_out=-1):
     )
     heard = unknown / (unknown + 0.01)
     slope = 0.68 * np.exp(-0.45 * hinge) * (unknown + 0.01) ** -0.2
-    trust = heard * (2.55 if n_classes == 2 else 3.6) * n_present**-0.62
+    trust = heard * (2.3 if n_classes == 2 else 3.6) * n_present**-0.62
     evidence = (trust * np.array([p.log_likelihood for p in posteriors]) + unknown * np.log(priors)) / slope
     merits = margins(scores, n_classes) + evidence
 
