@@ -220,7 +220,7 @@ def _fit_shapes(deviations: list[Floats], rank: int, rng: np.random.Generator) -
     pooled_variances = np.einsum("ij,ij->j", pooled, pooled)
     strengths, axes = _principal_axes(pooled, 2 * rank, rng)
     pooled_root = np.sqrt(POOLING * strengths)[:, np.newaxis] * axes
-    shapes = []
+    shapes, directions = [], _effective_directions(deviations)
     for own in deviations:
         own_root = own * np.sqrt((1 - POOLING) / len(own))
         variances = np.einsum("ij,ij->j", own_root, own_root) + POOLING * pooled_variances
@@ -230,10 +230,24 @@ def _fit_shapes(deviations: list[Floats], rank: int, rng: np.random.Generator) -
         floor = max(variances.sum() - strengths.sum(), 0) / n_others if n_others else 0
         lengths = np.sqrt(np.maximum(strengths - floor, 0))
         padding = (0, 0), (0, rank - len(strengths))
-        factors = np.pad(axes.T * lengths, padding)
+        # Few rows in many directions show correlations that are not there.
+        n_rows = 1 / ((1 - POOLING) ** 2 / len(own) + POOLING * (2 - POOLING) / len(pooled))
+        factors = np.pad(axes.T * lengths * n_rows / (n_rows + directions), padding)
         latents = np.pad(own @ axes.T * (lengths / np.maximum(strengths, 1e-9)), padding)
         shapes.append(_Shape(factors, np.maximum(variances - np.square(factors).sum(axis=1), 0), latents))
     return shapes, pooled_variances
+
+
+def _effective_directions(deviations: list[Floats]) -> float:
+    """trace(S)^2 / trace(S^2) of a class's covariance S. Pairs of distinct rows give both."""
+    squared_trace = trace_of_square = 0.0
+    for own in deviations:
+        some = own[:TRIAL_ROWS]  # they are in random order
+        products = some @ some.T
+        lengths = products.diagonal()
+        squared_trace += lengths.sum() ** 2 - lengths @ lengths
+        trace_of_square += np.vdot(products, products) - lengths @ lengths
+    return squared_trace / trace_of_square if trace_of_square > 1e-12 else 0.0
 
 
 def _principal_axes(root: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:

@@ -17,12 +17,16 @@ FITTED = mixture.fit(*blobs(), 3)
 
 
 def test_the_factors_give_the_pooled_covariances_of_the_warped_rows():
-    X, y = blobs()
-    warped = np.array([reference.warp(FITTED, row, range(6)) for row in X])
+    X, y = blobs(n_rows=1500)
+    X[:, 1] += X[:, 0] * y
+    fitted = mixture.fit(X, y, 3)
+    warped = np.array([reference.warp(fitted, row, range(6)) for row in X])
     own = np.array([np.cov(warped[y == label].T, bias=True) for label in range(3)])
     expected = (1 - mixture.POOLING) * own + mixture.POOLING * own.mean(axis=0)
-    assert_allclose(FITTED["factors"] @ FITTED["factors"].transpose(0, 2, 1), expected, atol=1e-10)
-    assert_allclose(FITTED["means"], [warped[y == label].mean(axis=0) for label in range(3)], atol=1e-10)
+    found = fitted["factors"] @ fitted["factors"].transpose(0, 2, 1)
+    assert_allclose(found, expected, rtol=0.03, atol=1e-10)
+    assert_allclose(found.diagonal(0, 1, 2) + fitted["residuals"], expected.diagonal(0, 1, 2))
+    assert_allclose(fitted["means"], [warped[y == label].mean(axis=0) for label in range(3)], atol=1e-10)
 
 
 def test_subspace_iteration_finds_the_strongest_axes():

@@ -73,6 +73,14 @@ def test_it_beats_bias_estimation_and_knows_its_errors(digits):
     assert roc_auc_score(wrong, risk) > 0.85 and abs(risk.mean() - wrong.mean()) < 0.04
 
 
+def test_few_rows_of_independent_features_are_not_taken_for_correlated():
+    rng, y = np.random.default_rng(0), np.arange(2200) % 4
+    X = 0.35 * rng.normal(size=(4, 100))[y] + rng.normal(size=(2200, 100))
+    svm, rows = SVC(C=10).fit(X[:200], y[:200]), np.where(np.arange(100) < 50, np.nan, X[200:])
+    ours, baseline = (rtbe.adapt(svm, strategy=s).predict(rows) == y[200:] for s in ("conditional", "rtbe"))
+    assert ours.mean() > baseline.mean() - 0.015
+
+
 def test_mask_risk_rises_with_the_real_error(digits):
     svm, X, y = digits
     model, rng = rtbe.adapt(svm), np.random.default_rng(0)
