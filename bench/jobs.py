@@ -27,24 +27,23 @@ def clinic():
     X, y, hospital = pd.DataFrame(heart["X"], columns=heart["feature_names"]), heart["y"], heart["hospital"]
     X[["chol", "trestbps"]] = X[["chol", "trestbps"]].replace(0, np.nan)
     X[CATEGORIES] = X[CATEGORIES].map(lambda code: f"type {code:.0f}", na_action="ignore")
-    columns = make_column_transformer(
-        (
-            make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore")),
-            CATEGORIES,
-        ),
-        remainder=make_pipeline(SimpleImputer(), StandardScaler()),
-    )
-    pipeline = make_pipeline(columns, SVC()).fit(X[hospital == 0], y[hospital == 0])
-    models = {"the pipeline's imputer": pipeline}
-    models |= {strategy: rtbe.adapt(pipeline, strategy=strategy) for strategy in ("rtbe", "conditional")}
-    places = [hospital == 1, hospital == 2, hospital == 3, hospital > 0]
+    home, rows = hospital == 0, []
+    for fill, C in itertools.product(("median", "mean"), (1, 10)):
+        text = make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore"))
+        numbers = make_pipeline(SimpleImputer(strategy=fill), StandardScaler())
+        columns = make_column_transformer((text, CATEGORIES), remainder=numbers)
+        pipeline = make_pipeline(columns, SVC(C=C)).fit(X[home], y[home])
+        models = {strategy: rtbe.adapt(pipeline, strategy=strategy) for strategy in ("rtbe", "conditional")}
+        scores = [
+            100 * np.mean(model.predict(X[~home]) == y[~home]) for model in (pipeline, *models.values())
+        ]
+        rows.append(
+            [f"{fill} fill, C={C}", *(f"{score:.1f}" for score in scores), f"{scores[2] - scores[0]:+.1f}"]
+        )
     print_table(
-        "Heart disease, trained on Cleveland: accuracy in percent (target: 5 points above the imputer)",
-        ["", *heart["hospital_names"][1:], "all three"],
-        [
-            [name, *(f"{100 * np.mean(m.predict(X[at]) == y[at]):.1f}" for at in places)]
-            for name, m in models.items()
-        ],
+        "Heart disease: accuracy in percent at the three other hospitals",
+        ["pipeline", "its own imputer", "rtbe", "conditional", "gain (target: 5)"],
+        rows,
     )
 
     frame = X[hospital == 1][:1]
