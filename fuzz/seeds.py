@@ -54,7 +54,7 @@ def sources():
 
 def write_saved(models, corpus):
     for i, ((source, options), strategy) in enumerate(itertools.product(sources(), STRATEGIES)):
-        rtbe.adapt(source, strategy=strategy, **options).save(models / f"{i:03}.rtbe")
+        rtbe.adapt(source, strategy=strategy, cache_bytes=1 << 14, **options).save(models / f"{i:03}.rtbe")
         (corpus / f"seed-{i}").write_bytes(bytes([i]))
 
 

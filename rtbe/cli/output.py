@@ -53,6 +53,8 @@ def write_header(file: BinaryIO, passed: Sequence[str], answers: Sequence[str]) 
 
 
 def write_lines(file: BinaryIO, columns: Sequence[Any]) -> None:
+    """The columns hold the cells of one row or more."""
     lines = pc.binary_join_element_wise(*columns, ",")
-    file.write("\n".join([*lines.to_pylist(), ""]).encode())
+    file.write(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer())
+    file.write(b"\n")
     file.flush()

@@ -29,6 +29,8 @@ def predict_file(
     with open_table(rows, request) as (layout, chunks), _opened(out) as file, _progress(rows, out) as advance:
         passed, is_started = [layout.names[position] for position in layout.others], False
         for chunk in chunks:
+            if not len(chunk.cells):
+                continue
             with locating(chunk, layout):
                 answers = _answers(model, chunk.cells, names, max_risk)
             if not is_started:  # only now, so that a file that fails early prints nothing
