@@ -72,7 +72,7 @@ def assessed_rows(reference: Reference) -> Indices:
 
 
 def make_strategy(
-    machine: Machine, kernel: Kernel, decision: Decision, completer: Completer, hinge: float
+    machine: Machine, kernel: Kernel, decision: Decision, completer: Completer, hinge: float, from_data: bool
 ) -> Strategy:
     parts = kernel, decision, machine.biases, completer.mixture
     if machine.scheme == "regression":
@@ -82,7 +82,7 @@ def make_strategy(
     gammas = np.zeros(len(machine.biases))
     if machine.kernel == "rbf":
         gammas[machine.segment_outputs] = VARIANCE_KEPT * machine.segment_gammas[:, np.newaxis]
-    slope, trust = slopes.completed_slope(hinge), slopes.likelihood_trust(machine.n_classes)
+    slope, trust = slopes.completed_slope(hinge), slopes.likelihood_trust(machine.n_classes, from_data)
     return ConditionalLabel(*parts, gammas, slope, trust)
 
 

@@ -40,6 +40,10 @@ def completed_slope(hinge: float) -> float:
     return 0.68 * math.exp(-0.45 * hinge)
 
 
-def likelihood_trust(n_classes: int) -> float:
-    """The weight of those likelihoods. It is less for two classes, whose vectors all line one boundary."""
-    return 2.3 if n_classes == 2 else 3.6
+def likelihood_trust(n_classes: int, from_data: bool) -> float:
+    """The weight of those likelihoods.
+
+    It is less for two classes, whose support vectors all line one boundary. It is also less with data,
+    whose classes overlap less than support vectors do, and so give larger ratios.
+    """
+    return (2.3 if n_classes == 2 else 3.6) * (0.7 if from_data else 1)

@@ -80,7 +80,14 @@ class Predictor:
         parts = self.kernel, self.decision, machine.biases
         if options.strategy == "conditional":
             self.recipe = replace(self.recipe, fitted=dict(self.completer.fitted))
-            return conditional.make_strategy(machine, self.kernel, self.decision, self.completer, self._hinge)
+            return conditional.make_strategy(
+                machine,
+                self.kernel,
+                self.decision,
+                self.completer,
+                self._hinge,
+                not self.reference.is_support,
+            )
         if options.strategy == "rtbe":
             complete = self._whole.engine.strategy.complete if self._whole else None
             return BiasEstimator(*parts, self.reference, self.members, options.loss, complete)
