@@ -231,6 +231,7 @@ def _fit_shapes(deviations: list[Floats], rank: int, rng: np.random.Generator) -
         lengths = np.sqrt(np.maximum(strengths - floor, 0))
         padding = (0, 0), (0, rank - len(strengths))
         # Few rows in many directions show correlations that are not there.
+        # n_rows is the effective size of the weighted sample: one over the sum of its squared weights.
         n_rows = 1 / ((1 - POOLING) ** 2 / len(own) + POOLING * (2 - POOLING) / len(pooled))
         factors = np.pad(axes.T * lengths * n_rows / (n_rows + directions), padding)
         latents = np.pad(own @ axes.T * (lengths / np.maximum(strengths, 1e-9)), padding)
@@ -245,8 +246,8 @@ def _effective_directions(deviations: list[Floats]) -> float:
         some = own[:TRIAL_ROWS]  # they are in random order
         products = some @ some.T
         lengths = products.diagonal()
-        squared_trace += lengths.sum() ** 2 - lengths @ lengths
-        trace_of_square += np.vdot(products, products) - lengths @ lengths
+        squared_trace += float(lengths.sum() ** 2 - lengths @ lengths)
+        trace_of_square += float(np.vdot(products, products) - lengths @ lengths)
     return squared_trace / trace_of_square if trace_of_square > 1e-12 else 0.0
 
 
