@@ -23,15 +23,16 @@ def read_blocks(stream: io.BufferedReader, name: str, encoding: str) -> Iterator
     line, rest, size = 1, "", FIRST_BYTES
     while True:
         data, size = stream.read1(size), BLOCK_BYTES
+        is_last = not data or (stream.seekable() and not stream.peek(1))  # looking ahead in a pipe would wait
         try:
-            text = rest + decoder.decode(data, final=not data)
+            text = rest + decoder.decode(data, final=is_last)
         except UnicodeDecodeError as error:
             line += error.object.count(b"\n", 0, error.start)
             raise ValueError(
                 f"{name}, line {line} is not {error.encoding} text. Name its encoding, as in "
                 "--encoding cp1252 or --encoding utf-16."
             ) from None
-        if not data:
+        if is_last:
             if text:
                 yield Block(line, text.removesuffix("\n") + "\n")
             return

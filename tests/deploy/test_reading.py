@@ -74,6 +74,12 @@ def test_a_form_gives_the_clean_files_answers(shell, clinic, form, any_block_siz
         assert_answers(shell.table("predict", name, "-", input=data.encode()), model, rows)
 
 
+def test_line_ends_do_not_change_a_digit(shell, clinic):
+    forms = ("clean", "CR", "mark and CRLF", "no last newline")
+    rows = clinic.train[:30]  # one mask, so that the kernel takes the rows together
+    assert len({shell("predict", "named.rtbe", "-", input=FORMS[form](rows)) for form in forms}) == 1
+
+
 @pytest.mark.parametrize("options", [{}, {"sep": ";", "decimal": ","}, {"sep": " ", "na_rep": "nan"}])
 @pytest.mark.parametrize("title", ["", "Readings\n"])
 def test_no_header(shell, clinic, options, title, any_block_size):
