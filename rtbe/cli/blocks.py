@@ -21,9 +21,10 @@ def read_blocks(stream: io.BufferedReader, name: str, encoding: str) -> Iterator
     """A pipe's lines come as soon as they arrive, so that a slow producer gets its answers at once."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     line, rest, size = 1, "", FIRST_BYTES
+    is_file = stream.seekable()
     while True:
-        data, size = stream.read1(size), BLOCK_BYTES
-        is_last = not data or (stream.seekable() and not stream.peek(1))  # looking ahead in a pipe would wait
+        data = stream.read(size) if is_file else stream.read1(size)
+        is_last, size = len(data) < size if is_file else not data, BLOCK_BYTES
         try:
             text = rest + decoder.decode(data, final=is_last)
         except UnicodeDecodeError as error:

@@ -74,6 +74,13 @@ def test_a_form_gives_the_clean_files_answers(shell, clinic, form, any_block_siz
         assert_answers(shell.table("predict", name, "-", input=data.encode()), model, rows)
 
 
+def test_a_file_is_read_in_whole_blocks(tmp_path):
+    (tmp_path / "rows").write_bytes(b"1,2\n" * ((blocks.FIRST_BYTES + blocks.BLOCK_BYTES) // 4 + 1))
+    with open(tmp_path / "rows", "rb") as file:
+        sizes = [len(block.text) for block in blocks.read_blocks(file, "rows", "utf-8")]
+    assert sizes == [blocks.FIRST_BYTES, blocks.BLOCK_BYTES, 4]
+
+
 def test_line_ends_do_not_change_a_digit(shell, clinic):
     forms = ("clean", "CR", "mark and CRLF", "no last newline")
     rows = clinic.train[:30]  # one mask, so that the kernel takes the rows together
