@@ -56,7 +56,7 @@ class Run:
         png = io.BytesIO()
         axes.flat[0].figure.savefig(png, dpi=90)
         small = (
-            Image.open(png).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+            Image.open(png).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
         )
         small.save(self.pictures / f"{name}.png", optimize=True)
 
