@@ -15,7 +15,7 @@ import rtbe
 from .datasets import split
 from .tables import print_table
 
-PASSES = 21
+PASSES = 41
 
 
 def milliseconds(script, folder):
@@ -37,10 +37,14 @@ def main():
                 f"import sys, rtbe; rtbe.load({str(path)!r}).predict_one([None] * 20 + [0.5] * 44); "
                 "assert 'sklearn' not in sys.modules"
             )
-        times = np.median(
-            [[milliseconds(script, folder) for script in scripts.values()] for _ in range(PASSES)], axis=0
+        times = np.array(
+            [[milliseconds(script, folder) for script in scripts.values()] for _ in range(PASSES)]
         )
-    rows = [[name, f"{ms:.0f}", f"{ms - times[0]:.0f}"] for name, ms in zip(scripts, times, strict=True)]
+    # Differences within a pass, since the machine's speed drifts between passes.
+    medians = np.median([times, times - times[:, :1]], axis=1).T
+    rows = [
+        [name, f"{total:.0f}", f"{extra:.0f}"] for name, (total, extra) in zip(scripts, medians, strict=True)
+    ]
     print_table("Start-up", ["", "milliseconds", "beyond NumPy (target: 50)"], rows)
 
 

@@ -1,16 +1,16 @@
 """Keep a trained SVM answering when features go missing, and know the risk of each answer."""
 
+import os
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .adaptation import adapt
 from .masked import MaskedModel
 from .model import AdaptedModel, load
-from .sources.libsvm import read_libsvm
 
 if TYPE_CHECKING:
     from .estimator import RTBEClassifier
+    from .sources.libsvm import read_libsvm
 
 __version__ = "0.1.0"
 __all__ = ["AdaptedModel", "MaskedModel", "RTBEClassifier", "adapt", "get_include", "load", "read_libsvm"]
@@ -18,11 +18,13 @@ __all__ = ["AdaptedModel", "MaskedModel", "RTBEClassifier", "adapt", "get_includ
 
 def get_include() -> str:
     """Return the folder to put on Cython's include path, for ``from rtbe.compiled cimport ...``."""
-    return str(Path(__file__).parents[1])
+    return os.path.dirname(os.path.dirname(__file__))
 
 
 def __getattr__(name: str) -> Any:
-    # These need scikit-learn, which takes a second to import.
+    # Imported on first use, so that a process that only loads a model and predicts starts quickly.
+    if name == "read_libsvm":
+        return import_module(".sources.libsvm", __name__).read_libsvm
     if name == "RTBEClassifier":
         return import_module(".estimator", __name__).RTBEClassifier
     if name in ("dataset", "evaluation"):

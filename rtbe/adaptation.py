@@ -18,7 +18,6 @@ from .options import DEFAULT_CACHE_BYTES, Options, settle_groups, settle_priors
 from .recipe import Recipe
 from .reference import Data, feature_means, make_reference, mean_filled
 from .rows import Rows
-from .sources.libsvm import read_libsvm
 from .strategies import BEST_STRATEGY, Predictor
 
 if TYPE_CHECKING:
@@ -100,6 +99,8 @@ def adapt(
 
 def _read_source(source: Any, missing_values: Any, data: tuple[Any, Any] | None) -> Machine | Foreign:
     if isinstance(source, str | os.PathLike):
+        from .sources.libsvm import read_libsvm
+
         source = read_libsvm(source)
     elif not isinstance(source, Machine):
         from .sources.foreign import read_any  # scikit-learn is slow to import

@@ -13,7 +13,6 @@ import numpy as np
 
 from . import batch
 from ._types import Array, Floats
-from .files import replacing
 from .inputs import abridged
 from .masked import MaskedModel, mask_view, transform_view
 from .recipe import Recipe
@@ -183,6 +182,7 @@ class AdaptedModel:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one versioned, pickle-free file for `rtbe.load`. A failure leaves an existing file whole."""
+        from .files import replacing
         from .sources import saved
 
         if not isinstance(self._predictor, Predictor):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import json
 import math
-import zipfile
+import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,6 +26,10 @@ FORMAT, VERSION = "rtbe", 1
 MAX_FILE_BYTES = 16 << 30
 MAX_METADATA_BYTES = 256 << 20
 MAX_LABEL_CHARACTERS = 10_000
+MAX_ARRAYS = 1000
+ZIP_MEMBER, ZIP_HEADER = b"PK\x03\x04", struct.Struct("<2xHH16xHH")
+ZIP_END, ZIP_END_BYTES = b"PK\x05\x06", 22
+ZIP_HAS_TRAILER, ZIP_TRAILER_BYTES = 8, 24
 FLOAT_ARRAYS = ("support_vectors", "weights", "biases", "segment_gammas", "class_weights")
 INDEX_ARRAYS = ("segment_sizes", "segment_outputs", "support_classes")
 SCALARS = {
@@ -119,7 +123,7 @@ def blaming(name: str) -> Iterator[None]:
     """Turn whatever a damaged file provokes into one kind of error, which names the file."""
     try:
         yield
-    except (zipfile.BadZipFile, EOFError) as error:
+    except (struct.error, EOFError) as error:
         raise ValueError(f"{name} is truncated, damaged or not a saved rtbe model ({error}).") from error
     except ValueError as error:
         raise ValueError(f"{name} cannot be loaded: {str(error).rstrip('.')}.") from error
@@ -146,29 +150,36 @@ def checksum(arrays: dict[str, Array]) -> int:
 
 
 def _read_arrays(file: io.BufferedIOBase) -> dict[str, Array]:
-    """Unlike numpy.load, this believes no size until it has compared it with the file's own."""
+    """Walk the zip's members from the front.
+
+    numpy.load would believe the sizes that a file claims, and importing zipfile takes longer than all the
+    rest of loading. The checksum covers what the zip's directory would.
+    """
     size = file.seek(0, io.SEEK_END)
     if size > MAX_FILE_BYTES:
         raise ValueError(f"it is larger than the limit of {MAX_FILE_BYTES >> 30} GB")
-    arrays = {}
-    with zipfile.ZipFile(file) as archive:
-        members = archive.infolist()
-        if any(member.compress_type != zipfile.ZIP_STORED for member in members):
-            raise ValueError("it is compressed, which a saved model never is: it was altered")
-        if sum(max(member.file_size, member.compress_size) for member in members) > size:
-            raise ValueError("it claims more bytes than it has")
-        for member in members:
-            with archive.open(member) as stream:
-                if np.lib.format.read_magic(stream) != (1, 0):
-                    raise ValueError(f"{member.filename} is not an array that rtbe writes")
-                shape, fortran, dtype = np.lib.format.read_array_header_1_0(stream)
-                expected = math.prod(shape) * dtype.itemsize
-                if dtype.kind not in "fiub" or fortran or expected != member.file_size - stream.tell():
-                    raise ValueError(f"{member.filename} is not numbers, or not of the size that it claims")
-                if max(shape, default=0) > size:  # possible beside a length of 0
-                    raise ValueError(f"{member.filename} claims the shape {shape}")
-                stream.seek(0)
-                arrays[member.filename.removesuffix(".npy")] = np.lib.format.read_array(stream)
+    file.seek(max(size - ZIP_END_BYTES, 0))
+    if size < ZIP_END_BYTES or file.read(4) != ZIP_END:
+        raise EOFError("it does not end as a zip does")
+    file.seek(0)
+    arrays: dict[str, Array] = {}
+    while file.read(4) == ZIP_MEMBER:
+        flags, compression, name_length, extra_length = ZIP_HEADER.unpack(file.read(ZIP_HEADER.size))
+        if compression or len(arrays) > MAX_ARRAYS:
+            raise ValueError("it is compressed or has too many parts: it was altered")
+        name = file.read(name_length).decode().removesuffix(".npy")
+        file.seek(extra_length, io.SEEK_CUR)
+        if name in arrays or np.lib.format.read_magic(file) != (1, 0):
+            raise ValueError(f"{name!r:.60} is not an array that rtbe writes")
+        shape, fortran, dtype = np.lib.format.read_array_header_1_0(file)
+        # A length can be huge while the product is 0.
+        fits = max(shape, default=0) <= size and math.prod(shape) * dtype.itemsize <= size - file.tell()
+        if dtype.kind not in "fiub" or fortran or not fits:
+            raise ValueError(f"{name!r:.60} is not numbers, or not of the size that it claims")
+        arrays[name] = np.empty(shape, dtype)
+        file.readinto(arrays[name].reshape(-1).view(np.uint8).data)
+        if flags & ZIP_HAS_TRAILER:  # written to a pipe
+            file.seek(ZIP_TRAILER_BYTES, io.SEEK_CUR)
     return arrays
 
 

@@ -118,6 +118,18 @@ def test_a_claimed_size_is_not_believed(path):
         rtbe.load(path)
 
 
+def test_a_file_written_to_a_pipe(path):
+    class Pipe(io.BytesIO):
+        def seek(self, *arguments):
+            raise OSError("not seekable")
+
+    model, rows = rtbe.load(path), with_holes(classifier()[1])
+    saved.write(model._predictor.recipe, pipe := Pipe())
+    assert pipe.getvalue() != path.read_bytes()
+    path.write_bytes(pipe.getvalue())
+    assert_array_equal(rtbe.load(path).risk(rows), model.risk(rows))
+
+
 def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
     def fail(recipe, file):
         file.write(b"half")
