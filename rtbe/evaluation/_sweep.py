@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,11 @@ from ._data import NumberRows, read_labelled, read_training_set
 from ._masks import Seed, default_masks, group_masks, read_masks
 from ._models import as_model, positive_position
 from ._results import Sweep, Trial
+
+# scikit-learn fails if it finds pandas half imported, as it can on a fresh Dask worker with several
+# threads. A worker imports this module before its first trial, so finish that import here.
+with suppress(ImportError):
+    import_module("pandas")
 
 DEFAULT_STRATEGIES = ("conditional", "rtbe", "mean", "zero")
 BASELINES = ("knn", "refit")  # these need the training set
