@@ -92,11 +92,11 @@ class Wrapped:
         std: bool = False,
     ) -> tuple[Indices, Any, Any, Any]:
         features = self.encoder.features(numbers, first_row)
-        labels, scores, shares = self._judge(features, self._completer, decisions, probabilities)
+        labels, scores, shares = self._judge(features, self._completer, decisions or probabilities)
         if self._quota is not None:
             thresholds = [self._threshold(holes.tobytes()) for holes in np.isnan(features)]
             scores[:, 0] -= thresholds
-            labels = np.where(self._towards_positive(scores) > 0, self._positive, 1 - self._positive)
+            labels = self._labels_at_rate(scores)
         return labels, scores, shares, None
 
     def predict_one(self, x: Any) -> Any:
@@ -126,7 +126,7 @@ class Wrapped:
         return harms
 
     def _judge(
-        self, features: Floats, completer: Completer, wants_scores: bool, wants_shares: bool
+        self, features: Floats, completer: Completer, beyond_labels: bool
     ) -> tuple[Indices, Floats, Floats]:
         """Labels, scores and probabilities. A complete row's are the source's own, where it has them."""
         n_rows, n_classes, rule = len(features), len(self.classes), self.rule
@@ -143,7 +143,7 @@ class Wrapped:
         if len(complete):
             table, estimator = self._source.table(features[complete]), self._source.estimator
             labels[complete] = self._class_indices(estimator.predict(table))
-            if wants_scores or wants_shares or has_threshold:
+            if beyond_labels or has_threshold:
                 own = self._has_probabilities
                 shares[complete] = estimator.predict_proba(table) if own else self._probabilities(table)
                 own_scores = (
@@ -185,13 +185,9 @@ class Wrapped:
     @property
     def _slope(self) -> float:
         """Of the softmax that links scores and probabilities: an SVM's, or logistic regression's."""
-        return (
-            0.5
-            if self._has_probabilities and len(self.classes) == 2
-            else 1.0
-            if self._has_probabilities
-            else default_slope(len(self.classes), hinge=0)
-        )
+        if not self._has_probabilities:
+            return default_slope(len(self.classes), hinge=0)
+        return 0.5 if len(self.classes) == 2 else 1.0
 
     def _log_odds(self, shares: Floats) -> Floats:
         """The scores that these probabilities stand for."""
@@ -202,6 +198,10 @@ class Wrapped:
 
     def _towards_positive(self, scores: Floats) -> Floats:
         return scores[:, 0] if self._positive else -scores[:, 0]
+
+    def _labels_at_rate(self, shifted_scores: Floats) -> Indices:
+        """Labels from scores that have had their mask's threshold taken off."""
+        return np.where(self._towards_positive(shifted_scores) > 0, self._positive, 1 - self._positive)
 
     def _class_indices(self, labels: Array) -> Indices:
         order = np.argsort(self.classes)
@@ -228,7 +228,7 @@ class Wrapped:
     def _judge_data(self, rows: Indices, holes: bytes) -> tuple[Indices, Floats]:
         """Labels and scores of held-out rows of the data, under a mask."""
         features = np.where(np.frombuffer(holes, bool), np.nan, self.reference.rows[rows])
-        return self._judge(features, self._blind_completer, False, False)[:2]
+        return self._judge(features, self._blind_completer, beyond_labels=False)[:2]
 
     def _find_threshold(self, holes: bytes) -> float:
         assert self._quota is not None
@@ -241,8 +241,7 @@ class Wrapped:
         rows = rows[self._held_out[rows]] if self._held_out[rows].any() else rows
         labels, scores = self._judge_data(rows, holes)
         if self._quota is not None:
-            accepted = self._towards_positive(scores - self._threshold(holes)) > 0
-            labels = np.where(accepted, self._positive, 1 - self._positive)
+            labels = self._labels_at_rate(scores - self._threshold(holes))
         return float(np.average(labels != self.reference.classes[rows], weights=self.reference.weights[rows]))
 
 
