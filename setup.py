@@ -12,14 +12,14 @@ FLAGS = ["/O2"] if os.name == "nt" else ["-O3", "-g0", "-ffp-contract=fast", "-f
 
 extensions = [
     Extension(
-        f"rtbe.{source.stem}",
+        ".".join(source.with_suffix("").parts),
         [source.as_posix()],
-        include_dirs=["rtbe/_simd", numpy.get_include()],
+        include_dirs=["rtbe/_runtime/simd", numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
-        depends=sorted(header.as_posix() for header in Path("rtbe/_simd").glob("*.h")),
+        depends=sorted(header.as_posix() for header in Path("rtbe/_runtime/simd").glob("*.h")),
         extra_compile_args=FLAGS,
     )
-    for source in sorted(Path("rtbe").glob("*.pyx"))
+    for source in sorted(Path("rtbe").rglob("*.pyx"))
 ]
 
 setup(

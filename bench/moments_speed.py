@@ -10,7 +10,9 @@ from scipy.sparse.csgraph import csgraph_from_dense, floyd_warshall
 from threadpoolctl import threadpool_limits
 
 from bench import datasets
-from rtbe import _cpu, _graph, dataset
+from rtbe import dataset
+from rtbe._runtime import _cpu
+from rtbe.dataset import _graph
 from rtbe.dataset._calibration import calibrate
 from rtbe.dataset._detectors import ClosedFormDetectors
 from rtbe.dataset._rows import Standardiser

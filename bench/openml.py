@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.datasets import fetch_openml
 
-from rtbe.files import replacing
+from rtbe._runtime.files import replacing
 
 IDS = {"usps": 41082, "mnist": 554, "pima": 37}
 SHAPES = {"usps": (9298, 256), "mnist": (70000, 784), "pima": (768, 8)}

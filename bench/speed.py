@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rtbe import _cpu
+from rtbe._runtime import _cpu
 
 from .peers import PEERS
 from .tables import print_table

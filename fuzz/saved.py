@@ -18,8 +18,11 @@ import numpy as np
 
 with atheris.instrument_imports(include=["rtbe"]):
     import rtbe
-    from rtbe import inputs, machine, options, reference
-    from rtbe.sources import saved
+    from rtbe import options
+    from rtbe.inputs import schema as inputs
+    from rtbe.scorers import machine
+    from rtbe.storage import saved
+    from rtbe.strategies import reference
 
 from .exercise import exercise
 

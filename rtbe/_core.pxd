@@ -1,11 +1,11 @@
 cimport cython
 from libc.stdint cimport uint64_t
 
-from ._cache cimport MaskCache
-from ._common cimport Mask, Work
-from ._decision cimport Decision
-from ._encoder cimport Encoder
-from ._strategy cimport Group, Strategy
+from ._runtime._cache cimport MaskCache
+from ._runtime._common cimport Mask, Work
+from .scorers._decision cimport Decision
+from .inputs._encoder cimport Encoder
+from .strategies._strategy cimport Group, Strategy
 
 
 @cython.final

@@ -1,9 +1,9 @@
 from typing import Any
 
-from ._encoder import Encoder
-from ._strategy import Strategy
-from ._types import Array, Flags, Floats, Indices
-from .reference import Quota
+from ._runtime.types import Array, Flags, Floats, Indices
+from .inputs._encoder import Encoder
+from .strategies._strategy import Strategy
+from .strategies.reference import RateLimit
 
 class Engine:
     encoder: Encoder
@@ -16,7 +16,7 @@ class Engine:
         complete: Strategy,
         labels: Array | None,
         reference_rows: Floats,
-        quota: Quota | None,
+        rate_limit: RateLimit | None,
         cache_bytes: int,
     ) -> None: ...
     def predict_one(self, x: Any) -> Any: ...

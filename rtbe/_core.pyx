@@ -14,12 +14,12 @@ from libc.math cimport fabs, isfinite
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from ._cache cimport MaskCache
-from ._common cimport hash_holes, hold, pulse, reserve, same_holes
-from ._encoder cimport Encoder
-from ._kernel cimport TILE_ROWS
-from ._sort cimport Item, sort_items
-from ._strategy cimport Group, Strategy
+from ._runtime._cache cimport MaskCache
+from ._runtime._common cimport hash_holes, hold, check_interrupt, reserve, same_holes
+from .inputs._encoder cimport Encoder
+from .scorers._kernel cimport TILE_ROWS
+from ._runtime._sort cimport Item, sort_items
+from .strategies._strategy cimport Group, Strategy
 
 import numpy as np
 
@@ -66,12 +66,12 @@ cdef class Workspace:
 cdef class Engine:
     """Answers rows by `strategy`, and complete ones by `complete`.
 
-    `labels` is what predict_one returns for each class index, or None for regression. With `quota`, a
-    reference.Quota, each mask's score is shifted so that only so many of the reference's negatives pass.
+    `labels` is what predict_one returns for each class index, or None for regression. With `rate_limit`, a
+    reference.RateLimit, each mask's score is shifted so that only so many of the reference's negatives pass.
     """
 
     def __init__(self, Encoder encoder not None, Strategy strategy not None, Strategy complete not None,
-                 labels, reference_rows, quota, Py_ssize_t cache_bytes):
+                 labels, reference_rows, rate_limit, Py_ssize_t cache_bytes):
         self.encoder, self.strategy, self.complete = encoder, strategy, complete
         self.decision = strategy.decision
         self.labels = None if labels is None else tuple(labels)
@@ -83,11 +83,11 @@ cdef class Engine:
         self.row_effort = strategy.kernel.n_slots * (self.n_features + 20.0)
         self.reference = <const double *>hold(self.arrays, reference_rows, np.float64)
         self.state_size = strategy.state_size
-        if quota is not None:
+        if rate_limit is not None:
             self.state_size += 1  # the threshold
-            self.negatives = <const Py_ssize_t *>hold(self.arrays, quota.negatives, np.intp)
-            self.n_negatives, self.n_accepted = len(quota.negatives), quota.n_accepted
-            self.towards_positive = -1 if quota.positive else 1
+            self.negatives = <const Py_ssize_t *>hold(self.arrays, rate_limit.negatives, np.intp)
+            self.n_negatives, self.n_accepted = len(rate_limit.negatives), rate_limit.n_accepted
+            self.towards_positive = -1 if rate_limit.positive else 1
             self.threshold_gap = max(strategy.kernel.rounding[0], 1e-12)
         self.cache = MaskCache(self.n_features, self.state_size, cache_bytes)
 
@@ -286,7 +286,7 @@ cdef class Engine:
                 faulty_row[0] = self.deliver(&group, positions, out, space)
                 if faulty_row[0] >= 0:
                     return OVERFLOW
-                pulse(&space.work, 1000.0 * group.size)
+                check_interrupt(&space.work, 1000.0 * group.size)
         return NO_FAULT
 
     def answer(self, numbers, Py_ssize_t first_row, bytearray stop not None, *, decisions=False,

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from ._encoder import Encoder
-from ._types import Array, Floats
-from .inputs import Inputs, abridged
-from .machine import Machine
+from ._runtime.types import Array, Floats
+from .inputs._encoder import Encoder
+from .inputs.rows import Rows
+from .inputs.schema import Inputs, abridged
 from .model import AdaptedModel
 from .options import DEFAULT_CACHE_BYTES, Options, settle_groups, settle_priors
+from .predictor import BEST_STRATEGY, Predictor
 from .recipe import Recipe
-from .reference import Data, feature_means, make_reference, mean_filled
-from .rows import Rows
-from .strategies import BEST_STRATEGY, Predictor
+from .scorers.machine import Machine
+from .strategies.reference import Data, feature_means, make_reference, mean_filled
 
 if TYPE_CHECKING:
     from .sources.foreign import Foreign

@@ -1,6 +1,6 @@
 from typing import Any
 
-from ._types import Floats
+from ._runtime.types import Floats
 from .model import AdaptedModel
 
 class RowPredictor:

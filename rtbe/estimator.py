@@ -12,12 +12,12 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from ._types import Array, Floats
+from ._runtime.types import Array, Floats
 from .adaptation import adapt
-from .inputs import Inputs, is_missing
+from .inputs.schema import Inputs, is_missing
 from .model import AdaptedModel
 from .options import DEFAULT_CACHE_BYTES
-from .reference import mean_filled
+from .strategies.reference import mean_filled
 
 
 class RTBEClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._encoder import Encoder
-from ._types import Array, Flags, Floats
-from .inputs import Inputs
+from ._runtime.types import Array, Flags, Floats
+from .inputs._encoder import Encoder
+from .inputs.rows import Rows
+from .inputs.schema import Inputs
+from .predictor import Predictor
 from .recipe import Recipe
-from .rows import Rows
-from .strategies import Predictor
 
 if TYPE_CHECKING:
     from .model import AdaptedModel

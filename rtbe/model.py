@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
-from . import batch
-from ._types import Array, Floats
-from .inputs import abridged
+from ._runtime.types import Array, Floats
+from .inputs import batch
+from .inputs.rows import Rows
+from .inputs.schema import abridged
 from .masked import MaskedModel, mask_view, transform_view
+from .predictor import Predictor
 from .recipe import Recipe
-from .rows import Rows
-from .strategies import Predictor
 
 if TYPE_CHECKING:
     from .wrapped import Wrapped
@@ -182,8 +182,8 @@ class AdaptedModel:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one versioned, pickle-free file for `rtbe.load`. A failure leaves an existing file whole."""
-        from .files import replacing
-        from .sources import saved
+        from ._runtime.files import replacing
+        from .storage import saved
 
         if not isinstance(self._predictor, Predictor):
             raise ValueError(
@@ -262,7 +262,7 @@ def load(path: str | os.PathLike[str]) -> AdaptedModel:
 
 def _pickled(recipe: Recipe) -> tuple[Any, ...]:
     """Through the file format, so that a pickle outlives changes to these classes."""
-    from .sources import saved
+    from .storage import saved
 
     file = io.BytesIO()
     saved.write(recipe, file)
@@ -275,7 +275,7 @@ def _unpickle(content: bytes) -> AdaptedModel:
 
 
 def _open(file: io.BufferedIOBase, name: str) -> AdaptedModel:
-    from .sources import saved
+    from .storage import saved
 
     with saved.blaming(name):
         return AdaptedModel(Predictor(saved.read(file)))

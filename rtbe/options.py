@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ._types import Array, Floats
-from .inputs import Inputs, abridged
-from .reference import LOSSES
+from ._runtime.types import Array, Floats
+from .inputs.schema import Inputs, abridged
+from .strategies.reference import LOSSES
 
 STRATEGIES = ("conditional", "rtbe", "project", "zero", "mean", "retrain")
 DEFAULT_CACHE_BYTES = 16 << 20

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ._types import Array, Floats
-from .machine import LARGEST, Machine, is_moderate
+from ._runtime.types import Array, Floats
 from .options import Options
-from .reference import Data
+from .scorers.machine import LARGEST, Machine, is_moderate
+from .strategies.reference import Data
 
 LARGEST_SINGLE = 1e37
 

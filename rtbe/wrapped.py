@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._encoder import Encoder
-from ._risk import mask_risk
-from ._types import Array, Flags, Floats, Indices
-from .conditional import Completer, assessed_rows
+from ._runtime.types import Array, Flags, Floats, Indices
+from .inputs._encoder import Encoder
 from .options import Options
-from .reference import Reference, make_quota, mean_filled, row_weights
-from .slopes import default_slope
-from .strategies import positive_class
+from .predictor import positive_class
+from .risk._mask_risk import mask_risk
+from .strategies.conditional.assembly import Completer, assessed_rows
+from .strategies.reference import Reference, make_rate_limit, mean_filled, row_weights
+from .strategies.slopes import default_slope
 
 if TYPE_CHECKING:
     from .sources.foreign import Foreign
@@ -54,7 +54,7 @@ class Wrapped:
         self._held_out = np.zeros(len(classes), bool)
         for label in range(len(self.classes)):
             self._held_out[np.flatnonzero(classes == label)[1::2]] = True
-        self._quota = None if rate is None else make_quota(classes, self._positive, rate, every=2)
+        self._rate_limit = None if rate is None else make_rate_limit(classes, self._positive, rate, every=2)
 
         estimator = source.estimator
         self._has_scores = hasattr(estimator, "decision_function")
@@ -64,7 +64,9 @@ class Wrapped:
             not self._has_probabilities or source.rule.kind == "score_threshold"
         )
         # A rate holds only if users' rows are completed just as those that set the threshold were.
-        self._completer = self._blind_completer if self._quota else self._fit_completer(np.arange(len(rows)))
+        self._completer = (
+            self._blind_completer if self._rate_limit else self._fit_completer(np.arange(len(rows)))
+        )
         remember = lru_cache(options.cache_bytes // (2 * features.shape[1] + 600))
         self._threshold, self._loss = remember(self._find_threshold), remember(self._find_loss)
 
@@ -93,7 +95,7 @@ class Wrapped:
     ) -> tuple[Indices, Any, Any, Any]:
         features = self.encoder.features(numbers, first_row)
         labels, scores, shares = self._judge(features, self._completer, decisions or probabilities)
-        if self._quota is not None:
+        if self._rate_limit is not None:
             thresholds = [self._threshold(holes.tobytes()) for holes in np.isnan(features)]
             scores[:, 0] -= thresholds
             labels = self._labels_at_rate(scores)
@@ -112,7 +114,7 @@ class Wrapped:
 
     def adapt_to(self, present: Flags) -> Floats:
         """There are no biases; only a false-positive rate has something to work out for a mask."""
-        if self._quota is not None:
+        if self._rate_limit is not None:
             self._threshold((~present).tobytes())
         return np.empty(0)
 
@@ -139,7 +141,7 @@ class Wrapped:
             shares[block] = self._mean_probabilities(features[block], completer)
             labels[block], scores[block] = shares[block].argmax(axis=1), self._log_odds(shares[block])
 
-        has_threshold = rule.kind != "likeliest" or self._quota is not None
+        has_threshold = rule.kind != "likeliest" or self._rate_limit is not None
         if len(complete):
             table, estimator = self._source.table(features[complete]), self._source.estimator
             labels[complete] = self._class_indices(estimator.predict(table))
@@ -231,16 +233,16 @@ class Wrapped:
         return self._judge(features, self._blind_completer, beyond_labels=False)[:2]
 
     def _find_threshold(self, holes: bytes) -> float:
-        assert self._quota is not None
-        ranked = np.sort(self._towards_positive(self._judge_data(self._quota.negatives, holes)[1]))
-        highest = ranked[-1 - self._quota.n_accepted]
+        assert self._rate_limit is not None
+        ranked = np.sort(self._towards_positive(self._judge_data(self._rate_limit.negatives, holes)[1]))
+        highest = ranked[-1 - self._rate_limit.n_accepted]
         return float((highest + 1e-12 * (1 + abs(highest))) * (1 if self._positive else -1))
 
     def _find_loss(self, holes: bytes) -> float:
         rows = assessed_rows(self.reference)
         rows = rows[self._held_out[rows]] if self._held_out[rows].any() else rows
         labels, scores = self._judge_data(rows, holes)
-        if self._quota is not None:
+        if self._rate_limit is not None:
             labels = self._labels_at_rate(scores - self._threshold(holes))
         return float(np.average(labels != self.reference.classes[rows], weights=self.reference.weights[rows]))
 

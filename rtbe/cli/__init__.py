@@ -22,7 +22,7 @@ EXTRA = ("click", "pyarrow", "tqdm")
 
 def main() -> None:
     if sys.argv[1:] == ["demo"]:
-        from ..demo import run_demo
+        from .demo import run_demo
 
         run_demo()
     elif absent := [name for name in EXTRA if find_spec(name) is None]:

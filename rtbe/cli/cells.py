@@ -7,8 +7,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from .._types import Array
-from ..inputs import Column, abridged
+from .._runtime.types import Array
+from ..inputs.schema import Column, abridged
 from .layout import tidied
 
 MISSING = ("", "NA", "NaN", "nan", "?")

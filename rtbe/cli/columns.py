@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .._types import Array
-from ..inputs import abridged
+from .._runtime.types import Array
+from ..inputs.schema import abridged
 from .cells import MISSING, Notation, looks_numeric
 from .layout import Chunk, Layout, Request, tidied
 

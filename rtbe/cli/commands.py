@@ -11,8 +11,9 @@ from typing import Any
 import click
 import pyarrow as pa
 
-from .. import __version__, _cpu
-from .._encoder import Encoder
+from .. import __version__
+from .._runtime import _cpu
+from ..inputs._encoder import Encoder
 from ..options import STRATEGIES
 from .columns import keep_pandas_out
 from .flags import FILE, FILE_OR_INPUT, MISSING_VALUES, model_flags, table_flags
@@ -197,7 +198,7 @@ def describe(
 @rtbe.command()
 def demo() -> None:
     """Train on digits, remove features and compare the strategies."""
-    from ..demo import run_demo
+    from .demo import run_demo
 
     run_demo()
 

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from ..options import STRATEGIES
-from ..reference import LOSSES
+from ..strategies.reference import LOSSES
 from .layout import Request
 from .models import ModelFlags
 from .tables import FORMATS

@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from ..inputs import Column
+from ..inputs.schema import Column
 from .blocks import Block
 from .cells import MISSING, looks_numeric
 from .layout import Request, folded, is_position

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..inputs import Inputs, abridged
+from ..inputs.schema import Inputs, abridged
 
 CHUNK_CELLS = 1 << 19
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._types import Array
+from .._runtime.types import Array
 from ..adaptation import adapt
-from ..inputs import Inputs
-from ..machine import Machine
+from ..inputs.schema import Inputs
 from ..model import AdaptedModel, load
+from ..predictor import Predictor
+from ..scorers.machine import Machine
 from ..sources.libsvm import read_libsvm
-from ..strategies import Predictor
 from .cells import labels_from
 from .layout import Request, column_names, column_of, is_position, with_markers
 from .tables import read_labelled

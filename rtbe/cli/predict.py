@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
-from ..files import replacing
+from .._runtime.files import replacing
 from ..model import AdaptedModel
 from .layout import Request
 from .output import escaped, label_cells, spelled, write_header, write_lines

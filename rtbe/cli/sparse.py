@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..inputs import MAX_FEATURES, Column, Inputs
+from ..inputs.schema import MAX_FEATURES, Column, Inputs
 from .blocks import Block
 from .cells import Notation
 from .layout import CHUNK_CELLS, Chunk, Layout, Request, Table, with_markers

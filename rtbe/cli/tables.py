@@ -16,10 +16,10 @@ from typing import cast
 
 import numpy as np
 
-from .._encoder import Encoder
-from .._types import Array
-from ..inputs import Column
-from ..rows import Rows
+from .._runtime.types import Array
+from ..inputs._encoder import Encoder
+from ..inputs.rows import Rows
+from ..inputs.schema import Column
 from .blocks import read_blocks
 from .cells import MISSING, Notation, labels_from
 from .delimited import read_delimited

@@ -3,12 +3,12 @@
 After Aghazadeh and Carlsson, "Properties of Datasets Predict the Performance of Classifiers" (2013).
 """
 
-from rtbe.dataset._describe import describe
-from rtbe.dataset._description import ClassDescription, Description
-from rtbe.dataset._moments import Moments, moments, shortest_paths
-from rtbe.dataset._plots import ConnectivityDisplay, PredictedAPDisplay
-from rtbe.dataset._predictor import PerformancePredictor
-from rtbe.dataset._similarity import similarity
+from ._describe import describe
+from ._description import ClassDescription, Description
+from ._moments import Moments, moments, shortest_paths
+from ._plots import ConnectivityDisplay, PredictedAPDisplay
+from ._predictor import PerformancePredictor
+from ._similarity import similarity
 
 __all__ = [
     "ClassDescription",

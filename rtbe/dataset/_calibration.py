@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from rtbe._types import Floats
-from rtbe.dataset._rows import row_blocks
+from .._runtime.types import Floats
+from ._rows import row_blocks
 
 PREVALENCE = 0.1
 

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from rtbe._types import Array, Floats, Indices
-from rtbe.dataset._calibration import calibrate, fit_sigmoids
-from rtbe.dataset._description import ClassDescription, Description
-from rtbe.dataset._detectors import ClosedFormDetectors
-from rtbe.dataset._moments import Moments, moments
-from rtbe.dataset._predictor import PerformancePredictor, error_band
-from rtbe.dataset._rows import (
+from .._runtime.progress import progress_bar
+from .._runtime.types import Array, Floats, Indices
+from ._calibration import calibrate, fit_sigmoids
+from ._description import ClassDescription, Description
+from ._detectors import ClosedFormDetectors
+from ._moments import Moments, moments
+from ._predictor import PerformancePredictor, error_band
+from ._rows import (
     MAX_ROWS,
     MIN_NEGATIVES,
     MIN_POSITIVES,
@@ -25,8 +26,7 @@ from rtbe.dataset._rows import (
     row_blocks,
     sample_rows,
 )
-from rtbe.dataset._similarity import mutual_similarity
-from rtbe.progress import progress_bar
+from ._similarity import mutual_similarity
 
 
 def describe(

@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rtbe._types import Floats, Indices
-from rtbe.dataset._calibration import PREVALENCE
-from rtbe.dataset._moments import Moments
-from rtbe.dataset._rows import MIN_NEGATIVES, MIN_POSITIVES, check_count
+from .._runtime.types import Floats, Indices
+from ._calibration import PREVALENCE
+from ._moments import Moments
+from ._rows import MIN_NEGATIVES, MIN_POSITIVES, check_count
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.svm import SVC
 
-from rtbe._types import Floats
-from rtbe.dataset._rows import row_blocks
+from .._runtime.types import Floats
+from ._rows import row_blocks
 
 RIDGE = 2.0  # added to the covariance's diagonal, in units of the mean variance
 LIFT = 3.0  # the square of a constant extra coordinate: with few features, angles alone lose too much

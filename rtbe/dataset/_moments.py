@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from rtbe import _graph
-from rtbe._types import Array, Floats
-from rtbe.dataset._rows import MAX_ROWS, MIN_POSITIVES, row_blocks
+from .._runtime.types import Array, Floats
+from . import _graph
+from ._rows import MAX_ROWS, MIN_POSITIVES, row_blocks
 
 TOLERANCE = 1e-6  # covers a matrix that was computed in single precision
 

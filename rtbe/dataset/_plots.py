@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from rtbe._types import Array
-from rtbe.dataset._description import ClassDescription, Description, label_text
-from rtbe.dataset._rows import check_count, read_rows
+from .._runtime.types import Array
+from ._description import ClassDescription, Description, label_text
+from ._rows import check_count, read_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

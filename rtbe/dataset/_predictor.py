@@ -15,8 +15,8 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from rtbe._types import Floats
-from rtbe.dataset._moments import Moments
+from .._runtime.types import Floats
+from ._moments import Moments
 
 # Keeps the weights finite and unique: semi_global and path_cost often add up to 1.
 PENALTY = 1e-4

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from rtbe._types import Array, Floats, Indices
+from .._runtime.types import Array, Floats, Indices
 
 MAX_ROWS = 10_000  # of any matrix that pairs rows with rows
 MAX_VALUES = 2**28  # rows x features held densely at once

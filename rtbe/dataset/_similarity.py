@@ -7,11 +7,12 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.utils import check_random_state
 
-from rtbe import _graph
-from rtbe._types import Array, Floats, Indices
-from rtbe.dataset._calibration import calibrate
-from rtbe.dataset._detectors import ClosedFormDetectors, exemplar_svms
-from rtbe.dataset._rows import (
+from .._runtime.progress import progress_bar
+from .._runtime.types import Array, Floats, Indices
+from . import _graph
+from ._calibration import calibrate
+from ._detectors import ClosedFormDetectors, exemplar_svms
+from ._rows import (
     MAX_ROWS,
     MIN_NEGATIVES,
     MIN_POSITIVES,
@@ -22,7 +23,6 @@ from rtbe.dataset._rows import (
     row_blocks,
     sample_rows,
 )
-from rtbe.progress import progress_bar
 
 
 def similarity(

@@ -13,14 +13,14 @@ from sklearn.impute import KNNImputer
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from .._types import Array, Flags, Floats
+from .._runtime.types import Array, Flags, Floats
 from ..adaptation import adapt
-from ..inputs import abridged
-from ..machine import Machine
+from ..inputs.schema import abridged
 from ..model import AdaptedModel
+from ..predictor import Predictor
 from ..recipe import Recipe
-from ..reference import Data, mean_filled
-from ..strategies import Predictor
+from ..scorers.machine import Machine
+from ..strategies.reference import Data, mean_filled
 from ..wrapped import Wrapped
 from ._data import NumberRows
 from ._models import on_features, plain_inputs

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._risk import mask_risk
-from .._types import Flags, Floats
+from .._runtime.types import Flags, Floats
 from ..dataset._rows import check_count
-from ..strategies import Predictor
+from ..predictor import Predictor
+from ..risk._mask_risk import mask_risk
 from ._data import read_labelled
 from ._models import as_model, on_features
 
@@ -47,7 +47,7 @@ def bias_curve(model: Any, X: Any, y: Any, present: Any, *, output: int = 0) -> 
     numbers, targets = read_labelled(model, X, y, "test set")
     kept = model.for_mask(present)._present
     adapted, projected = (on_features(model, strategy, bare=True) for strategy in ("rtbe", "project"))
-    machine, members = predictor.machine, predictor.members
+    machine, terms = predictor.machine, predictor.terms
     check_count("output", output, 0, len(machine.biases) - 1)
     original = float(machine.sign * machine.biases[output])
 
@@ -62,9 +62,9 @@ def bias_curve(model: Any, X: Any, y: Any, present: Any, *, output: int = 0) -> 
         raise ValueError("The test set has no row of this bias's classes with all the present columns.")
     test_sums, test_above = sums(features[counted], kept), (targets[counted] == first) == (machine.sign > 0)
 
-    mine = members.outputs == output
-    rows, weights = predictor.reference.rows[members.rows[mine]], members.weights[mine]
-    above, own_sums = machine.sign * members.targets[mine] > 0, sums(rows, kept)
+    mine = terms.outputs == output
+    rows, weights = predictor.reference.rows[terms.rows[mine]], terms.weights[mine]
+    above, own_sums = machine.sign * terms.targets[mine] > 0, sums(rows, kept)
     full_loss = _error(sums(rows, np.ones_like(kept)), above, weights, original)
 
     chosen = float(adapted.for_mask(kept).bias[output])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..progress import progress_bar
+from .._runtime.progress import progress_bar
 from ._models import as_model, column_groups, on_features, single_columns
 
 MAX_ROWS = 256  # that the change of the scores is measured on

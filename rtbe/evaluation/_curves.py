@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
-from .._types import Array, Flags, Floats, Indices
+from .._runtime.types import Array, Flags, Floats, Indices
 from ..dataset._rows import check_count
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array, Floats
-from ..inputs import abridged
+from .._runtime.types import Array, Floats
+from ..inputs.rows import Rows
+from ..inputs.schema import abridged
 from ..model import AdaptedModel
-from ..rows import Rows
 
 MAX_CELLS = 1 << 28
 

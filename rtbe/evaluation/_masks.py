@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._types import Flags
+from .._runtime.types import Flags
 from ..dataset._rows import check_count
 from ..model import AdaptedModel
 from ._data import MAX_CELLS, read_numbers

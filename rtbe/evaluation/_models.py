@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..adaptation import adapt
-from ..inputs import Feature, Inputs, abridged
-from ..machine import Link, Rule
+from ..inputs.schema import Feature, Inputs, abridged
 from ..model import AdaptedModel
 from ..options import settle_groups
-from ..strategies import Predictor, positive_class
+from ..predictor import Predictor, positive_class
+from ..scorers.machine import Link, Rule
 from ..wrapped import Wrapped
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from ..dataset._description import label_text
 from ..dataset._plots import _axes, _height_for
 from ..dataset._rows import check_count
-from ..inputs import abridged
+from ..inputs.schema import abridged
 from ._bias_curve import BiasCurve, bias_curve
 from ._criticality import Harm, criticality
 from ._curves import calibration_error, mret_curve, reliability_curve

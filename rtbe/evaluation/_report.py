@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import __version__, dataset
-from .._types import Array, Floats
+from .._runtime.files import replacing
+from .._runtime.types import Array, Floats
 from ..dataset._description import label_text
-from ..files import replacing
 from ..model import AdaptedModel
 from ..options import STRATEGIES
-from ..strategies import Predictor
+from ..predictor import Predictor
 from . import _plots as plots
 from ._bias_curve import bias_curve
 from ._criticality import Harm, criticality

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._types import Array, Flags, Floats
+from .._runtime.types import Array, Flags, Floats
 from ..dataset._description import label_text
-from ..inputs import abridged
+from ..inputs.schema import abridged
 
 METRIC_TITLES = {
     "accuracy": "Accuracy",

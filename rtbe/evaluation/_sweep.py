@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 
-from .._types import Array, Flags, Floats
-from ..inputs import abridged
+from .._runtime.progress import progress_bar
+from .._runtime.types import Array, Flags, Floats
+from ..inputs.schema import abridged
 from ..model import AdaptedModel
 from ..options import STRATEGIES
-from ..progress import progress_bar
 from ._baselines import UNKNOWN, Baseline, Neighbours, answer, refitting
 from ._data import NumberRows, read_labelled, read_training_set
 from ._masks import Seed, default_masks, group_masks, read_masks

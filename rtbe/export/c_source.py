@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array
+from .._runtime.types import Array
 
 LINE_WIDTH = 110
 # Everything else is escaped: "?" could start a trigraph, and the rest could end the string or the line.

@@ -7,8 +7,8 @@ import re
 from importlib.resources import files
 from pathlib import Path
 
-from ..files import replacing
-from ..strategies import Predictor
+from .._runtime.files import replacing
+from ..predictor import Predictor
 from . import tables
 from .c_source import Source
 

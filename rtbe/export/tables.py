@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._types import Floats
-from ..inputs import FEATURE_KINDS, Inputs
-from ..machine import KERNELS, LINKS, RULES, Machine
-from ..reference import LOSSES, loss_unit
-from ..strategies import Predictor
+from .._runtime.types import Floats
+from ..inputs.schema import FEATURE_KINDS, Inputs
+from ..predictor import Predictor
+from ..scorers.machine import KERNELS, LINKS, RULES, Machine
+from ..strategies.reference import LOSSES, loss_unit
 from .c_source import Source
 
 CALIBRATIONS = ("sigmoid", "isotonic", "temperature")
@@ -22,7 +22,7 @@ def declare(source: Source, predictor: Predictor) -> None:
     _kernel(source, predictor.machine)
     _decision(source, predictor)
     _reference(source, predictor)
-    _quota(source, predictor)
+    _rate_limit(source, predictor)
 
 
 def labels_by_probability(machine: Machine) -> bool:
@@ -119,18 +119,18 @@ def _decision(source: Source, predictor: Predictor) -> None:
 
 
 def _reference(source: Source, predictor: Predictor) -> None:
-    machine, reference, members = predictor.machine, predictor.reference, predictor.members
+    machine, reference, terms = predictor.machine, predictor.reference, predictor.terms
     loss, n_outputs = predictor.options.loss, len(machine.biases)
-    starts = np.searchsorted(members.outputs, np.arange(n_outputs + 1))
-    n_negatives = len(predictor.quota.negatives) if predictor.quota else 0
-    source.code("\n/* The rows that biases and risks are estimated on. An output's members judge it. */")
+    starts = np.searchsorted(terms.outputs, np.arange(n_outputs + 1))
+    n_negatives = len(predictor.rate_limit.negatives) if predictor.rate_limit else 0
+    source.code("\n/* The rows that biases and risks are estimated on, as terms of each output's loss. */")
     _choice(source, "LOSS", loss, LOSSES)
     source.define(N_ROWS=len(reference.rows), N_ITEMS=max(np.diff(starts).max(), n_negatives, 1))
     source.define(SAME_LOSS=1e-5 if source.is_single else 1e-12)
-    source.define(LOSS_UNIT=loss_unit(members, loss), FULL_LOSS=predictor.assessor.full_loss)
-    source.indices("member_starts", starts)
-    source.indices("member_rows", members.rows)
-    source.reals("member_totals", np.bincount(members.outputs, members.weights, n_outputs))
+    source.define(LOSS_UNIT=loss_unit(terms, loss), FULL_LOSS=predictor.assessor.full_loss)
+    source.indices("term_starts", starts)
+    source.indices("term_rows", terms.rows)
+    source.reals("term_totals", np.bincount(terms.outputs, terms.weights, n_outputs))
     source.reals("complete_losses", _complete_losses(predictor))
     source.reals("roundings", _roundings(source, predictor))
     source.reals("row_weights", reference.weights)
@@ -138,32 +138,32 @@ def _reference(source: Source, predictor: Predictor) -> None:
         source.indices("output_classes", machine.output_classes[:, 0])
         source.indices("row_classes", reference.classes)
     else:
-        source.reals("row_targets", members.targets)
+        source.reals("row_targets", terms.targets)
     if reference.is_support and machine.kernel != "linear":
         source.code("#define model_rows model_vectors")
     else:
         source.reals("rows", reference.rows)
 
 
-def _quota(source: Source, predictor: Predictor) -> None:
-    quota = predictor.quota
-    source.define(N_NEGATIVES=len(quota.negatives) if quota else 0)
-    if quota:
-        source.define(N_ACCEPTED=quota.n_accepted, TOWARDS_POSITIVE=-1 if quota.positive else 1)
+def _rate_limit(source: Source, predictor: Predictor) -> None:
+    rate_limit = predictor.rate_limit
+    source.define(N_NEGATIVES=len(rate_limit.negatives) if rate_limit else 0)
+    if rate_limit:
+        source.define(N_ACCEPTED=rate_limit.n_accepted, TOWARDS_POSITIVE=-1 if rate_limit.positive else 1)
         source.define(THRESHOLD_GAP=max(float(_roundings(source, predictor)[0]), 1e-12))
         source.define(ROUNDING=FLOAT_ROUNDING if source.is_single else 1e-12)
-        source.indices("negatives", quota.negatives)
+        source.indices("negatives", rate_limit.negatives)
 
 
 def _complete_losses(predictor: Predictor) -> Floats:
-    """Each output's summed loss on its members, with every feature present."""
-    members, biases, loss = predictor.members, predictor.machine.biases, predictor.options.loss
-    scores = np.asarray(predictor.engine.strategy.complete) + biases[members.outputs]
+    """Each output's summed loss on its terms, with every feature present."""
+    terms, biases, loss = predictor.terms, predictor.machine.biases, predictor.options.loss
+    scores = np.asarray(predictor.engine.strategy.complete) + biases[terms.outputs]
     if loss == "zero_one":
-        errors = (scores > 0) != (members.targets > 0)
+        errors = (scores > 0) != (terms.targets > 0)
     else:
-        errors = abs(scores - members.targets) ** (2 if loss == "squared" else 1)
-    return np.bincount(members.outputs, members.weights * errors, len(biases)).astype(float)
+        errors = abs(scores - terms.targets) ** (2 if loss == "squared" else 1)
+    return np.bincount(terms.outputs, terms.weights * errors, len(biases)).astype(float)
 
 
 def _roundings(source: Source, predictor: Predictor) -> Floats:

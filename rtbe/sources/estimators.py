@@ -19,9 +19,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.semi_supervised import SelfTrainingClassifier
 from sklearn.utils.validation import check_is_fitted
 
-from .._types import Indices
-from ..inputs import Column, Feature, Inputs
-from ..machine import Link, Machine, Rule
+from .._runtime.types import Indices
+from ..inputs.schema import Column, Feature, Inputs
+from ..scorers.machine import Link, Machine, Rule
 from . import private
 from .steps import Features, Trace, Unsupported, follow
 from .svm import SVMS, check_kernel, plain_scores, read_svm

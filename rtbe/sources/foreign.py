@@ -15,9 +15,9 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
-from .._types import Array, Floats
-from ..inputs import Column, Feature, Inputs, is_missing
-from ..machine import Machine, Rule
+from .._runtime.types import Array, Floats
+from ..inputs.schema import Column, Feature, Inputs, is_missing
+from ..scorers.machine import Machine, Rule
 from .estimators import THRESHOLDS, read_estimator, start_trace, threshold_rule, thresholded, unwrap
 from .private import branch_columns
 from .steps import Features, Trace, Unsupported, follow, is_untouched

@@ -11,9 +11,9 @@ from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from .._types import Floats
-from ..inputs import MAX_FEATURES, Feature, Inputs, abridged
-from ..machine import KERNELS, MAX_CLASSES, Link, Machine, check_size, pair_outputs
+from .._runtime.types import Floats
+from ..inputs.schema import MAX_FEATURES, Feature, Inputs, abridged
+from ..scorers.machine import KERNELS, MAX_CLASSES, Link, Machine, check_size, pair_outputs
 
 Number = TypeVar("Number", int, float)
 

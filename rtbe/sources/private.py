@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Floats
+from .._runtime.types import Floats
 
 
 def _read(owner: object, name: str) -> Any:

@@ -22,7 +22,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.impute import KNNImputer, MissingIndicator, SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from ..inputs import Column, Feature, is_missing
+from ..inputs.schema import Column, Feature, is_missing
 from . import private
 
 

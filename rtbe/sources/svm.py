@@ -11,9 +11,9 @@ from sklearn.base import is_classifier
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
-from .._types import Floats
-from ..inputs import Inputs
-from ..machine import Link, Machine, Rule, check_size, pair_outputs
+from .._runtime.types import Floats
+from ..inputs.schema import Inputs
+from ..scorers.machine import Link, Machine, Rule, check_size, pair_outputs
 from . import private
 
 SVMS = (SVC, NuSVC, SVR, NuSVR, OneClassSVM)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_t
 
-from rtbe.mixture import FREEDOM
+from rtbe.strategies.conditional.mixture import FREEDOM
 
 
 class ClassPosterior(NamedTuple):
@@ -128,18 +128,18 @@ def classify(svm, fitted, priors, row, left_out=-1):
     unknown = (
         shares @ [p.holes_variance for p in posteriors] / (shares @ [p.whole_variance for p in posteriors])
     )
-    heard = unknown / (unknown + 0.01)
+    vote_share = unknown / (unknown + 0.01)
     slope = 0.68 * np.exp(-0.45 * hinge) * (unknown + 0.01) ** -0.2
-    trust = heard * (2.3 if n_classes == 2 else 3.6) * n_present**-0.62
+    trust = vote_share * (2.3 if n_classes == 2 else 3.6) * n_present**-0.62
     evidence = (trust * np.array([p.log_likelihood for p in posteriors]) + unknown * np.log(priors)) / slope
-    merits = margins(scores, n_classes) + evidence
+    logits = margins(scores, n_classes) + evidence
 
     first, second = np.triu_indices(n_classes, 1)
-    leads = (merits[first] - merits[second]) / 2
-    scores = (1 - heard) * (scores + (evidence[first] - evidence[second]) / 2) + heard * leads
-    losing = ((first == merits.argmax()) & (scores <= 0)) | ((second == merits.argmax()) & (scores >= 0))
+    leads = (logits[first] - logits[second]) / 2
+    scores = (1 - vote_share) * (scores + (evidence[first] - evidence[second]) / 2) + vote_share * leads
+    losing = ((first == logits.argmax()) & (scores <= 0)) | ((second == logits.argmax()) & (scores >= 0))
     scores = np.where(losing, leads, scores)
     default_slope = (1.5 if n_classes == 2 else 3.5) * np.exp(-0.8 * hinge)
-    return scores, heard * softmax(slope * merits) + (1 - heard) * softmax(
+    return scores, vote_share * softmax(slope * logits) + (1 - vote_share) * softmax(
         default_slope * margins(scores, n_classes)
     )

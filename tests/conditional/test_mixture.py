@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from rtbe import mixture
-from rtbe._completion import Mixture
-from rtbe.conditional import Completer
+from rtbe.strategies.conditional import mixture
+from rtbe.strategies.conditional._completion import Mixture
+from rtbe.strategies.conditional.assembly import Completer
 from tests.core.samples import blobs, with_holes
 
 from . import reference

@@ -8,8 +8,9 @@ from numpy.testing import assert_allclose
 from sklearn.svm import SVR, OneClassSVM
 
 import rtbe
-from rtbe import _completion, _cpu, mixture
-from rtbe._completion import Mixture
+from rtbe._runtime import _cpu
+from rtbe.strategies.conditional import _completion, mixture
+from rtbe.strategies.conditional._completion import Mixture
 from tests.core.samples import KERNELS, blobs, classifier, settings_for, with_holes
 
 from . import reference

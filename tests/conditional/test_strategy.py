@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR, OneClassSVM
 
 import rtbe
-from rtbe import worth
+from rtbe.risk import worth
 from tests.core.samples import KERNELS, blobs, classifier, settings_for, with_holes
 
 SOURCES = {
@@ -224,7 +224,7 @@ def test_a_one_class_model_still_tells_outliers():
 def test_saving_keeps_the_fit_and_does_not_repeat_it(monkeypatch):
     svm, X, _ = classifier()
     model, rows = rtbe.adapt(svm), with_holes(X)
-    monkeypatch.delattr(rtbe.mixture, "fit")
+    monkeypatch.delattr(rtbe.strategies.conditional.mixture, "fit")
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(rows), model.predict_proba(rows))
 
 

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from sklearn.svm import SVC, SVR
 
 import rtbe
-from rtbe import _cpu
+from rtbe._runtime import _cpu
 
 from .reference import Reference
 from .samples import KERNELS, blobs, classifier, settings_for
@@ -49,7 +49,7 @@ def test_float32_storage_of_exact_values_loses_nothing(kernel):
     X, y = blobs(2, 300, 400)
     X = X.astype(np.float32).astype(float)
     svm = SVC(**settings_for(kernel, 300), C=0.01).fit(X, y)
-    assert svm.support_vectors_.nbytes > rtbe._kernel.NARROW_PAST_BYTES
+    assert svm.support_vectors_.nbytes > rtbe.scorers._kernel.NARROW_PAST_BYTES
     model, rows = rtbe.adapt(svm, strategy="rtbe"), X[:30] + 1e-9
     assert_allclose(model.decision_function(rows), svm.decision_function(rows), atol=1e-13)
     assert_allclose(model.decision_function(rows[:1]), svm.decision_function(rows[:1]), atol=1e-13)
@@ -106,5 +106,8 @@ def test_every_other_level(level):
 
 
 def test_the_level_can_be_forced_and_an_unknown_one_is_an_error():
-    assert run_at("portable", "-c", "import rtbe; print(rtbe._cpu.NAME)").stdout.strip() == "portable"
+    assert (
+        run_at("portable", "-c", "from rtbe._runtime._cpu import NAME; print(NAME)").stdout.strip()
+        == "portable"
+    )
     assert "RTBE_SIMD is 'avx9000'" in run_at("avx9000", "-c", "import rtbe").stderr

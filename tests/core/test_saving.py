@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, SVR, OneClassSVM
 
 import rtbe
-from rtbe.sources import saved
+from rtbe.storage import saved
 
 from .samples import classifier, clinic, clinic_steps, with_holes
 

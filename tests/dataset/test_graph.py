@@ -13,7 +13,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.sparse.csgraph import csgraph_from_dense, floyd_warshall
 
-from rtbe import _cpu, _graph, dataset
+from rtbe import dataset
+from rtbe._runtime import _cpu
+from rtbe.dataset import _graph
 from tests.dataset import reference
 
 seeds = st.integers(0, 2**32 - 1)

@@ -10,7 +10,7 @@ from sklearn.multiclass import OneVsOneClassifier
 from sklearn.svm import SVC
 
 import rtbe
-from rtbe.sources import saved
+from rtbe.storage import saved
 
 X, Y = np.random.default_rng(0).normal(size=(18, 3)).round(2), np.arange(18) % 3
 CUBIC = (

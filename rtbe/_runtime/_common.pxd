@@ -1,0 +1,78 @@
+# Types and helpers that the compiled modules share.
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport uint64_t
+
+cimport numpy as cnp
+
+
+cdef struct Mask:
+    # Which of the SVM's features a row has. Both lists ascend.
+    int *present
+    int *missing
+    int n_present
+    int n_missing
+    double *state  # what Strategy.prepare worked out for this mask
+
+
+cdef struct Work:
+    # One thread's memory, and its means of being interrupted.
+    char *kernel_scratch
+    double *scratch  # Strategy.scratch_size values, aligned to 64 bytes
+    double effort  # multiplications since the last look for a signal
+    const char *stop  # set by another thread to end the call; NULL if it cannot be interrupted
+
+
+cdef inline int check_interrupt(Work *work, double effort) except -1 nogil:
+    """Count `effort` multiplications, and about every tenth of a second raise on Ctrl-C."""
+    work.effort += effort
+    if work.effort > 5e8 and work.stop != NULL:
+        work.effort = 0
+        with gil:
+            if work.stop[0]:
+                raise InterruptedError("Another part of the batch failed.")
+            PyErr_CheckSignals()
+    return 0
+
+
+cdef inline Py_ssize_t round_up(Py_ssize_t value, Py_ssize_t step) noexcept nogil:
+    return (value + step - 1) // step * step
+
+
+cdef inline Py_ssize_t mask_words(Py_ssize_t n_features) noexcept nogil:
+    """The length of a mask written as one bit a feature, set where it is missing."""
+    return n_features // 64 + (n_features % 64 != 0 or n_features == 0)
+
+
+cdef inline bint same_holes(const uint64_t *a, const uint64_t *b, Py_ssize_t words) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(words):
+        if a[i] != b[i]:
+            return False
+    return True
+
+
+cdef inline uint64_t hash_holes(const uint64_t *holes, Py_ssize_t words) noexcept nogil:
+    cdef uint64_t mixed = 1
+    cdef Py_ssize_t i
+    for i in range(words):
+        mixed = (mixed ^ holes[i]) * 0x9E3779B97F4A7C15ULL
+        mixed = (mixed ^ (mixed >> 32)) * 0xD6E8FEB86659FD93ULL
+        mixed ^= mixed >> 32
+    return mixed
+
+
+cdef inline void *hold(list owner, values, dtype) except NULL:
+    """The address of `values` as a C array of `dtype`, which lives as long as `owner`."""
+    import numpy
+    array = numpy.require(values, dtype, ["C", "A", "E"])
+    owner.append(array)
+    return cnp.PyArray_DATA(<cnp.ndarray>array)
+
+
+cdef inline char *reserve(list owner, Py_ssize_t size) except NULL:
+    """`size` zeroed bytes on a cache line, which live as long as `owner`. Untouched pages cost nothing."""
+    cdef cnp.npy_intp padded = size + 64
+    array = cnp.PyArray_ZEROS(1, &padded, cnp.NPY_UINT8, 0)
+    owner.append(array)
+    return <char *>round_up(<Py_ssize_t>cnp.PyArray_DATA(<cnp.ndarray>array), 64)

@@ -1,0 +1,1 @@
+"""Users' rows and labels -> features and holes. Nothing else reads either."""

@@ -1,0 +1,225 @@
+# distutils: sources = rtbe/_runtime/simd/scaling.c
+"""A user's cells -> a row of numbers -> the SVM's features and their holes. inputs.py holds the recipe."""
+
+from cpython.float cimport PyFloat_AS_DOUBLE
+from libc.math cimport NAN, expm1, isfinite, isinf, isnan, log, log1p
+from libc.stdint cimport uint64_t
+from libc.string cimport memset
+
+cimport numpy as cnp
+
+from .._runtime._common cimport hold, mask_words, reserve
+
+import numpy as np
+
+from .._runtime._cpu import LEVEL
+from .schema import FEATURE_KINDS, cells_by_position, is_missing
+
+cnp.import_array()
+
+cdef enum:
+    NUMBER, BOX_COX, YEO_JOHNSON, TABLE, INDICATOR  # in the order of inputs.FEATURE_KINDS
+
+cdef double UNKNOWN_TEXT = -1  # the code of text that is not among a column's categories
+
+
+cdef class Encoder:
+    def __init__(self, inputs):
+        cdef FeatureRecipe *recipe
+        cdef Py_ssize_t i
+        self.inputs, self.arrays = inputs, []
+        self.n_columns, self.n_features = len(inputs.columns), len(inputs.features)
+        self.words = mask_words(self.n_features)
+        self.scale_row = scaling_loop_for(LEVEL)
+        self.used = inputs.used.tolist()
+        self.names = [column.name for column in inputs.columns] if inputs.has_names else None
+        self.meanings = [column.meanings() for column in inputs.columns]
+        self.has_text = any([column.is_text for column in inputs.columns])
+        self.plain = self.n_columns == self.n_features
+
+        self.columns = <ColumnRules *>reserve(self.arrays, self.n_columns * sizeof(ColumnRules))
+        for i, column in enumerate(inputs.columns):
+            if not column.is_text:  # text is checked as it becomes a code
+                self.columns[i].markers = keys_of(self.arrays, column.numeric_markers())
+                self.columns[i].allowed = keys_of(self.arrays, column.categories if column.strict else ())
+            self.plain &= not (self.columns[i].markers.size or self.columns[i].allowed.size)
+
+        self.shifts = <const double *>hold(self.arrays, [f.shift for f in inputs.features], np.float64)
+        self.scales = <const double *>hold(self.arrays, [f.scale for f in inputs.features], np.float64)
+        self.recipes = <FeatureRecipe *>reserve(self.arrays, self.n_features * sizeof(FeatureRecipe))
+        for i, feature in enumerate(inputs.features):
+            recipe = &self.recipes[i]
+            recipe.column, recipe.kind = feature.column, FEATURE_KINDS.index(feature.kind)
+            recipe.low, recipe.high, recipe.other = feature.low, feature.high, feature.other
+            recipe.curve_shift, recipe.curve_scale = feature.curve_shift, feature.curve_scale
+            recipe.power = feature.power
+            if feature.table:
+                keys, values = zip(*sorted(feature.table))
+                recipe.keys = keys_of(self.arrays, keys)
+                recipe.table = <const double *>hold(self.arrays, values, np.float64)
+            self.n_indicators += recipe.kind == INDICATOR
+            self.plain &= feature.column == i and feature.is_affine
+
+    cdef Py_ssize_t encode(self, const double *row, double *features, uint64_t *holes) noexcept nogil:
+        if self.plain and not self.scale_row(row, self.shifts, self.scales, self.n_features, features, holes):
+            return -1
+        cdef const FeatureRecipe *recipe
+        cdef const ColumnRules *rules
+        cdef Py_ssize_t i, position
+        cdef double value
+        memset(holes, 0, self.words * sizeof(uint64_t))
+        for i in range(self.n_features):
+            recipe = &self.recipes[i]
+            rules = &self.columns[recipe.column]
+            value = row[recipe.column]
+            if rules.markers.size and find(&rules.markers, value) >= 0:
+                value = NAN
+            if isinf(value) or (rules.allowed.size and not isnan(value) and find(&rules.allowed, value) < 0):
+                return recipe.column
+            if recipe.kind == INDICATOR:
+                value = isnan(value)
+            elif recipe.kind == TABLE and not isnan(value):
+                position = find(&recipe.keys, value)
+                value = recipe.other if position < 0 else recipe.table[position]
+            elif recipe.kind != NUMBER and not isnan(value):
+                value = bend(recipe, (value - recipe.curve_shift) * recipe.curve_scale)
+                if not isfinite(value):
+                    return recipe.column
+            holes[i >> 6] |= <uint64_t>(value != value) << (i & 63)
+            value = (value - self.shifts[i]) * self.scales[i]
+            features[i] = recipe.low if value < recipe.low else recipe.high if value > recipe.high else value
+        return -1
+
+    cdef object complaint(self, const double *row, Py_ssize_t row_number, Py_ssize_t column):
+        return self.inputs.complaint(row[column], row_number, column)
+
+    cdef double read_cell(self, value, Py_ssize_t row_number, Py_ssize_t column) except? -1:
+        cdef dict meanings = self.meanings[column]
+        if meanings is None and type(value) is float:
+            return PyFloat_AS_DOUBLE(value)
+        if meanings is not None and isinstance(value, str):
+            meaning = meanings.get(value)
+            if meaning is not None:
+                return meaning
+        if type(value) is not int and is_missing(value):
+            return NAN
+        if self.has_text and self.inputs.columns[column].is_text:
+            if self.inputs.columns[column].is_marker(value):
+                return NAN
+            if self.inputs.columns[column].strict:
+                raise self.inputs.complaint(value, row_number, column)
+            return UNKNOWN_TEXT
+        try:
+            if isinstance(value, np.complexfloating):
+                raise TypeError("Complex data not supported")
+            return float(value)
+        except (TypeError, ValueError, OverflowError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"{self.inputs.place(row_number, column)} should hold a number: {error}.") from None
+
+    cdef int check_width(self, Py_ssize_t width) except -1:
+        if width != self.n_columns:
+            raise self.inputs.width_error(width)
+        return 0
+
+    cdef const double *read_row(self, row, double *buffer) except NULL:
+        cdef Py_ssize_t i, stride
+        cdef const char *data
+        cdef cnp.ndarray array
+        if cnp.PyArray_CheckExact(row) and not self.has_text:
+            array = <cnp.ndarray>row
+            if cnp.PyArray_NDIM(array) == 1 and cnp.PyArray_ISBEHAVED_RO(array):
+                self.check_width(cnp.PyArray_DIM(array, 0))
+                data, stride = <const char *>cnp.PyArray_DATA(array), cnp.PyArray_STRIDE(array, 0)
+                if cnp.PyArray_TYPE(array) == cnp.NPY_DOUBLE:
+                    if stride == sizeof(double):
+                        return <const double *>data
+                    for i in range(self.n_columns):
+                        buffer[i] = (<const double *>(data + i * stride))[0]
+                    return buffer
+                if cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT:
+                    for i in range(self.n_columns):
+                        buffer[i] = (<const float *>(data + i * stride))[0]
+                    return buffer
+        if type(row) is dict and self.names is not None:
+            for i in range(self.n_columns):
+                if self.used[i]:
+                    value = (<dict>row).get(self.names[i], self)
+                    if value is self:
+                        raise self.inputs.absence_error(row)
+                    buffer[i] = self.read_cell(value, -1, i)
+            return buffer
+        # A tuple cannot change under us while a cell's __float__ runs.
+        cdef tuple cells = row if type(row) is tuple else cells_by_position(row, self.inputs)
+        self.check_width(len(cells))
+        for i in range(self.n_columns):
+            if self.used[i]:
+                buffer[i] = self.read_cell(cells[i], -1, i)
+        return buffer
+
+    def read_cells(self, list cells not None, Py_ssize_t first_row, Py_ssize_t column):
+        """One column of any Python values as numbers: NaN where missing, a code for text."""
+        if not 0 <= column < self.n_columns:
+            raise IndexError(column)
+        return np.array([self.read_cell(cell, first_row + i, column) for i, cell in enumerate(cells)], float)
+
+    def numbers(self, row):
+        """One row in any form, as an array of numbers with one row."""
+        numbers = np.zeros((1, self.n_columns))
+        cdef double *out = <double *>cnp.PyArray_DATA(numbers)
+        cdef const double *values = self.read_row(row, out)
+        cdef Py_ssize_t i
+        for i in range(self.n_columns):
+            out[i] = values[i]
+        return numbers
+
+    def features(self, numbers, Py_ssize_t first_row=0):
+        """The SVM's features for rows of numbers, with NaN in the holes."""
+        cdef list arrays = []
+        self.check_width(numbers.shape[1])
+        features = np.empty((len(numbers), self.n_features))
+        cdef const double *row = <const double *>hold(arrays, numbers, np.float64)
+        cdef double *out = <double *>cnp.PyArray_DATA(features)
+        cdef uint64_t *holes = <uint64_t *>reserve(arrays, self.words * sizeof(uint64_t))
+        cdef Py_ssize_t i, fault
+        for i in range(len(numbers)):
+            fault = self.encode(row + i * self.n_columns, out + i * self.n_features, holes)
+            if fault >= 0:
+                raise self.complaint(row + i * self.n_columns, first_row + i, fault)
+        return features
+
+    def pack_holes(self, missing):
+        """Rows of flags over the features, in the form that `encode` writes."""
+        bits = np.zeros((len(missing), 64 * self.words), bool)
+        bits[:, :self.n_features] = missing
+        return np.packbits(bits, axis=1, bitorder="little").view("<u8")
+
+
+cdef Keys keys_of(list owner, values) except *:
+    if not len(values):
+        return Keys(NULL, 0)
+    return Keys(<const double *>hold(owner, sorted(values), np.float64), len(values))
+
+
+cdef inline Py_ssize_t find(const Keys *keys, double value) noexcept nogil:
+    cdef Py_ssize_t middle, low = 0, high = keys.size
+    while low < high:
+        middle = (low + high) // 2
+        if keys.values[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low if low < keys.size and keys.values[low] == value else -1
+
+
+cdef double bend(const FeatureRecipe *recipe, double x) noexcept nogil:
+    if recipe.kind == BOX_COX:
+        return power_from_log(log(x), recipe.power)
+    if x >= 0:
+        return power_from_log(log1p(x), recipe.power)
+    return -power_from_log(log1p(-x), 2 - recipe.power)
+
+
+cdef inline double power_from_log(double log_x, double power) noexcept nogil:
+    """(x^power - 1) / power, and its limit."""
+    return expm1(power * log_x) / power if power else log_x

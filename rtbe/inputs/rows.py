@@ -1,0 +1,121 @@
+"""Users' batches (arrays, lists, sparse matrices, frames) as chunks of numbers.
+
+Only one chunk is converted at a time, so memory does not grow with the rows.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._runtime.types import Array, Floats
+from ._encoder import Encoder
+from .schema import Inputs, abridged
+
+NUMERIC_KINDS = "fiub"
+
+
+class Rows:
+    """A batch whose shape and names have been checked against the model's columns."""
+
+    def __init__(self, X: Any, inputs: Inputs, encoder: Encoder) -> None:
+        self._inputs, self._encoder = inputs, encoder
+        if hasattr(X, "column_names"):
+            raise TypeError(
+                "An Arrow table must first become a frame: use its to_pandas, or polars.from_arrow."
+            )
+        self._is_frame = hasattr(X, "columns") and hasattr(X, "shape")
+        if self._is_frame:
+            self._frame_positions = _match_columns(list(X.columns), inputs)
+        else:
+            X = _as_table(X, len(inputs.columns))
+            width = len(X[0]) if isinstance(X, list | tuple) else X.shape[1]
+            if width != len(inputs.columns):
+                raise inputs.width_error(width)
+        self._table = X
+
+    def __len__(self) -> int:
+        return len(self._table) if isinstance(self._table, list | tuple) else int(self._table.shape[0])
+
+    def numbers(self, start: int = 0, stop: int | None = None) -> Floats:
+        """Those rows, with NaN for a missing cell and a code for text. Unused columns hold anything."""
+        if self._is_frame:
+            return self._frame_numbers(start, stop)
+        chunk = self._table[start:stop]
+        if isinstance(chunk, list | tuple):
+            chunk = self._sequence_cells(chunk, start)
+        elif hasattr(chunk, "toarray"):
+            chunk = chunk.toarray()
+        if chunk.dtype.kind in NUMERIC_KINDS and not self._inputs.has_text:
+            if type(chunk) is not np.ndarray:  # asked first, since numpy.ma is slow to import
+                chunk = np.ma.filled(chunk.astype(float), np.nan)
+            return np.ascontiguousarray(chunk, np.float64)
+        numbers = np.zeros(chunk.shape)
+        for column in np.flatnonzero(self._inputs.used).tolist():
+            numbers[:, column] = self._read_column(chunk[:, column], start, column)
+        return numbers
+
+    def _sequence_cells(self, chunk: Any, start: int) -> Array:
+        cells = np.empty((len(chunk), len(self._inputs.columns)), object)
+        for i, row in enumerate(chunk):
+            if not hasattr(row, "__len__") or len(row) != cells.shape[1]:
+                raise ValueError(f"Row {start + i} does not have the {cells.shape[1]} features of the first.")
+            cells[i] = row.tolist() if isinstance(row, np.ndarray) else list(row)
+        return cells
+
+    def _frame_numbers(self, start: int, stop: int | None) -> Floats:
+        used = np.flatnonzero(self._inputs.used).tolist()
+        is_pandas = hasattr(self._table, "iloc")
+        frame = (self._table.iloc if is_pandas else self._table)[start:stop, self._frame_positions]
+        numbers = np.zeros((frame.shape[0], len(self._inputs.columns)))
+        plain = is_pandas and all(dtype.kind in NUMERIC_KINDS for dtype in set(frame.dtypes))
+        if plain and not self._inputs.has_text:
+            numbers[:, used] = frame.to_numpy(np.float64, na_value=np.nan)
+            return numbers
+        for i, column in enumerate(used):
+            series = frame.iloc[:, i] if is_pandas else frame[:, i]
+            numbers[:, column] = self._read_column(series.to_numpy(), start, column)
+        return numbers
+
+    def _read_column(self, values: Array, start: int, column: int) -> Array:
+        if values.dtype.kind in "mMc":
+            raise ValueError(
+                f"{'Complex data' if values.dtype.kind == 'c' else 'Dates are'} not supported: "
+                f"{self._inputs.describe(column)} has the type {values.dtype}."
+            )
+        if values.dtype.kind in NUMERIC_KINDS and not self._inputs.columns[column].is_text:
+            return values
+        return self._encoder.read_cells(values.tolist(), start, column)
+
+
+def _match_columns(names: list[Any], inputs: Inputs) -> list[int]:
+    """Where each column that the model uses stands in a frame."""
+    used = np.flatnonzero(inputs.used).tolist()
+    if not inputs.has_names or not any(isinstance(name, str) for name in names):
+        if len(names) != len(inputs.columns):
+            raise inputs.width_error(len(names))
+        return used
+    position = {name: i for i, name in enumerate(names)}
+    wanted = [inputs.keys[column] for column in used]
+    if any(name not in position for name in wanted):
+        raise inputs.absence_error(position)
+    if len(position) < len(names) and (twice := [name for name in wanted if names.count(name) > 1]):
+        raise ValueError(f"The rows have more than one column called {abridged(twice)}.")
+    return [position[name] for name in wanted]
+
+
+def _as_table(X: Any, width: int) -> Any:
+    """Something two-dimensional that can be sliced by row."""
+    if isinstance(X, list | tuple):
+        if not X:
+            return np.empty((0, width))
+        if isinstance(X[0], list | tuple) or np.ndim(X[0]) == 1:
+            return X
+    table = X.tocsr() if hasattr(X, "tocsr") else np.asanyarray(X)
+    if table.ndim != 2:
+        raise ValueError(
+            f"Expected a 2D array of rows, but got {type(X).__name__} with the shape {table.shape}. "
+            "Reshape your data, or use predict_one for one row."
+        )
+    return np.asarray(table) if isinstance(table, np.matrix) else table

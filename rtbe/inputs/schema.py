@@ -1,0 +1,252 @@
+"""The user's columns, and how each of the SVM's features is made from one of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._runtime.types import Flags, Indices
+
+FEATURE_KINDS = ("number", "box_cox", "yeo_johnson", "table", "indicator")
+MAX_FEATURES = 1_000_000
+
+
+def is_missing(value: object) -> bool:
+    """Whether a cell is None, NaN, masked, or pandas' NA or NaT."""
+    if isinstance(value, float | np.floating):
+        return bool(value != value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
+
+
+class Column(NamedTuple):
+    """One column of the user's rows. Text travels as its position in `categories`."""
+
+    name: str | None = None
+    categories: tuple[str | float, ...] = ()
+    strict: bool = False  # whether a value outside `categories` is an error
+    markers: tuple[str | float, ...] = ()  # what means missing, besides NaN
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self.categories) and isinstance(self.categories[0], str)
+
+    def is_marker(self, value: object) -> bool:
+        return isinstance(value, str | int | float | np.number) and value in self.markers
+
+    def numeric_markers(self) -> set[float]:
+        """The markers that are numbers, also as float32 rows would hold them."""
+        exact = [marker for marker in self.markers if not isinstance(marker, str)]
+        return {*exact, *(float(np.float32(marker)) for marker in exact if 1e-30 < abs(marker) < 3.4e38)}
+
+    def meanings(self) -> dict[str, float] | None:
+        """The number that each known text stands for."""
+        codes = {text: float(code) for code, text in enumerate(self.categories) if isinstance(text, str)}
+        return codes | {text: math.nan for text in self.markers if isinstance(text, str)} or None
+
+    def with_marker(self, marker: object) -> Column:
+        if is_missing(marker):
+            return self
+        if not isinstance(marker, str | int | float | np.integer | np.floating):
+            raise TypeError(f"A missing value must be one number or one string, not {marker!r}.")
+        return self._replace(
+            markers=(*self.markers, str(marker) if isinstance(marker, str) else float(marker))
+        )
+
+
+class Feature(NamedTuple):
+    """One feature of the SVM: clip((f(column) - shift) * scale, low, high), where `kind` gives f.
+
+    ======================  ===========================================================
+    number                  the value itself
+    box_cox, yeo_johnson    that `power` of (value - curve_shift) * curve_scale
+    table                   what `table` pairs with the value, else `other`
+    indicator               1 where the column is missing, else 0; never missing itself
+    ======================  ===========================================================
+    """
+
+    column: int
+    kind: str = "number"
+    shift: float = 0.0
+    scale: float = 1.0
+    low: float = -math.inf
+    high: float = math.inf
+    curve_shift: float = 0.0
+    curve_scale: float = 1.0
+    power: float = 1.0
+    table: tuple[tuple[float, float], ...] = ()
+    other: float = 0.0
+    mean: float = math.nan  # over the training set, where a scaler recorded it
+    variance: float = math.nan
+
+    @property
+    def is_clipped(self) -> bool:
+        return self.low > -math.inf or self.high < math.inf
+
+    @property
+    def is_affine(self) -> bool:
+        return self.kind == "number" and not self.is_clipped
+
+    def rescaled(self, shift: float, scale: float) -> Feature:
+        """This feature followed by (feature - shift) * scale, for a positive scale."""
+        return self._replace(
+            shift=self.shift + shift / self.scale,
+            scale=self.scale * scale,
+            low=(self.low - shift) * scale,
+            high=(self.high - shift) * scale,
+            mean=(self.mean - shift) * scale,
+            variance=self.variance * scale * scale,
+        )
+
+    def clipped(self, low: float, high: float) -> Feature:
+        return self._replace(low=min(max(self.low, low), high), high=max(min(self.high, high), low))
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Everything between a user's row and the SVM's features."""
+
+    columns: tuple[Column, ...]
+    features: tuple[Feature, ...]
+    width_hint: str = ""  # what to check when a row has the wrong width
+    first_index: int | None = None  # of the first column in LIBSVM data, where the source tells
+
+    def __post_init__(self) -> None:
+        # The compiled code trusts what passes here, and it may have come from a damaged file.
+        if max(len(self.columns), len(self.features)) > MAX_FEATURES:
+            raise ValueError(f"The model has more than the limit of {MAX_FEATURES:,} features.")
+        for feature in self.features:
+            if feature.kind not in FEATURE_KINDS or not 0 <= feature.column < len(self.columns):
+                raise ValueError(f"A feature is not made from one of the {len(self.columns)} columns.")
+            if not math.isfinite(feature.shift) or not math.isfinite(feature.scale):
+                raise ValueError(f"The scaling of {self.describe(feature.column)} is not finite.")
+        if self.has_names and len({column.name for column in self.columns}) < len(self.columns):
+            raise ValueError("The columns' names must differ from each other.")
+
+    @classmethod
+    def plain(cls, width: int, names: Iterable[str] | None = None) -> Inputs:
+        """Columns that are the features as they stand."""
+        columns = tuple(Column(str(name)) for name in names) if names is not None else (Column(),) * width
+        return cls(columns, tuple(Feature(column) for column in range(width)))
+
+    @cached_property
+    def has_names(self) -> bool:
+        return bool(self.columns) and all(column.name is not None for column in self.columns)
+
+    @cached_property
+    def has_text(self) -> bool:
+        return any(column.is_text for column in self.columns)
+
+    @cached_property
+    def keys(self) -> list[Any]:
+        """What users call each column: its name, else its index."""
+        return [column.name if self.has_names else i for i, column in enumerate(self.columns)]
+
+    @cached_property
+    def feature_columns(self) -> Indices:
+        return np.array([feature.column for feature in self.features], np.intp)
+
+    @cached_property
+    def indicators(self) -> Flags:
+        return np.array([feature.kind == "indicator" for feature in self.features], bool)
+
+    @cached_property
+    def used(self) -> Flags:
+        """Which columns reach the model; a pipeline may drop some."""
+        return np.bincount(self.feature_columns, minlength=len(self.columns)) > 0
+
+    def present_features(self, present_columns: Flags) -> Flags:
+        return present_columns[self.feature_columns] | self.indicators
+
+    def position(self, key: object, context: str) -> int:
+        """The index of a column given by name or index. `context` says who asked, for the error."""
+        if isinstance(key, str) and key in self.keys:
+            return self.keys.index(key)
+        if isinstance(key, int | np.integer) and not isinstance(key, bool) and 0 <= key < len(self.columns):
+            return int(key)
+        known = f"its names are {abridged(self.keys)}" if self.has_names else "it knows no names"
+        raise ValueError(
+            f"{context} names the column {key!r}, which does not exist: the model has "
+            f"{len(self.columns)} columns, counted from 0, and {known}."
+        )
+
+    def with_markers(self, missing_values: object) -> Inputs:
+        """These inputs, with one more marker of a missing value for every column or for some."""
+        columns = list(self.columns)
+        if isinstance(missing_values, Mapping):
+            for key, marker in missing_values.items():
+                position = self.position(key, "missing_values")
+                columns[position] = columns[position].with_marker(marker)
+        else:
+            columns = [column.with_marker(missing_values) for column in columns]
+        return replace(self, columns=tuple(columns))
+
+    def describe(self, column: int) -> str:
+        return f"column {self.keys[column]!r}"
+
+    def place(self, row: int, column: int) -> str:
+        """A cell's place, to start a message. A row given alone has the number -1."""
+        return f"Row {row}, {self.describe(column)}" if row >= 0 else f"The row's {self.describe(column)}"
+
+    def complaint(self, value: object, row: int, column: int) -> ValueError:
+        """Why a value cannot be used."""
+        rules = self.columns[column]
+        if isinstance(value, float) and math.isinf(value):
+            problem = "is infinity. Use NaN for a missing value"
+        elif rules.strict and value not in rules.categories:
+            problem = (
+                f"holds the unknown category {value!r}, which the model's encoder refuses. "
+                f"It knows {abridged(rules.categories)}"
+            )
+        else:
+            problem = f"holds {value!r}, which is outside the range of the model's power or log transform"
+        return ValueError(f"{self.place(row, column)} {problem}.")
+
+    def width_error(self, width: int) -> ValueError:
+        return ValueError(
+            f"X has {width} features, but the model is expecting {len(self.columns)} features as input. "
+            + (self.width_hint or "Keep a missing feature's place, with NaN in it.")
+        )
+
+    def absence_error(self, names: Collection[object]) -> ValueError:
+        absent = [key for key, used in zip(self.keys, self.used, strict=True) if used and key not in names]
+        return ValueError(
+            f"The rows have no column {abridged(absent)}. Check the spelling; if it really is missing, "
+            "add it and fill it with NaN."
+        )
+
+
+def abridged(values: Collection[object], limit: int = 12) -> str:
+    shown = ", ".join(repr(value) for value in list(values)[:limit])
+    return shown if len(values) <= limit else f"{shown} and {len(values) - limit} more"
+
+
+def cells_by_position(row: Any, inputs: Inputs) -> tuple[object, ...]:
+    """One row as a tuple in the columns' order, from a sequence, a mapping or a table with one row."""
+    if type(row) is list:
+        return tuple(row)
+    if hasattr(row, "columns") and len(row) == 1:
+        named = {name: np.asarray(row[name], object)[0] for name in row.columns}
+        row = named if inputs.has_names and any(isinstance(name, str) for name in named) else row.to_numpy()
+    elif hasattr(row, "_asdict") and inputs.has_names and any(key in row._fields for key in inputs.keys):
+        row = row._asdict()
+    if hasattr(row, "keys"):
+        keys = set(row.keys())
+        if isinstance(row, Mapping) or (inputs.has_names and any(isinstance(key, str) for key in keys)):
+            if not inputs.has_names and not any(key in keys for key in inputs.keys):
+                raise ValueError("The model knows no column names: give the row as a sequence.")
+            if any(used and key not in keys for key, used in zip(inputs.keys, inputs.used, strict=True)):
+                raise inputs.absence_error(keys)
+            return tuple(row[key] if key in keys else None for key in inputs.keys)
+    if hasattr(row, "toarray"):
+        row = row.toarray()
+    cells = row if isinstance(row, np.ma.MaskedArray) else np.asarray(row, object)
+    if cells.ndim == 2 and len(cells) == 1:
+        cells = cells[0]
+    if cells.ndim != 1:
+        raise ValueError(f"Expected one row, but got the shape {cells.shape}. Use predict for many rows.")
+    return tuple(cells.tolist())

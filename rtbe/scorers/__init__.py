@@ -1,0 +1,1 @@
+"""Complete features -> scores, and the head that turns scores into labels and probabilities."""

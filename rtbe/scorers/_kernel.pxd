@@ -1,0 +1,101 @@
+cimport cython
+
+from .._runtime._common cimport Work
+
+
+cdef extern from "kernel.h" nogil:
+    enum:
+        PRECISION_DOUBLE
+        PRECISION_NARROW
+        PRECISION_SINGLE
+        TILE_ROWS
+        MAX_LANES
+
+    ctypedef struct kernel_function:
+        int kind
+        int degree
+        double gamma
+        double coef0
+
+    ctypedef struct feature_selection:
+        const int *index
+        int count
+        int distances
+        const double *centre
+
+    ctypedef struct kernel_loops:
+        int lanes
+        int strip
+        int block
+        void (*compare_row)(const void *, Py_ssize_t, Py_ssize_t, const double *, const feature_selection *,
+                            void *, const void *, void *) noexcept nogil
+        void (*apply)(const kernel_function *, const void *, void *, Py_ssize_t) noexcept nogil
+        void (*add_dots)(const void *, Py_ssize_t, int, const void *, Py_ssize_t, const int *,
+                         double *) noexcept nogil
+        void (*pack_rows)(const double **, int, int, const feature_selection *, void *, void *) noexcept nogil
+        void (*pack_block)(const void *, const feature_selection *, void *, void *) noexcept nogil
+        void (*compare_strip)(const void *, const void *, const void *, const void *, int,
+                              const feature_selection *, void *) noexcept nogil
+        void (*add_weighted)(const void *, int, const void *, Py_ssize_t, int, const int *,
+                             void *) noexcept nogil
+
+    const kernel_loops *kernel_loops_for(int level, int precision)
+
+
+cdef struct Segment:
+    Py_ssize_t first  # among the support vectors
+    Py_ssize_t size
+    Py_ssize_t slot  # among the slots
+    const char *weights  # n_weights rows of weight_stride values
+    const int *outputs  # the output that each row of weights feeds
+    kernel_function function
+
+
+cdef struct Offsets:
+    # Where each buffer starts in Work.kernel_scratch.
+    Py_ssize_t selected, compared, values, tile, row_norms, strips, strip_norms, totals, shared
+
+
+@cython.final
+cdef class Kernel:
+    cdef readonly Py_ssize_t n_features, n_outputs, n_vectors, n_slots
+    cdef readonly Py_ssize_t scratch_bytes  # of Work.kernel_scratch
+    cdef readonly Py_ssize_t compared_bytes  # of a buffer for `compare`; it must start zeroed
+    cdef readonly bint symmetric  # whether own_scores may be used
+    cdef readonly object rounding  # per output, the gap below which two scores are the same
+    cdef const kernel_loops *loops
+    cdef const char *blocks
+    cdef const double *centre
+    cdef const double *vectors
+    cdef const int *in_order
+    cdef Segment *segments
+    cdef Py_ssize_t n_segments, weight_stride, real_size, block_bytes
+    cdef int n_weights
+    cdef bint distances, collapsed, tiled
+    cdef Offsets at
+    cdef list arrays
+
+    # scores[row * n_outputs + output] = sum_i a_i K(s_i[index], row[index]), with no bias.
+    cdef int score(self, const double **rows, Py_ssize_t n_rows, const int *index, int count, double *scores,
+                   Work *work) except -1 nogil
+
+    # The two halves of scoring one row. `compare` gives the squared distances or products over the
+    # features `index`, added to an earlier result `start` (or NULL), so that rows which agree in some
+    # features can share that part. `sum_compared` turns them into scores.
+    cdef void compare(self, const double *row, const int *index, int count, const void *start, void *out,
+                      Work *work) noexcept nogil
+    cdef void sum_compared(self, const void *compared, double *scores, Work *work) noexcept nogil
+
+    # own[r * n_vectors + j] = support vector j's score in the output that its r-th weight feeds.
+    cdef int own_scores(self, const int *index, int count, double *own, Work *work) except -1 nogil
+
+    cdef void lay_out_scratch(self, Py_ssize_t longest_segment)
+    cdef feature_selection select(self, const int *index, int count) noexcept nogil
+    cdef double read(self, const void *values, Py_ssize_t position) noexcept nogil
+    cdef void strip_values(self, const Segment *segment, Py_ssize_t slot, int width,
+                           const feature_selection *selection, Py_ssize_t *packed, void *out,
+                           char *scratch) noexcept nogil
+    cdef void score_tile(self, const double **rows, int n_rows, const feature_selection *selection,
+                         double *scores, char *scratch) noexcept nogil
+    cdef void own_tile(self, Py_ssize_t home, Py_ssize_t start, const feature_selection *selection,
+                       double *own, char *scratch) noexcept nogil

@@ -1,0 +1,328 @@
+# distutils: sources = rtbe/_runtime/simd/kernel.c
+"""Kernel sums over any subset of the features.
+
+Support vectors sit in *slots*, feature-major, in blocks as wide as four cache lines::
+
+    block 0                   block 1
+    feature 0: s0 s1 .. s31   feature 0: s32 .. s63
+    feature 1: s0 s1 .. s31   feature 1: s32 .. s63     <- a missing feature is a line to skip
+
+One row streams through the blocks. Many rows are transposed into a *tile*, each block is repacked
+into *strips* a few slots wide, and a strip times a tile is a matrix product held in registers. So no
+matrix of kernel values exists beyond one strip. Each segment starts on a strip, and spare slots weigh 0.
+
+A linear kernel collapses to one vector for each output, whose product with the row is the score.
+"""
+
+from libc.string cimport memset
+
+cimport cython
+cimport numpy as cnp
+
+from .._runtime._common cimport Work, hold, check_interrupt, reserve, round_up
+
+import numpy as np
+
+from .._runtime._cpu import LEVEL
+from .machine import KERNELS
+
+cnp.import_array()
+
+# A tile gets distances from |x|^2 + |s|^2 - 2 x.s, which rounds gamma |s|^2 times worse than the
+# differences do. Past CENTRE_PAST the vectors are centred; still past TILE_UP_TO, rows go one by one.
+CENTRE_PAST = 4.0
+TILE_UP_TO = {"float64": 1e4, "float32": 1e2}
+# Widening costs more than it saves while the vectors fit in a core's own cache.
+NARROW_PAST_BYTES = 1 << 19
+
+
+@cython.final
+cdef class Kernel:
+    """The support vectors and weights of a machine, laid out for the vector loops."""
+
+    def __init__(self, machine, str dtype):
+        self.arrays = []
+        self.n_vectors, self.n_features = machine.support_vectors.shape
+        self.n_outputs = len(machine.biases)
+        self.collapsed = machine.kernel == "linear"
+        self.distances = machine.kernel == "rbf"
+        if self.collapsed:
+            dtype = "float64"  # so few products gain nothing from float32
+        vectors = machine.linear_weights() if self.collapsed else machine.support_vectors
+        self.vectors = <const double *>hold(self.arrays, machine.support_vectors, np.float64)
+        self.in_order = <const int *>hold(self.arrays, np.arange(MAX_LANES), np.intc)
+
+        centre, reach = centre_and_reach(machine)
+        self.centre = <const double *>hold(self.arrays, centre, np.float64)
+        self.tiled = reach <= TILE_UP_TO[dtype]
+        self.symmetric = self.tiled and not self.collapsed
+        relative = 1e-12 if dtype == "float64" else 2.5e-7
+        self.rounding = relative * max(1.0, reach if self.tiled else 1.0) * machine.score_bounds()
+
+        stored = store(vectors - centre if centre.any() else vectors, dtype)
+        precision = PRECISION_NARROW if stored.dtype != dtype else PRECISION_DOUBLE
+        self.loops = kernel_loops_for(LEVEL, PRECISION_SINGLE if dtype == "float32" else precision)
+        self.real_size = np.dtype(dtype).itemsize
+        sizes = np.array([self.n_outputs]) if self.collapsed else machine.segment_sizes
+        slots = self.lay_out_segments(machine, sizes, dtype)
+        self.lay_out_blocks(stored, slots)
+        self.lay_out_scratch(sizes.max())
+
+    def lay_out_segments(self, machine, sizes, dtype):
+        """Describe the segments and store their weights. Returns each vector's slot."""
+        cdef Segment *segment
+        cdef Py_ssize_t i, first = 0, weight = 0
+        self.n_segments = len(sizes)
+        self.segments = <Segment *>reserve(self.arrays, self.n_segments * sizeof(Segment))
+        self.n_weights = 0 if self.collapsed else len(machine.weights)
+        self.weight_stride = sum([round_up(size, MAX_LANES) for size in sizes])
+        weights = aligned_zeros(self.arrays, (self.n_weights, self.weight_stride), dtype)
+        slots = np.empty(sizes.sum(), np.intp)
+        for i in range(self.n_segments):
+            segment = &self.segments[i]
+            segment.first, segment.size, segment.slot = first, sizes[i], self.n_slots
+            segment.function = kernel_function(
+                KERNELS.index(machine.kernel), machine.degree, machine.segment_gammas[i], machine.coef0
+            )
+            segment.weights = <char *>cnp.PyArray_DATA(weights) + weight * self.real_size
+            segment.outputs = <const int *>hold(self.arrays, machine.segment_outputs[i], np.intc)
+            if not self.collapsed:
+                weights[:, weight:weight + segment.size] = machine.weights[:, first:first + segment.size]
+            slots[first:first + segment.size] = self.n_slots + np.arange(segment.size)
+            first += segment.size
+            weight += round_up(segment.size, MAX_LANES)
+            self.n_slots += round_up(segment.size, self.loops.strip)
+        return slots
+
+    def lay_out_blocks(self, stored, slots):
+        block = self.loops.block
+        shape = (round_up(self.n_slots, block) // block, self.n_features, block)
+        blocks = aligned_zeros(self.arrays, shape, stored.dtype)
+        blocks[slots // block, :, slots % block] = stored
+        self.blocks = <const char *>cnp.PyArray_DATA(blocks)
+        self.block_bytes = self.n_features * block * stored.itemsize
+
+    cdef void lay_out_scratch(self, Py_ssize_t longest_segment):
+        cdef Py_ssize_t size = self.real_size, block = self.loops.block
+        self.compared_bytes = (round_up(self.n_slots, block) + MAX_LANES) * size
+        self.at.selected = carve(&self.scratch_bytes, self.n_features * size)
+        self.at.compared = carve(&self.scratch_bytes, self.compared_bytes)
+        self.at.values = carve(&self.scratch_bytes, (longest_segment + self.loops.strip * TILE_ROWS) * size)
+        self.at.row_norms = carve(&self.scratch_bytes, TILE_ROWS * size)
+        self.at.strip_norms = carve(&self.scratch_bytes, block * size)
+        self.at.shared = carve(&self.scratch_bytes, (self.n_outputs + 2 * self.n_weights) * sizeof(int))
+        self.at.totals = carve(&self.scratch_bytes, (self.n_outputs + MAX_LANES) * TILE_ROWS * size)
+        self.at.strips = carve(&self.scratch_bytes, block * self.n_features * size)
+        self.at.tile = carve(&self.scratch_bytes, TILE_ROWS * self.n_features * size)
+
+    cdef inline feature_selection select(self, const int *index, int count) noexcept nogil:
+        return feature_selection(index, count, self.distances, self.centre)
+
+    cdef inline double read(self, const void *values, Py_ssize_t position) noexcept nogil:
+        if self.real_size == sizeof(double):
+            return (<const double *>values)[position]
+        return (<const float *>values)[position]
+
+    cdef void compare(self, const double *row, const int *index, int count, const void *start, void *out,
+                      Work *work) noexcept nogil:
+        cdef feature_selection selection = self.select(index, count)
+        self.loops.compare_row(self.blocks, self.n_features, self.n_slots, row, &selection,
+                               work.kernel_scratch + self.at.selected, start, out)
+
+    cdef void sum_compared(self, const void *compared, double *scores, Work *work) noexcept nogil:
+        cdef char *values = work.kernel_scratch + self.at.values
+        cdef const Segment *segment
+        cdef Py_ssize_t i
+        if self.collapsed:
+            for i in range(self.n_outputs):
+                scores[i] = (<const double *>compared)[i]
+            return
+        memset(scores, 0, self.n_outputs * sizeof(double))
+        for i in range(self.n_segments):
+            segment = &self.segments[i]
+            self.loops.apply(&segment.function, <const char *>compared + segment.slot * self.real_size,
+                             values, segment.size)
+            self.loops.add_dots(segment.weights, self.weight_stride, self.n_weights, values, segment.size,
+                                segment.outputs, scores)
+
+    cdef int score(self, const double **rows, Py_ssize_t n_rows, const int *index, int count, double *scores,
+                   Work *work) except -1 nogil:
+        cdef feature_selection selection = self.select(index, count)
+        cdef char *compared = work.kernel_scratch + self.at.compared
+        cdef double effort = self.n_slots * (count + 20.0)
+        cdef Py_ssize_t done = 0, step
+        while done < n_rows:
+            step = min(n_rows - done, TILE_ROWS)
+            # Packing the blocks costs about as much as scoring a few rows singly.
+            if self.tiled and step >= max(4, self.loops.lanes // 2 + 1):
+                self.score_tile(rows + done, step, &selection, scores + done * self.n_outputs,
+                                work.kernel_scratch)
+            else:
+                step = 1
+                self.compare(rows[done], index, count, NULL, compared, work)
+                self.sum_compared(compared, scores + done * self.n_outputs, work)
+            done += step
+            check_interrupt(work, step * effort)
+        return 0
+
+    cdef inline void strip_values(self, const Segment *segment, Py_ssize_t slot, int width,
+                                  const feature_selection *selection, Py_ssize_t *packed, void *out,
+                                  char *scratch) noexcept nogil:
+        """Kernel values of the strip at `slot` against the tile. `packed` is the block held as strips."""
+        cdef Py_ssize_t block = slot // self.loops.block, column = slot % self.loops.block
+        cdef char *strips = scratch + self.at.strips
+        cdef char *norms = scratch + self.at.strip_norms
+        if block != packed[0]:
+            packed[0] = block
+            self.loops.pack_block(self.blocks + block * self.block_bytes, selection, strips, norms)
+        self.loops.compare_strip(strips + column * selection.count * self.real_size,
+                                 norms + column * self.real_size, scratch + self.at.tile,
+                                 scratch + self.at.row_norms, width, selection, out)
+        if not self.collapsed:
+            self.loops.apply(&segment.function, out, out, width * self.loops.strip)
+
+    cdef void score_tile(self, const double **rows, int n_rows, const feature_selection *selection,
+                         double *scores, char *scratch) noexcept nogil:
+        cdef int width = round_up(n_rows, self.loops.lanes)
+        cdef char *values = scratch + self.at.values
+        cdef char *totals = scratch + self.at.totals
+        cdef const Segment *segment
+        cdef Py_ssize_t i, row, column, packed = -1
+        self.loops.pack_rows(rows, n_rows, width, selection, scratch + self.at.tile,
+                             scratch + self.at.row_norms)
+        memset(totals, 0, self.n_outputs * width * self.real_size)
+        for i in range(self.n_segments):
+            segment = &self.segments[i]
+            column = 0
+            while column < segment.size:
+                if self.collapsed:
+                    values = totals + column * width * self.real_size
+                self.strip_values(segment, segment.slot + column, width, selection, &packed, values, scratch)
+                self.loops.add_weighted(values, width, segment.weights + column * self.real_size,
+                                        self.weight_stride, self.n_weights, segment.outputs, totals)
+                column += self.loops.strip
+        for i in range(self.n_outputs):
+            for row in range(n_rows):
+                scores[row * self.n_outputs + i] = self.read(totals, i * width + row)
+
+    cdef int own_scores(self, const int *index, int count, double *own, Work *work) except -1 nogil:
+        cdef feature_selection selection = self.select(index, count)
+        cdef Py_ssize_t home, start
+        memset(own, 0, self.n_weights * self.n_vectors * sizeof(double))
+        for home in range(self.n_segments):
+            start = 0
+            while start < self.segments[home].size:
+                self.own_tile(home, start, &selection, own, work.kernel_scratch)
+                start += TILE_ROWS
+                check_interrupt(work, TILE_ROWS * self.n_slots * (count + 20.0))
+        return 0
+
+    cdef void own_tile(self, Py_ssize_t home, Py_ssize_t start, const feature_selection *selection,
+                       double *own, char *scratch) noexcept nogil:
+        """Add what one tile of segment `home` and every slot from it onwards owe each other.
+
+        A kernel value serves both its vectors, and only in outputs that both feed: between two
+        classes that is one output of the many.
+        """
+        cdef const Segment *mine = &self.segments[home]
+        cdef const Segment *other
+        cdef int n_rows = min(mine.size - start, TILE_ROWS), width = round_up(n_rows, self.loops.lanes)
+        cdef const double *rows[TILE_ROWS]
+        cdef char *values = scratch + self.at.values
+        cdef char *totals = scratch + self.at.totals
+        cdef int *my_row_of = <int *>(scratch + self.at.shared)
+        cdef int *my_rows = my_row_of + self.n_outputs
+        cdef int *other_rows = my_rows + self.n_weights
+        cdef Py_ssize_t i, r, n_shared, column, packed = -1, size = self.real_size
+
+        for i in range(n_rows):
+            rows[i] = self.vectors + (mine.first + start + i) * self.n_features
+        self.loops.pack_rows(rows, n_rows, width, selection, scratch + self.at.tile,
+                             scratch + self.at.row_norms)
+        memset(totals, 0, self.n_weights * width * size)
+        memset(my_row_of, -1, self.n_outputs * sizeof(int))
+        for r in range(self.n_weights):
+            my_row_of[mine.outputs[r]] = r
+
+        for i in range(home, self.n_segments):
+            other = &self.segments[i]
+            n_shared = 0
+            for r in range(self.n_weights):
+                my_rows[n_shared], other_rows[n_shared] = my_row_of[other.outputs[r]], r
+                n_shared += my_rows[n_shared] >= 0
+            column = start if i == home else 0
+            while n_shared and column < other.size:
+                self.strip_values(other, other.slot + column, width, selection, &packed, values, scratch)
+                for r in range(n_shared):
+                    self.loops.add_weighted(
+                        values, width, other.weights + (other_rows[r] * self.weight_stride + column) * size,
+                        0, 1, my_rows + r, totals)
+                    if i != home or column >= start + TILE_ROWS:
+                        self.loops.add_dots(
+                            values, width, min(self.loops.strip, other.size - column),
+                            mine.weights + (my_rows[r] * self.weight_stride + start) * size, width,
+                            self.in_order, own + other_rows[r] * self.n_vectors + other.first + column)
+                column += self.loops.strip
+
+        for r in range(self.n_weights):
+            for i in range(n_rows):
+                own[r * self.n_vectors + mine.first + start + i] += self.read(totals, r * width + i)
+
+    def scores(self, rows, present=None):
+        """Each row's kernel sum in each output, with no bias, over the features where `present` is true."""
+        cdef list arrays = []
+        cdef char go_on = 0
+        cdef Work work = Work(reserve(arrays, self.scratch_bytes), NULL, 0, &go_on)
+        rows = np.reshape(rows, (len(rows), self.n_features))
+        features = np.arange(self.n_features)[slice(None) if present is None else present]
+        scores = np.empty((len(rows), self.n_outputs))
+        cdef const double *values = <const double *>hold(arrays, rows, np.float64)
+        cdef const int *index = <const int *>hold(arrays, features, np.intc)
+        cdef double *out = <double *>cnp.PyArray_DATA(scores)
+        cdef Py_ssize_t i, n_rows = len(rows), count = len(features)
+        cdef const double **pointers = <const double **>reserve(arrays, n_rows * sizeof(double *))
+        with nogil:
+            for i in range(n_rows):
+                pointers[i] = values + i * self.n_features
+            self.score(pointers, n_rows, index, count, out, &work)
+        return scores
+
+
+cdef Py_ssize_t carve(Py_ssize_t *used, Py_ssize_t size) noexcept:
+    """The offset of `size` more bytes of scratch."""
+    cdef Py_ssize_t offset = used[0]
+    used[0] += round_up(size, 64)
+    return offset
+
+
+cdef aligned_zeros(list owner, shape, dtype):
+    cdef Py_ssize_t size = np.prod(shape) * np.dtype(dtype).itemsize
+    cdef char *start = reserve(owner, size)
+    raw = owner[len(owner) - 1]
+    cdef Py_ssize_t offset = start - <char *>cnp.PyArray_DATA(raw)
+    return raw[offset:offset + size].view(dtype).reshape(shape)
+
+
+cdef centre_and_reach(machine):
+    """What to subtract from every vector, and the largest gamma |s|^2 that is left."""
+    vectors = machine.support_vectors
+    centre = np.zeros(vectors.shape[1])
+    if machine.kernel != "rbf" or not len(vectors):
+        return centre, 0.0
+    gamma, mean = machine.segment_gammas.max(), vectors.mean(axis=0)
+    if gamma * (mean @ mean) > CENTRE_PAST:
+        centre, vectors = mean, vectors - mean
+    return centre, gamma * np.einsum("ij,ij->i", vectors, vectors).max()
+
+
+cdef store(vectors, dtype):
+    """The vectors in float32 where that is asked for, or loses nothing and saves memory traffic."""
+    if dtype == "float64" and vectors.nbytes <= NARROW_PAST_BYTES:
+        return vectors
+    with np.errstate(over="ignore"):
+        narrow = vectors.astype(np.float32)
+    if dtype == "float64":
+        return narrow if np.array_equal(narrow, vectors) else vectors
+    if not np.isfinite(narrow).all():
+        raise ValueError('The support vectors are too large for float32: pass dtype="float64".')
+    return narrow

@@ -1,0 +1,1 @@
+"""Ways to answer a row with holes. _strategy.pxd is what each must do."""

@@ -1,0 +1,21 @@
+from ..._runtime.types import Floats
+from ...scorers._decision import Decision
+from ...scorers._kernel import Kernel
+from .._strategy import Strategy
+from ..reference import LossTerms, Reference
+
+class BiasEstimator(Strategy):
+    def __init__(
+        self,
+        kernel: Kernel,
+        decision: Decision,
+        biases: Floats,
+        reference: Reference,
+        terms: LossTerms,
+        loss: str,
+        complete: Floats | None = None,
+    ) -> None: ...
+
+def scan(
+    scores: Floats, targets: Floats, weights: Floats, original: float, loss: str, rounding: float
+) -> float: ...

@@ -1,0 +1,244 @@
+"""Run-time bias estimation: equations 7 and 9 of Bendale and Boult.
+
+An output's loss has a term for each reference row that judges it. For a new mask their scores are computed on
+the present features, and one sort and sweep finds the bias with the least loss.
+"""
+
+from libc.math cimport INFINITY, fabs
+
+cimport numpy as cnp
+
+from ..._runtime._common cimport Mask, Work, hold, check_interrupt, reserve
+from ...scorers._decision cimport Decision
+from ...scorers._kernel cimport TILE_ROWS, Kernel
+from ..._runtime._sort cimport Item, sort_items
+from .._strategy cimport Group, Strategy
+
+import numpy as np
+
+from ..reference import LOSSES
+
+cnp.import_array()
+
+cdef enum:
+    ZERO_ONE, ABSOLUTE, SQUARED  # in the order of reference.LOSSES
+
+cdef double SAME_LOSS = 1e-12  # as a share of the terms' weight
+
+
+cdef struct LossTerms:
+    Py_ssize_t size
+    const double *scores  # with no bias
+    const double *targets
+    const double *weights
+
+
+cdef class BiasEstimator(Strategy):
+    """The "rtbe" strategy. A mask's state is a bias for each output, then a sharpness for each.
+
+    `complete` is the terms' scores on all features, for a kernel that does not hold them all.
+    """
+
+    cdef int loss
+    cdef bint symmetric
+    cdef Py_ssize_t n_rows, n_terms
+    cdef const double *rows
+    cdef const Py_ssize_t *starts
+    cdef const Py_ssize_t *term_rows
+    cdef const Py_ssize_t *term_outputs
+    cdef const Py_ssize_t *by_row
+    cdef const Py_ssize_t *own_positions
+    cdef const double *targets
+    cdef const double *weights
+    cdef const double *complete_scores
+    cdef const double *rounding
+
+    def __init__(self, Kernel kernel not None, Decision decision not None, biases, reference, terms, loss,
+                 complete=None):
+        super().__init__(kernel, decision, biases)
+        self.loss = LOSSES.index(loss)
+        self.symmetric = kernel.symmetric and reference.is_support
+        self.n_rows, self.n_terms = len(reference.rows), len(terms.rows)
+        self.rows = <const double *>hold(self.arrays, reference.rows, np.float64)
+        starts = np.searchsorted(terms.outputs, np.arange(kernel.n_outputs + 1))
+        self.starts = <const Py_ssize_t *>hold(self.arrays, starts, np.intp)
+        self.term_rows = <const Py_ssize_t *>hold(self.arrays, terms.rows, np.intp)
+        self.term_outputs = <const Py_ssize_t *>hold(self.arrays, terms.outputs, np.intp)
+        self.by_row = <const Py_ssize_t *>hold(self.arrays, np.argsort(terms.rows), np.intp)
+        self.own_positions = <const Py_ssize_t *>hold(self.arrays, terms.positions, np.intp)
+        self.targets = <const double *>hold(self.arrays, terms.targets, np.float64)
+        self.weights = <const double *>hold(self.arrays, terms.weights, np.float64)
+        self.rounding = <const double *>hold(self.arrays, kernel.rounding, np.float64)
+
+        self.state_size = 2 * kernel.n_outputs
+        scoring = kernel.n_weights * kernel.n_vectors if self.symmetric else TILE_ROWS * kernel.n_outputs
+        sorting = 4 * np.diff(starts).max(initial=0)
+        self.scratch_size += self.n_terms + max(scoring, sorting, kernel.n_outputs)
+        self.complete = self.score_complete() if complete is None else complete
+        self.complete_scores = <const double *>hold(self.arrays, self.complete, np.float64)
+
+    cdef score_complete(self):
+        cdef list arrays = []
+        cdef char go_on = 0
+        cdef Work work = Work(reserve(arrays, self.kernel.scratch_bytes),
+                              <double *>reserve(arrays, self.scratch_size * sizeof(double)), 0, &go_on)
+        cdef const int *index = <const int *>hold(arrays, np.arange(self.kernel.n_features), np.intc)
+        scores = np.empty(self.n_terms)
+        cdef double *out = <double *>cnp.PyArray_DATA(scores)
+        with nogil:
+            self.score_terms(index, self.kernel.n_features, out, work.scratch, &work)
+        return scores
+
+    cdef int score_terms(self, const int *index, int count, double *scores, double *buffer,
+                         Work *work) except -1 nogil:
+        cdef const double *rows[TILE_ROWS]
+        cdef Py_ssize_t i, term, size, first = 0, done = 0
+        if self.symmetric:
+            self.kernel.own_scores(index, count, buffer, work)
+            for term in range(self.n_terms):
+                scores[term] = buffer[self.own_positions[term]]
+            return 0
+        while first < self.n_rows:
+            size = min(TILE_ROWS, self.n_rows - first)
+            for i in range(size):
+                rows[i] = self.rows + (first + i) * self.kernel.n_features
+            self.kernel.score(rows, size, index, count, buffer, work)
+            while done < self.n_terms and self.term_rows[self.by_row[done]] < first + size:
+                term = self.by_row[done]
+                i = self.term_rows[term] - first
+                scores[term] = buffer[i * self.kernel.n_outputs + self.term_outputs[term]]
+                done += 1
+            first += size
+        return 0
+
+    cdef int prepare(self, Mask *mask, Work *work) except -1 nogil:
+        cdef double *scores = work.scratch
+        cdef double *buffer = scores + self.n_terms
+        cdef Py_ssize_t output, first, n_outputs = self.kernel.n_outputs
+        cdef LossTerms masked, complete
+        cdef double bias
+        self.score_terms(mask.present, mask.n_present, scores, buffer, work)
+        for output in range(n_outputs):
+            first, bias = self.starts[output], self.biases[output]
+            masked = LossTerms(self.starts[output + 1] - first, scores + first, self.targets + first,
+                               self.weights + first)
+            complete = masked
+            complete.scores = self.complete_scores + first
+            # Equation 8 cannot fall below 0, so a bias that does as well as the full model stays.
+            if mean_loss(&masked, bias, self.loss) > mean_loss(&complete, bias, self.loss) * (1 + SAME_LOSS):
+                bias = least_loss_bias(&masked, bias, self.loss, self.rounding[output], <Item *>buffer)
+            mask.state[output] = bias
+            mask.state[n_outputs + output] = sharpness(&masked, complete.scores, self.rounding[output])
+            check_interrupt(work, 500.0 * masked.size)
+        return 0
+
+    cdef int answer(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
+        cdef Py_ssize_t row, i, n_outputs = self.kernel.n_outputs
+        cdef double *scores = group.scores
+        cdef double *blunted = work.scratch
+        self.kernel.score(group.rows, group.size, mask.present, mask.n_present, scores, work)
+        if group.probabilities == NULL or self.decision.needs_probabilities:
+            self.finish(group, mask.state, work.scratch)  # these probabilities decide the label
+            return 0
+        for row in range(group.size):
+            for i in range(n_outputs):
+                scores[i] += mask.state[i]
+                blunted[i] = scores[i] * mask.state[n_outputs + i]
+            self.decision.probabilities(blunted, group.probabilities + row * self.decision.n_classes,
+                                        blunted + n_outputs)
+            scores += n_outputs
+        return 0
+
+
+cdef double mean_loss(const LossTerms *terms, double bias, int loss) noexcept nogil:
+    """Equation 7."""
+    cdef double total = 0, weight = 0, score, error
+    cdef Py_ssize_t i
+    for i in range(terms.size):
+        score = terms.scores[i] + bias
+        if loss == ZERO_ONE:
+            error = (score > 0) != (terms.targets[i] > 0)
+        else:
+            error = fabs(score - terms.targets[i])
+        total += terms.weights[i] * (error * error if loss == SQUARED else error)
+        weight += terms.weights[i]
+    return total / weight if weight else 0
+
+
+cdef double least_loss_bias(const LossTerms *terms, double original, int loss, double rounding,
+                            Item *items) noexcept nogil:
+    """Equation 9. `items` has room for twice the terms."""
+    cdef Py_ssize_t i, n = terms.size
+    cdef double weight = 0, total = 0
+    for i in range(n):
+        weight += terms.weights[i]
+        total += terms.weights[i] * (terms.targets[i] - terms.scores[i])
+        if loss == ZERO_ONE:
+            items[i] = Item(terms.scores[i], terms.weights[i] * terms.targets[i])
+        else:
+            items[i] = Item(terms.targets[i] - terms.scores[i], terms.weights[i])
+    if loss == SQUARED:
+        return total / weight
+    items = sort_items(items, items + n, n)
+    if loss == ABSOLUTE:
+        return weighted_median(items, n, weight)
+    return -best_cut(items, n, -original, rounding, SAME_LOSS * weight)
+
+
+cdef double weighted_median(const Item *items, Py_ssize_t n, double weight) noexcept nogil:
+    cdef double below = 0
+    cdef Py_ssize_t i
+    for i in range(n - 1):
+        below += items[i].weight
+        if fabs(below - weight / 2) <= SAME_LOSS * weight:
+            return (items[i].key + items[i + 1].key) / 2
+        if below > weight / 2:
+            return items[i].key
+    return items[n - 1].key
+
+
+cdef double best_cut(const Item *items, Py_ssize_t n, double original, double rounding,
+                     double same_loss) noexcept nogil:
+    """The score above which to say "positive", given sorted scores with weights signed by label.
+
+    Of the gaps with the least loss it takes the one nearest the original cut, and its middle. Beyond
+    either end it stands one margin from the last score.
+    """
+    cdef double loss = 0  # relative to calling every term positive
+    cdef double least = INFINITY, nearest = INFINITY, cut = original, low, high, distance
+    cdef Py_ssize_t i
+    for i in range(n + 1):
+        low = items[i - 1].key if i else -INFINITY
+        high = items[i].key if i < n else INFINITY
+        if high - low > rounding and loss <= least + same_loss:
+            distance = max(low - original, original - high, 0.0)
+            if loss < least - same_loss or distance < nearest:
+                least, nearest = loss, distance
+                cut = high - 1 if i == 0 else low + 1 if i == n else (low + high) / 2
+        if i < n:
+            loss += items[i].weight
+    return cut
+
+
+cdef double sharpness(const LossTerms *masked, const double *complete, double rounding) noexcept nogil:
+    """The slope of the terms' complete scores on their masked ones: how much of a score is signal."""
+    cdef double mean = 0, covariance = 0, variance = 0, deviation
+    cdef Py_ssize_t i, n = masked.size
+    for i in range(n):
+        mean += masked.scores[i] / n
+    for i in range(n):
+        deviation = masked.scores[i] - mean
+        covariance += deviation * complete[i]
+        variance += deviation * deviation
+    return covariance / variance if covariance > 0 and variance > n * rounding * rounding else 0
+
+
+def scan(scores, targets, weights, double original, loss, double rounding):
+    """The bias with the least loss for these scores, on its own for testing against brute force."""
+    cdef list arrays = []
+    table = np.stack([scores, targets, weights])
+    cdef Py_ssize_t n = table.shape[1]
+    cdef const double *values = <const double *>hold(arrays, table, np.float64)
+    cdef LossTerms terms = LossTerms(n, values, values + n, values + 2 * n)
+    cdef Item *items = <Item *>reserve(arrays, 2 * n * sizeof(Item))
+    return least_loss_bias(&terms, original, LOSSES.index(loss), rounding, items) if n else original

@@ -1,0 +1,1 @@
+"""The default strategy: complete a row from what the reference rows show."""

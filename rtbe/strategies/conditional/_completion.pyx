@@ -1,0 +1,388 @@
+# distutils: sources = rtbe/_runtime/simd/completion.c
+"""Conditions the mixture of mixture.py on a row's present features.
+
+In warped units, class c is  x = mean + W z + noise,  with z near one of its centres c_j. So everything
+but two passes over the features happens among the few coordinates of z. With D the noise, y = x - mean,
+and both cut down to the present features::
+
+    for a mask   M = I + W' W / D        offset_j = c_j' (I - M^-1) c_j
+    for a row    u = M^-1 W' y / D       distance_j = y' y / D - u' M u - 2 u' c_j + offset_j
+    completion   mean + W (u + M^-1 (the centres, weighted by a Student-t density of their distances))
+"""
+
+from libc.math cimport INFINITY, exp, isnan, log, sqrt
+from libc.string cimport memcpy, memset
+
+cimport cython
+cimport numpy as cnp
+
+from ..._runtime._common cimport Mask, Work, hold, check_interrupt, reserve, round_up
+
+import numpy as np
+
+from . import mixture
+from ..._runtime._cpu import LEVEL
+
+cnp.import_array()
+
+cdef enum:
+    KNOTS = 16  # mixture.KNOTS
+
+cdef enum:
+    LOG_SCALE, HOLES_VARIANCE, N_TOTALS
+
+cdef int FREEDOM = mixture.FREEDOM
+cdef double FAR = 1e200  # the distance of a component that is not there
+cdef double LOG_LEAST_WEIGHT = -100  # lighter components would make subnormal numbers, which are slow
+cdef double SHARPNESS = 2  # a class's share goes as its likelihood to the power SHARPNESS / sqrt(n_present)
+cdef char GO_ON = 0
+
+
+@cython.final
+cdef class Mixture:
+    """The arrays of `mixture.fit` laid out for the vector loops. `priors` are the classes' shares."""
+
+    def __init__(self, fitted, Py_ssize_t n_features, priors):
+        cdef Family *family
+        cdef Py_ssize_t label
+        mixture.check(fitted, n_features, len(priors))
+        self.arrays = []
+        self.loops = completion_loops_for(LEVEL)
+        self.n_classes, self.n_features, self.rank = fitted["factors"].shape
+        self.n_draws, self.n_references = len(fitted["normals"]), len(fitted["owners"])
+        self.width = fitted["width"]
+        self.knots = self.keep(fitted["knots"])
+        self.warped_knots = self.keep(fitted["warped_knots"])
+        self.normals = self.keep(fitted["normals"])
+        self.in_order = <const int *>hold(self.arrays, np.arange(MAX_RANK), np.intc)
+        self.families = <Family *>reserve(self.arrays, self.n_classes * sizeof(Family))
+        slots, starts = [], np.cumsum(fitted["counts"][:self.n_classes - 1])
+        for label, centres in enumerate(np.split(fitted["centres"], starts)):
+            family = &self.families[label]
+            factors, residuals, noise = [fitted[name][label] for name in ("factors", "residuals", "noise")]
+            family.mean, family.factors = self.keep(fitted["means"][label]), self.keep(factors)
+            family.precisions, family.log_noise = self.keep(1 / noise), self.keep(np.log(noise))
+            family.residuals, family.stretches = self.keep(residuals), self.keep(fitted["stretches"][label])
+            family.variance = fitted["stretches"][label] @ (np.square(factors).sum(axis=1) + residuals)
+            family.log_prior = log(priors[label])
+            family.size, family.slot = len(centres), self.n_slots
+            family.n_panels = round_up(family.size, PANEL) // PANEL
+            padded = np.zeros((family.n_panels * PANEL, self.rank))
+            padded[:family.size] = centres
+            family.centres = self.keep(padded.reshape(-1, PANEL, self.rank).transpose(0, 2, 1))
+            slots.append(family.slot + np.arange(family.size))
+            self.n_slots += family.n_panels * PANEL
+        own_slots = np.concatenate([*slots, [-1]])[fitted["owners"]]
+        self.own_slots = <const Py_ssize_t *>hold(self.arrays, own_slots, np.intp)
+        self.state_size = self.n_classes * (self.rank * self.rank + N_TOTALS) + self.n_slots
+        self.scratch_size = round_up(
+            self.n_slots + self.n_classes * (self.rank + 3) + 2 * self.n_features, PANEL)
+
+    cdef const double *keep(self, values) except NULL:
+        """A copy on a cache line: a vector load that straddles two costs double."""
+        values = np.ascontiguousarray(values, np.float64)
+        cdef char *copy = reserve(self.arrays, values.nbytes)
+        return <const double *>memcpy(copy, cnp.PyArray_DATA(values), values.nbytes)
+
+    # A mask's state: each class's M^-1, then each slot's offset, then each class's totals.
+
+    cdef inline double *covariance(self, const Mask *mask, Py_ssize_t label) noexcept nogil:
+        return mask.state + label * self.rank * self.rank
+
+    cdef inline double *offsets(self, const Mask *mask, Py_ssize_t label) noexcept nogil:
+        return self.covariance(mask, self.n_classes) + self.families[label].slot
+
+    cdef inline double *totals(self, const Mask *mask, Py_ssize_t label) noexcept nogil:
+        return self.covariance(mask, self.n_classes) + self.n_slots + label * N_TOTALS
+
+    cdef int prepare(self, Mask *mask, Work *work) except -1 nogil:
+        cdef double hidden[MAX_RANK * MAX_RANK]
+        cdef const Family *family
+        cdef double *covariance
+        cdef double *offsets
+        cdef double log_determinant, variance
+        cdef Py_ssize_t label, i, rank = self.rank
+        for label in range(self.n_classes):
+            family = &self.families[label]
+            covariance, offsets = self.covariance(mask, label), self.offsets(mask, label)
+            self.loops.gram(family.factors, rank, mask.present, mask.n_present, family.precisions, covariance)
+            for i in range(rank):
+                covariance[i * rank + i] += 1
+            log_determinant = self.loops.invert(covariance, rank)
+            for i in range(mask.n_present):
+                log_determinant += family.log_noise[mask.present[i]]
+            self.loops.quadratic_forms(family.centres, rank, family.n_panels, covariance, offsets)
+            for i in range(family.size, family.n_panels * PANEL):
+                offsets[i] = FAR
+            self.loops.gram(family.factors, rank, mask.missing, mask.n_missing, family.stretches, hidden)
+            variance = dot(hidden, covariance, rank * rank)
+            for i in range(mask.n_missing):
+                variance += family.stretches[mask.missing[i]] * family.residuals[mask.missing[i]]
+            self.totals(mask, label)[LOG_SCALE] = -0.5 * log_determinant
+            self.totals(mask, label)[HOLES_VARIANCE] = max(variance, 0.0)
+            check_interrupt(work, <double>rank * rank * (self.n_features + family.size + rank))
+        return 0
+
+    cdef int condition(self, const double *row, Py_ssize_t origin, const Mask *mask, Work *work,
+                       Posterior *posterior) except -1 nogil:
+        cdef double projected[MAX_RANK]
+        cdef const Family *family
+        cdef double *latent
+        cdef double *weights
+        cdef double distance, nearest, deviation
+        cdef Py_ssize_t label, i, feature, size, own, rank = self.rank
+        # One more degree of freedom where needed makes the density a whole power, which needs no logarithm.
+        cdef int power = (FREEDOM + mask.n_present + 1) // 2
+        cdef double least = self.width * (2 * power - mask.n_present)
+        cdef double least_ratio = exp(LOG_LEAST_WEIGHT / power)
+        cdef Py_ssize_t own_slot = self.own_slots[origin] if 0 <= origin < self.n_references else -1
+
+        posterior.weights = work.scratch
+        posterior.latents = posterior.weights + self.n_slots
+        posterior.log_likelihoods = posterior.latents + self.n_classes * rank
+        posterior.shares = posterior.log_likelihoods + self.n_classes
+        posterior.totals = posterior.shares + self.n_classes
+        posterior.warped = posterior.totals + self.n_classes
+        posterior.amounts = posterior.warped + self.n_features
+        for i in range(mask.n_present):
+            feature = mask.present[i]
+            posterior.warped[i] = interpolate(
+                row[feature], self.knots + feature * KNOTS, self.warped_knots + feature * KNOTS)
+
+        for label in range(self.n_classes):
+            family = &self.families[label]
+            latent, weights = posterior.latents + label * rank, posterior.weights + family.slot
+            distance = least
+            for i in range(mask.n_present):
+                feature = mask.present[i]
+                deviation = posterior.warped[i] - family.mean[feature]
+                posterior.amounts[i] = deviation * family.precisions[feature]
+                distance += deviation * posterior.amounts[i]
+            self.loops.combine(
+                family.factors, rank, mask.present, mask.n_present, posterior.amounts, projected)
+            self.loops.combine(self.covariance(mask, label), rank, self.in_order, rank, projected, latent)
+            distance -= dot(projected, latent, rank)
+            nearest = self.loops.distances(family.centres, rank, family.n_panels, latent,
+                                           self.offsets(mask, label), distance, least, weights)
+            size, own = family.size, own_slot - family.slot
+            if 0 <= own < size and size > 1:
+                weights[own] = FAR
+                nearest = smallest(weights, size)
+                size -= 1
+            posterior.totals[label] = self.loops.powers(weights, family.n_panels, nearest, least_ratio, power)
+            posterior.log_likelihoods[label] = (
+                self.totals(mask, label)[LOG_SCALE] - power * log(nearest)
+                + log(posterior.totals[label] / size))
+        self.share_out(posterior, mask.n_present)
+        return check_interrupt(work, 4.0 * rank * (self.n_classes * (self.n_features + rank) + self.n_slots))
+
+    cdef void share_out(self, Posterior *posterior, int n_present) noexcept nogil:
+        """The posterior, tempered: a misfit model's likelihoods grow too sure as features add up."""
+        cdef double *shares = posterior.shares
+        cdef double largest = -INFINITY, total = 0, sharpness = min(1.0, SHARPNESS / sqrt(n_present))
+        cdef Py_ssize_t label
+        for label in range(self.n_classes):
+            shares[label] = sharpness * posterior.log_likelihoods[label] + self.families[label].log_prior
+            largest = max(largest, shares[label])
+        for label in range(self.n_classes):
+            shares[label] = exp(shares[label] - largest)
+            total += shares[label]
+        for label in range(self.n_classes):
+            shares[label] /= total
+
+    cdef double holes_variance(self, const Mask *mask, Py_ssize_t label) noexcept nogil:
+        return self.totals(mask, label)[HOLES_VARIANCE]
+
+    cdef void fill(self, const Posterior *posterior, const Mask *mask, Py_ssize_t label,
+                   double *out) noexcept nogil:
+        cdef double centre[MAX_RANK]
+        cdef const Family *family = &self.families[label]
+        cdef double scale = 1 / posterior.totals[label]
+        cdef Py_ssize_t i
+        self.loops.weighted_sum(
+            family.centres, self.rank, family.n_panels, posterior.weights + family.slot, centre)
+        for i in range(self.rank):
+            centre[i] *= scale
+        memset(posterior.warped, 0, self.n_features * sizeof(double))
+        self.add_completion(posterior, mask, label, centre, NULL)
+        self.unwarp(posterior.warped, mask, out)
+
+    cdef void add_completion(self, const Posterior *posterior, const Mask *mask, Py_ssize_t label,
+                             const double *centre, const double *jitter) noexcept nogil:
+        """Add to posterior.warped the holes' mean under a component at `centre`."""
+        cdef double latent[MAX_RANK]
+        cdef const Family *family = &self.families[label]
+        cdef Py_ssize_t i, rank = self.rank
+        self.loops.combine(self.covariance(mask, label), rank, self.in_order, rank, centre, latent)
+        for i in range(rank):
+            latent[i] += posterior.latents[label * rank + i] + (0 if jitter == NULL else jitter[i])
+        self.loops.add_products(family.factors, rank, mask.missing, mask.n_missing, latent, posterior.warped)
+        for i in range(mask.n_missing):
+            posterior.warped[mask.missing[i]] += family.mean[mask.missing[i]]
+
+    cdef void unwarp(self, double *warped, const Mask *mask, double *out) noexcept nogil:
+        cdef Py_ssize_t i, feature
+        for i in range(mask.n_missing):
+            feature = mask.missing[i]
+            out[feature] = interpolate(
+                warped[feature], self.warped_knots + feature * KNOTS, self.knots + feature * KNOTS)
+
+    cdef void draw(self, const Posterior *posterior, const Mask *mask, Py_ssize_t count,
+                   double *out) noexcept nogil:
+        """Components at evenly spaced quantiles of the posterior, each with its fixed normal deviates."""
+        cdef double root[MAX_RANK * MAX_RANK]
+        cdef double centre[MAX_RANK]
+        cdef double jitter[MAX_RANK]
+        cdef const Family *family
+        cdef const double *normals
+        cdef const double *panel
+        cdef double scale, passed = 0
+        cdef Py_ssize_t label, j, i, feature, done = 0, rank = self.rank
+        for label in range(self.n_classes):
+            family = &self.families[label]
+            if passed + count * posterior.shares[label] < done + 0.5:
+                passed += count * posterior.shares[label]
+                continue
+            cholesky(self.covariance(mask, label), rank, self.width, root)
+            scale = count * posterior.shares[label] / posterior.totals[label]
+            for j in range(family.size):
+                passed += scale * posterior.weights[family.slot + j]
+                while done < count and done + 0.5 < passed:
+                    normals = self.normals + done * (rank + self.n_features)
+                    panel = family.centres + j // PANEL * PANEL * rank
+                    for i in range(rank):
+                        centre[i] = panel[i * PANEL + j % PANEL]
+                    self.loops.combine(root, rank, self.in_order, rank, normals, jitter)
+                    for i in range(mask.n_missing):
+                        feature = mask.missing[i]
+                        posterior.warped[feature] = sqrt(family.residuals[feature]) * normals[rank + feature]
+                    self.add_completion(posterior, mask, label, centre, jitter)
+                    self.unwarp(posterior.warped, mask, out + done * self.n_features)
+                    done += 1
+
+    def draws(self, features, Py_ssize_t count):
+        """`count` completions of each row, which has NaN in its holes. Neighbours may share a mask's work."""
+        rows = self.checked(features, 2)
+        if not 1 <= count <= self.n_draws:
+            raise ValueError(f"A row has from 1 to {self.n_draws} draws, not {count}.")
+        completions = np.repeat(rows[:, np.newaxis], count, axis=1)
+        cdef double *out = values_of(completions)
+        cdef Conditioner own = Conditioner(self)
+        cdef Py_ssize_t _row, n_rows = len(rows)
+        with nogil:
+            for _row in range(n_rows):
+                own.condition(out)
+                self.draw(&own.posterior, &own.mask, count, out)
+                out += count * self.n_features
+                check_interrupt(&own.work, 4.0 * count * self.rank * (self.n_features + self.rank))
+        return completions
+
+    def by_class(self, features):
+        """For one row, under each class: the mean completion, and the covariance of the factors."""
+        row = self.checked(features, 1)
+        means = np.tile(row, (self.n_classes, 1))
+        covariances = np.empty((self.n_classes, self.rank, self.rank))
+        cdef Conditioner own = Conditioner(self)
+        cdef Py_ssize_t label
+        own.condition(values_of(row))
+        memcpy(values_of(covariances), own.mask.state, covariances.nbytes)
+        for label in range(self.n_classes):
+            self.fill(&own.posterior, &own.mask, label, values_of(means) + label * self.n_features)
+        return means, covariances
+
+    def checked(self, features, Py_ssize_t ndim):
+        rows = np.ascontiguousarray(features, np.float64)
+        if rows.ndim != ndim or rows.shape[ndim - 1] != self.n_features:
+            raise ValueError(f"Expected rows of {self.n_features} features, not the shape {rows.shape}.")
+        return rows
+
+
+@cython.final
+cdef class Conditioner:
+    """The memory that a Mixture needs when no engine lends it any. It remembers its last mask."""
+
+    cdef Mixture mixture
+    cdef Mask mask
+    cdef Work work
+    cdef Posterior posterior
+    cdef list arrays
+
+    def __init__(self, Mixture source not None):
+        self.mixture, self.arrays = source, []
+        self.mask.present = <int *>reserve(self.arrays, source.n_features * sizeof(int))
+        self.mask.missing = <int *>reserve(self.arrays, source.n_features * sizeof(int))
+        self.mask.state = <double *>reserve(self.arrays, source.state_size * sizeof(double))
+        self.mask.n_missing = -1
+        self.work.scratch = <double *>reserve(self.arrays, source.scratch_size * sizeof(double))
+        self.work.stop = &GO_ON
+
+    cdef int condition(self, const double *row) except -1 nogil:
+        cdef int feature, n_present = 0, n_missing = 0
+        cdef bint same = True
+        for feature in range(self.mixture.n_features):
+            if isnan(row[feature]):
+                same &= self.mask.missing[n_missing] == feature
+                self.mask.missing[n_missing] = feature
+                n_missing += 1
+            else:
+                self.mask.present[n_present] = feature
+                n_present += 1
+        if not same or n_missing != self.mask.n_missing:
+            self.mask.n_present, self.mask.n_missing = n_present, n_missing
+            self.mixture.prepare(&self.mask, &self.work)
+        return self.mixture.condition(row, -1, &self.mask, &self.work, &self.posterior)
+
+
+cdef inline double *values_of(array) noexcept:
+    return <double *>cnp.PyArray_DATA(<cnp.ndarray>array)
+
+
+cdef inline double interpolate(double value, const double *knots, const double *results) noexcept nogil:
+    """Piecewise linear through ascending knots, which may repeat, and level beyond them."""
+    cdef Py_ssize_t low = 0, step = KNOTS // 2
+    value = min(max(value, knots[0]), knots[KNOTS - 1])
+    while step:
+        low += step * (knots[low + step] < value)
+        step //= 2
+    low = min(low, KNOTS - 2)
+    cdef double along = (value - knots[low]) / max(knots[low + 1] - knots[low], 1e-300)
+    return results[low] + along * (results[low + 1] - results[low])
+
+
+cdef inline double dot(const double *a, const double *b, Py_ssize_t size) noexcept nogil:
+    """For a size that is a multiple of PANEL. Separate sums need not wait for each other."""
+    cdef double sums[PANEL]
+    cdef double total = 0
+    cdef Py_ssize_t panel, i
+    memset(sums, 0, sizeof(sums))
+    for panel in range(size // PANEL):
+        for i in range(PANEL):
+            sums[i] += a[panel * PANEL + i] * b[panel * PANEL + i]
+    for i in range(PANEL):
+        total += sums[i]
+    return total
+
+
+cdef inline double smallest(const double *values, Py_ssize_t count) noexcept nogil:
+    cdef double least = INFINITY
+    cdef Py_ssize_t i
+    for i in range(count):
+        least = min(least, values[i])
+    return least
+
+
+cdef void cholesky(const double *matrix, Py_ssize_t size, double scale, double *root) noexcept nogil:
+    """The upper triangular root with root' root = scale * matrix."""
+    cdef Py_ssize_t row, above, column
+    cdef double *line
+    cdef double inverse
+    for row in range(size):
+        line = root + row * size
+        for column in range(size):
+            line[column] = scale * matrix[row * size + column] if column >= row else 0
+        for above in range(row):
+            for column in range(row, size):
+                line[column] -= root[above * size + row] * root[above * size + column]
+        inverse = 1 / sqrt(line[row]) if line[row] > 0 else 0
+        for column in range(row, size):
+            line[column] *= inverse

@@ -1,0 +1,141 @@
+"""The rows that biases, completions and risks are estimated on: the support vectors, or the user's data."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._runtime.types import Floats, Indices
+from ..inputs.schema import Inputs
+from ..scorers.machine import Machine
+
+LOSSES = ("zero_one", "absolute", "squared")
+
+
+class Data(NamedTuple):
+    """The user's rows as the SVM sees them, with their holes mean-filled."""
+
+    rows: Floats
+    targets: Floats  # class indices, or values for regression; zeros for one-class models
+
+
+class Reference(NamedTuple):
+    rows: Floats
+    classes: Indices  # zeros where there are no classes
+    weights: Floats  # in the loss, from class weights and priors
+    is_support: bool
+
+
+class LossTerms(NamedTuple):
+    """The terms of equation 7: which reference rows judge which output, sorted by output."""
+
+    outputs: Indices
+    rows: Indices
+    positions: Indices  # in the result of Kernel.own_scores
+    targets: Floats
+    weights: Floats
+
+
+class RateLimit(NamedTuple):
+    """A false-positive rate: how many of the reference's negatives may pass for the class `positive`."""
+
+    positive: int
+    negatives: Indices
+    n_accepted: int
+
+
+def make_reference(machine: Machine, data: Data | None, priors: Floats | None) -> Reference:
+    rows = machine.support_vectors if data is None else data.rows
+    if not machine.n_classes:
+        return Reference(rows, np.zeros(len(rows), np.intp), np.ones(len(rows)), data is None)
+    classes = machine.support_classes if data is None else data.targets.astype(np.intp)
+    return Reference(rows, classes, row_weights(classes, machine.class_weights, priors), data is None)
+
+
+def row_weights(classes: Indices, class_weights: Floats, priors: Floats | None) -> Floats:
+    """Each row's weight in a loss. Priors set each class's share, whatever its number of rows."""
+    if priors is not None:
+        counts = np.bincount(classes, minlength=len(priors))
+        class_weights = class_weights * priors * len(classes) / np.maximum(counts, 1)
+    return class_weights[classes]
+
+
+def classifier_terms(machine: Machine, reference: Reference) -> LossTerms:
+    """Support vectors judge the outputs that they have weight in; data, those that concern its class."""
+    positive, negative = machine.output_classes.T
+    if reference.is_support:
+        positions = np.flatnonzero(machine.weights)
+        layers, rows = np.unravel_index(positions, machine.weights.shape)
+        segments = np.repeat(np.arange(len(machine.segment_sizes)), machine.segment_sizes)
+        outputs = machine.segment_outputs[segments[rows], layers]
+    else:
+        label = np.arange(machine.n_classes)[:, np.newaxis]
+        concerns = (label == positive) | (label == negative) | (negative < 0)
+        by_class = np.nonzero(concerns)[1].reshape(machine.n_classes, -1)
+        outputs = by_class[reference.classes].ravel()
+        rows = positions = np.repeat(np.arange(len(reference.rows)), by_class.shape[1])
+    order = np.flatnonzero(reference.weights[rows] > 0)
+    order = order[np.argsort(outputs[order], kind="stable")]
+    outputs, rows = outputs[order], rows[order]
+    targets = np.where(reference.classes[rows] == positive[outputs], 1.0, -1.0)
+    return LossTerms(outputs, rows, positions[order], targets, reference.weights[rows])
+
+
+def value_terms(targets: Floats) -> LossTerms:
+    """For regression and one-class models every row judges the one output."""
+    rows = np.arange(len(targets))
+    return LossTerms(np.zeros_like(rows), rows, rows, targets, np.ones(len(rows)))
+
+
+def loss_unit(terms: LossTerms, loss: str) -> float:
+    """The loss of the best constant for each output, which makes a risk independent of units."""
+    if loss == "zero_one":
+        return 1.0
+    total = np.zeros(())
+    cuts = np.flatnonzero(np.diff(terms.outputs)) + 1
+    for targets, weights in zip(np.split(terms.targets, cuts), np.split(terms.weights, cuts), strict=True):
+        if not len(targets):
+            return 0.0
+        if loss == "squared":
+            total += weights @ (targets - np.average(targets, weights=weights)) ** 2
+        else:
+            total += weights @ abs(
+                targets - np.quantile(targets, 0.5, weights=weights, method="inverted_cdf")
+            )
+    return float(total / terms.weights.sum())
+
+
+def make_rate_limit(classes: Indices, positive: int, rate: float, every: int = 1) -> RateLimit:
+    """With k of n negatives above the threshold, a fresh one passes with probability (k + 1) / (n + 1).
+
+    With `every` = 2, only each second negative is used.
+    """
+    negatives = np.flatnonzero(classes != positive)
+    needed = every * math.ceil(1 / rate - 1e-9)
+    if len(negatives) < needed:
+        raise ValueError(
+            f"false_positive_rate={rate:g} needs at least {needed:,} negative rows in data, but it has "
+            f"{len(negatives):,}. Give more data or a higher rate."
+        )
+    negatives = negatives[every - 1 :: every]
+    allowed = math.floor(rate * (len(negatives) + 1) + 1e-9) - 1
+    return RateLimit(positive, negatives, min(max(allowed, 0), len(negatives) - 1))
+
+
+def feature_means(inputs: Inputs, reference: Reference) -> Floats:
+    """The mean of the data; without data the scaler's, else the support vectors'."""
+    means: Floats = reference.rows.sum(axis=0) / max(len(reference.rows), 1)
+    if not reference.is_support:
+        return means
+    recorded = np.array([feature.mean for feature in inputs.features])
+    return np.where(np.isfinite(recorded), recorded, means)
+
+
+def mean_filled(features: Floats, fallback: Floats) -> Floats:
+    """Fill each hole with its column's mean, or with `fallback` where the column is empty."""
+    holes = np.isnan(features)
+    counts = len(features) - holes.sum(axis=0)
+    means = np.where(counts > 0, np.nansum(features, axis=0) / np.maximum(counts, 1), fallback)
+    return np.where(holes, means, features)
