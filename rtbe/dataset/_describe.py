@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 
 from .._runtime.progress import progress_bar
 from .._runtime.types import Array, Floats, Indices
+from ..inputs.labels import find_classes
 from ._calibration import calibrate, fit_sigmoids
 from ._description import ClassDescription, Description
 from ._detectors import ClosedFormDetectors
@@ -66,7 +67,9 @@ def describe(
     check_count("max_negatives", max_negatives, MIN_NEGATIVES, MAX_ROWS)
     random = check_random_state(random_state)
     X = read_rows(X, "X")
-    labels, codes = _read_labels(y, len(X))
+    labels, codes = find_classes(y, len(X))
+    if len(labels) < 2:
+        raise ValueError(f"y must have two or more classes, so that each has negatives, got {labels}.")
     sizes = np.bincount(codes)
     most_held = np.max(np.minimum(sizes, max_class_size) + np.minimum(len(X) - sizes, max_negatives))
     check_dense_size(int(most_held), X.shape[1])
@@ -132,27 +135,3 @@ def _measure(
 def _unmeasured(label: Any, rows: Indices) -> ClassDescription:
     nan = float("nan")
     return ClassDescription(label, rows, np.full(len(rows), nan), Moments(*[nan] * 4), nan, (nan, nan), 0, 0)
-
-
-def _read_labels(y: Any, n_rows: int) -> tuple[list[Any], Indices]:
-    """The sorted classes, and each row's place among them."""
-    # As objects, a NaN or a number among strings is not turned into one.
-    labels = np.array(y, object) if isinstance(y, list | tuple) else np.asarray(y)
-    if labels.shape not in ((n_rows,), (n_rows, 1)):
-        raise ValueError(
-            f"y must have one label for each of the {n_rows} rows of X, got shape {labels.shape}."
-        )
-    advice = "y must hold class labels, all strings or all whole numbers, with none missing"
-    try:
-        unique, codes = np.unique(labels.ravel(), return_inverse=True)
-    except TypeError as error:
-        raise ValueError(f"{advice}: {error}.") from error
-    classes = unique.tolist()
-    for label in classes:
-        if isinstance(label, float | np.floating) and not label.is_integer():
-            raise ValueError(f"{advice}, got {label}.")
-    if np.ma.is_masked(y):
-        raise ValueError(f"{advice}, but some are masked.")
-    if len(classes) < 2:
-        raise ValueError(f"y must have two or more classes, so that each has negatives, got {classes}.")
-    return classes, codes

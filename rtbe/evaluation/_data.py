@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._runtime.types import Array, Floats
+from ..inputs.labels import read_targets
 from ..inputs.rows import Rows
-from ..inputs.schema import abridged
 from ..model import AdaptedModel
 
 MAX_CELLS = 1 << 28
@@ -48,21 +48,8 @@ def read_numbers(model: AdaptedModel, X: Any, name: str) -> Floats:
 def read_labelled(model: AdaptedModel, X: Any, y: Any, name: str) -> tuple[Floats, Array]:
     """The rows, and for each the position of its label among the model's, or its value for regression."""
     numbers, labels = read_numbers(model, X, name), model._predictor.labels
-    targets = np.asarray(y, object)
-    if targets.shape not in ((len(numbers),), (len(numbers), 1)):
-        raise ValueError(f"The {name} has {len(numbers)} rows, but its y has the shape {targets.shape}.")
-    given = targets.ravel().tolist()
-    if labels is None:
-        if not all(isinstance(value, int | float | np.number) and np.isfinite(value) for value in given):
-            raise ValueError(f"The y of the {name} must be finite numbers for a regression model.")
-        return numbers, np.array(given, float)
-    position = {label: i for i, label in enumerate(labels.tolist())}
-    if unknown := [label for label in dict.fromkeys(given) if label not in position]:
-        raise ValueError(
-            f"The {name} has the labels {abridged(unknown)}, which the model does not know. Its own are "
-            f"{abridged(position)}. Convert them, or leave those rows out."
-        )
-    return numbers, np.array([position[label] for label in given], np.int32)
+    targets = read_targets(y, len(numbers), labels, f"the {name}")
+    return numbers, targets if labels is None else targets.astype(np.int32)
 
 
 def read_training_set(model: AdaptedModel, train: Any) -> tuple[Floats, Array]:
