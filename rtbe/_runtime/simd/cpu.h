@@ -23,8 +23,9 @@ static inline int best_level(void) {
 #ifdef RTBE_EMULATE_AVX512
     return LEVEL_AVX512;
 #else
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") ? LEVEL_AVX512
-                                                                                   : LEVEL_AVX2;
+    /* All that levels.h names. GCC uses VL for scalars in the upper registers even when it is not named. */
+    if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512dq")) return LEVEL_AVX2;
+    return __builtin_cpu_supports("avx512vl") ? LEVEL_AVX512 : LEVEL_AVX2;
 #endif
 #elif defined(RTBE_NEON)
     return LEVEL_BASELINE;

@@ -73,7 +73,7 @@ END_TARGET
 #ifdef RTBE_EMULATE_AVX512
 BEGIN_TARGET("avx2,fma")
 #else
-BEGIN_TARGET("avx512f,avx512dq,avx2,fma")
+BEGIN_TARGET("avx512f,avx512dq,avx512vl,avx2,fma")
 #endif
 #include LOOPS
 END_TARGET
