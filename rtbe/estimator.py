@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.svm import SVC
 from sklearn.utils import Tags, get_tags
@@ -14,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from ._runtime.types import Array, Floats
 from .adaptation import adapt
-from .inputs.schema import Inputs, is_missing
+from .inputs.rows import holds_cells, is_frame
+from .inputs.sets import as_numbers, filled
 from .model import AdaptedModel
 from .options import DEFAULT_CACHE_BYTES
-from .strategies.reference import mean_filled
 
 
 class RTBEClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -76,14 +74,15 @@ class RTBEClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # typ
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit a clone of the estimator, and adapt it."""
-        if hasattr(X, "columns"):
+        if is_frame(X):
             X, y = validate_data(self, X, y, skip_check_array=True)
             y = column_or_1d(y, warn=True)
         else:
-            X = np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else X
-            X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite="allow-nan")
+            X = as_numbers(X, self.missing_values) if holds_cells(X) else X
+            X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite=False)
         check_classification_targets(y)
-        self.estimator_ = clone(self._template()).fit(self._filled(X), y)
+        names = getattr(self, "feature_names_in_", None)
+        self.estimator_ = clone(self._template()).fit(filled(X, names, self.missing_values), y)
         options = self.get_params(deep=False)
         del options["estimator"]
         keeps_data = options.pop("use_data") or self.false_positive_rate is not None
@@ -119,35 +118,7 @@ class RTBEClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # typ
         return self.model_
 
     def _checked(self, X: Any) -> Any:
-        if hasattr(X, "columns") or np.ma.isMaskedArray(X):  # the model matches columns by name itself
+        """The model reads the rows. Plain arrays first get the errors that scikit-learn's users expect."""
+        if is_frame(X) or holds_cells(X):
             return X
-        return validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite="allow-nan")
-
-    def _filled(self, X: Any) -> Any:
-        inputs = Inputs.plain(X.shape[1], getattr(self, "feature_names_in_", None))
-        markers = [list(column.markers) for column in inputs.with_markers(self.missing_values).columns]
-        if hasattr(X, "columns"):
-            return _filled_frame(X, markers)
-        if hasattr(X, "toarray") and not any(markers) and not np.isnan(X.data).any():
-            return X
-        table = (X.toarray() if hasattr(X, "toarray") else X).astype(float)
-        for column, values in zip(table.T, markers, strict=True):
-            numbers = [value for value in values if not isinstance(value, str)]
-            column[np.isin(column, np.array(numbers, X.dtype if X.dtype.kind == "f" else float))] = np.nan
-        return mean_filled(table, np.zeros(table.shape[1]))
-
-
-def _filled_frame(frame: Any, markers: list[list[Any]]) -> Any:
-    columns = {}
-    for name, values in zip(frame.columns, markers, strict=True):
-        cells = frame[name].to_list()
-        holes = [is_missing(cell) or cell in values for cell in cells]
-        known = [cell for cell, hole in zip(cells, holes, strict=True) if not hole] or [0.0]
-        if any(holes):
-            fill = Counter(known).most_common(1)[0][0] if isinstance(known[0], str | bool) else np.mean(known)
-            columns[name] = np.array(
-                [fill if hole else cell for cell, hole in zip(cells, holes, strict=True)]
-            )
-        else:
-            columns[name] = frame[name]
-    return type(frame)(columns)
+        return validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=False)

@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from .._runtime.progress import progress_bar
 from .._runtime.types import Array, Floats, Indices
 from ..inputs.labels import find_classes
+from ..inputs.sets import check_dense_size, read_table
 from ._calibration import calibrate, fit_sigmoids
 from ._description import ClassDescription, Description
 from ._detectors import ClosedFormDetectors
@@ -22,8 +23,6 @@ from ._rows import (
     MIN_POSITIVES,
     Standardiser,
     check_count,
-    check_dense_size,
-    read_rows,
     row_blocks,
     sample_rows,
 )
@@ -66,7 +65,7 @@ def describe(
     check_count("max_class_size", max_class_size, MIN_POSITIVES, MAX_ROWS)
     check_count("max_negatives", max_negatives, MIN_NEGATIVES, MAX_ROWS)
     random = check_random_state(random_state)
-    X = read_rows(X, "X")
+    X = read_table(X, "X")
     labels, codes = find_classes(y, len(X))
     if len(labels) < 2:
         raise ValueError(f"y must have two or more classes, so that each has negatives, got {labels}.")

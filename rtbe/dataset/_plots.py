@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from .._runtime.types import Array
+from ..inputs.sets import read_table
 from ._description import ClassDescription, Description, label_text
-from ._rows import check_count, read_rows
+from ._rows import check_count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -157,7 +158,7 @@ class ConnectivityDisplay:
                 raise ValueError(
                     f"image_shape must be (height, width) or (height, width, 3), got {image_shape}."
                 )
-            images = np.asarray(X) if np.ndim(X) > 2 else read_rows(X, "X")
+            images = np.asarray(X) if np.ndim(X) > 2 else read_table(X, "X")
             if len(images) != shape[0] or images.size != prod(shape):
                 raise ValueError(f"X must hold {shape[0]} pictures of shape {shape[1:]}, got {images.shape}.")
             images = images.reshape(shape)

@@ -1,4 +1,4 @@
-"""Users' rows as checked, standardised numbers, and the limits on their size."""
+"""Sampling and standardising rows, and the limits on their number."""
 
 from __future__ import annotations
 
@@ -7,13 +7,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils import check_array
 
 from .._runtime.types import Array, Floats, Indices
 
 MAX_ROWS = 10_000  # of any matrix that pairs rows with rows
-MAX_VALUES = 2**28  # rows x features held densely at once
 MIN_POSITIVES = 2
 MIN_NEGATIVES = 3  # two are left out at a time
 SPREAD_FLOOR = 0.1  # as a share of the range, so that a feature that hardly ever varies is not blown up
@@ -31,44 +28,6 @@ def check_count(name: str, value: Any, lowest: int, highest: float = np.inf) -> 
     if not lowest <= int(value) <= highest:
         bounds = f"at least {lowest}" if highest == np.inf else f"from {lowest} to {highest:,}"
         raise ValueError(f"{name} must be {bounds}, got {value}.")
-
-
-def check_dense_size(n_rows: int, n_features: int) -> None:
-    if n_rows * n_features > MAX_VALUES:
-        raise ValueError(
-            f"{n_rows:,} rows of {n_features:,} features are more than the {MAX_VALUES:,} values that can "
-            "be held at once. Use fewer rows, or reduce the features first (with TruncatedSVD, say)."
-        )
-
-
-def read_rows(rows: Any, name: str) -> Array:
-    """A 2-D array of real numbers with NaN for what is missing. A numeric array is not copied."""
-    if sparse.issparse(rows):
-        check_dense_size(rows.shape[0], rows.shape[-1])
-        rows = rows.toarray()
-    elif isinstance(rows, np.matrix):
-        rows = np.asarray(rows)
-    elif np.ma.isMaskedArray(rows):
-        rows = np.ma.filled(rows.astype(float), np.nan)
-    elif hasattr(rows, "isna"):  # pandas, where a column of objects may hold pd.NA
-        rows = rows.mask(rows.isna(), np.nan)
-    is_numeric = isinstance(rows, np.ndarray) and rows.dtype.kind in "biuf"
-    try:
-        array: Array = check_array(
-            rows, dtype=None if is_numeric else float, ensure_all_finite=False, ensure_min_samples=0
-        )
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"{name} must be a table of numbers, with a row for each item; flatten images and encode "
-            f"categories first. {str(error).splitlines()[0]}"
-        ) from error
-    for block in row_blocks(*array.shape, entries=2**20):
-        if (infinite := np.isinf(array[block])).any():
-            row, column = np.argwhere(infinite)[0]
-            raise ValueError(
-                f"{name} is infinite in row {block.start + row}, column {column}. Use NaN for no value."
-            )
-    return array
 
 
 def sample_rows(rows: Indices, most: int, random: np.random.RandomState) -> Indices:

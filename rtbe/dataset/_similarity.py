@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 
 from .._runtime.progress import progress_bar
 from .._runtime.types import Array, Floats, Indices
+from ..inputs.sets import check_dense_size, read_table
 from . import _graph
 from ._calibration import calibrate
 from ._detectors import ClosedFormDetectors, exemplar_svms
@@ -18,8 +19,6 @@ from ._rows import (
     MIN_POSITIVES,
     Standardiser,
     check_count,
-    check_dense_size,
-    read_rows,
     row_blocks,
     sample_rows,
 )
@@ -141,9 +140,9 @@ def _read_items(items: Any, name: str) -> tuple[Array, Indices]:
         return np.empty((0, 0)), np.arange(0)
     is_sequence = isinstance(items, list | tuple) or (isinstance(items, np.ndarray) and items.ndim in (1, 3))
     if not (is_sequence and len(items) and np.ndim(items[0]) == 2):
-        rows = read_rows(items, name)
+        rows = read_table(items, name)
         return rows, np.arange(len(rows))
-    groups = [read_rows(item, f"{name}[{index}]") for index, item in enumerate(items)]
+    groups = [read_table(item, f"{name}[{index}]") for index, item in enumerate(items)]
     for index, group in enumerate(groups):
         if not len(group) or group.shape[1] != groups[0].shape[1]:
             raise ValueError(

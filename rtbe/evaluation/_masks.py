@@ -13,8 +13,9 @@ from sklearn.utils import check_random_state
 
 from .._runtime.types import Flags
 from ..dataset._rows import check_count
+from ..inputs.sets import MAX_CELLS
 from ..model import AdaptedModel
-from ._data import MAX_CELLS, read_numbers
+from ._data import read_numbers
 from ._models import as_model, column_groups
 
 Seed = int | np.random.RandomState | None

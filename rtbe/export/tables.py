@@ -36,7 +36,8 @@ def _choice(source: Source, group: str, chosen: str, choices: tuple[str, ...]) -
 def _inputs(source: Source, inputs: Inputs) -> None:
     columns, features = inputs.columns, inputs.features
     kinds = {feature.kind for feature in features}
-    markers = [[] if column.is_text else sorted(column.numeric_markers()) for column in columns]
+    real = np.float32 if source.is_single else np.float64
+    markers = [[] if column.is_text else sorted(column.numeric_markers(real)) for column in columns]
     codes = [list(range(len(c.categories)) if c.is_text else c.categories) for c in columns]
     allowed = [values if column.strict else [] for column, values in zip(columns, codes, strict=True)]
     has = {

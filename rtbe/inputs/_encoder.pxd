@@ -12,8 +12,13 @@ cdef struct Keys:
     Py_ssize_t size
 
 
+cdef enum:
+    HALF, SINGLE, DOUBLE, N_FLOAT_TYPES
+
+
 cdef struct ColumnRules:
     Keys markers
+    Keys roundings[N_FLOAT_TYPES]  # what else the markers become in rows of each type
     Keys allowed  # empty where any value will do
 
 
@@ -31,6 +36,7 @@ cdef class Encoder:
     cdef readonly Py_ssize_t n_indicators  # the features that are present whatever the row holds
     cdef object inputs
     cdef bint plain, has_text
+    cdef bint has_roundings[N_FLOAT_TYPES]
     cdef scaling_loop scale_row
     cdef ColumnRules *columns
     cdef FeatureRecipe *recipes
@@ -40,6 +46,8 @@ cdef class Encoder:
 
     # Write the SVM's features and the bits of their holes. Returns a column whose value is unusable, or -1.
     cdef Py_ssize_t encode(self, const double *row, double *features, uint64_t *holes) noexcept nogil
+    # `encode` knows the markers only as they were given. This puts NaN where a float type has rounded one.
+    cdef const double *blank(self, const double *row, int float_type, double *buffer) noexcept nogil
     cdef object complaint(self, const double *row, Py_ssize_t row_number, Py_ssize_t column)
     # One row in any form as n_columns numbers: its own memory where possible, else `buffer`.
     cdef const double *read_row(self, row, double *buffer) except NULL

@@ -1,5 +1,5 @@
 # distutils: sources = rtbe/_runtime/simd/scaling.c
-"""A user's cells -> a row of numbers -> the SVM's features and their holes. inputs.py holds the recipe."""
+"""A user's cells -> a row of numbers -> the SVM's features and their holes. schema.py holds the recipe."""
 
 from cpython.float cimport PyFloat_AS_DOUBLE
 from libc.math cimport NAN, expm1, isfinite, isinf, isnan, log, log1p
@@ -13,7 +13,7 @@ from .._runtime._common cimport hold, mask_words, reserve
 import numpy as np
 
 from .._runtime._cpu import LEVEL
-from .schema import FEATURE_KINDS, cells_by_position, is_missing
+from .schema import FEATURE_KINDS, TRUTH, cells_by_position, is_missing
 
 cnp.import_array()
 
@@ -22,11 +22,13 @@ cdef enum:
 
 cdef double UNKNOWN_TEXT = -1  # the code of text that is not among a column's categories
 
+FLOAT_TYPES = (np.float16, np.float32, np.float64)  # in the order of HALF, SINGLE and DOUBLE
+
 
 cdef class Encoder:
     def __init__(self, inputs):
         cdef FeatureRecipe *recipe
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, j
         self.inputs, self.arrays = inputs, []
         self.n_columns, self.n_features = len(inputs.columns), len(inputs.features)
         self.words = mask_words(self.n_features)
@@ -40,7 +42,12 @@ cdef class Encoder:
         self.columns = <ColumnRules *>reserve(self.arrays, self.n_columns * sizeof(ColumnRules))
         for i, column in enumerate(inputs.columns):
             if not column.is_text:  # text is checked as it becomes a code
-                self.columns[i].markers = keys_of(self.arrays, column.numeric_markers())
+                markers = column.numeric_markers()
+                self.columns[i].markers = keys_of(self.arrays, markers)
+                for j in range(N_FLOAT_TYPES if markers else 0):
+                    roundings = column.numeric_markers(FLOAT_TYPES[j]) - markers
+                    self.columns[i].roundings[j] = keys_of(self.arrays, roundings)
+                    self.has_roundings[j] |= len(roundings) > 0
                 self.columns[i].allowed = keys_of(self.arrays, column.categories if column.strict else ())
             self.plain &= not (self.columns[i].markers.size or self.columns[i].allowed.size)
 
@@ -90,13 +97,21 @@ cdef class Encoder:
             features[i] = recipe.low if value < recipe.low else recipe.high if value > recipe.high else value
         return -1
 
+    cdef const double *blank(self, const double *row, int float_type, double *buffer) noexcept nogil:
+        cdef Py_ssize_t i
+        if not self.has_roundings[float_type]:
+            return row
+        for i in range(self.n_columns):
+            buffer[i] = blanked(&self.columns[i], float_type, row[i])
+        return buffer
+
     cdef object complaint(self, const double *row, Py_ssize_t row_number, Py_ssize_t column):
         return self.inputs.complaint(row[column], row_number, column)
 
     cdef double read_cell(self, value, Py_ssize_t row_number, Py_ssize_t column) except? -1:
         cdef dict meanings = self.meanings[column]
         if meanings is None and type(value) is float:
-            return PyFloat_AS_DOUBLE(value)
+            return blanked(&self.columns[column], DOUBLE, PyFloat_AS_DOUBLE(value))
         if meanings is not None and isinstance(value, str):
             meaning = meanings.get(value)
             if meaning is not None:
@@ -112,7 +127,11 @@ cdef class Encoder:
         try:
             if isinstance(value, np.complexfloating):
                 raise TypeError("Complex data not supported")
-            return float(value)
+            if isinstance(value, int) or isinstance(value, np.integer):
+                return float(value)
+            if isinstance(value, str) and value.lower() in TRUTH:
+                return TRUTH[value.lower()]
+            return blanked(&self.columns[column], float_type_of(type(value)), float(value))
         except (TypeError, ValueError, OverflowError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"{self.inputs.place(row_number, column)} should hold a number: {error}.") from None
@@ -133,14 +152,14 @@ cdef class Encoder:
                 data, stride = <const char *>cnp.PyArray_DATA(array), cnp.PyArray_STRIDE(array, 0)
                 if cnp.PyArray_TYPE(array) == cnp.NPY_DOUBLE:
                     if stride == sizeof(double):
-                        return <const double *>data
+                        return self.blank(<const double *>data, DOUBLE, buffer)
                     for i in range(self.n_columns):
                         buffer[i] = (<const double *>(data + i * stride))[0]
-                    return buffer
+                    return self.blank(buffer, DOUBLE, buffer)
                 if cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT:
                     for i in range(self.n_columns):
                         buffer[i] = (<const float *>(data + i * stride))[0]
-                    return buffer
+                    return self.blank(buffer, SINGLE, buffer)
         if type(row) is dict and self.names is not None:
             for i in range(self.n_columns):
                 if self.used[i]:
@@ -162,6 +181,22 @@ cdef class Encoder:
         if not 0 <= column < self.n_columns:
             raise IndexError(column)
         return np.array([self.read_cell(cell, first_row + i, column) for i, cell in enumerate(cells)], float)
+
+    def read_array(self, values, dtype, Py_ssize_t first_column=0):
+        """Columns of numbers that the user held as `dtype`, as float64. They are copied only if need be."""
+        cdef int float_type = float_type_of(dtype.type)
+        if dtype.kind != "f" or not self.has_roundings[float_type]:
+            return np.ascontiguousarray(values, np.float64)
+        numbers = np.array(values, np.float64, order="C")
+        cdef double *cells = <double *>cnp.PyArray_DATA(numbers)
+        cdef Py_ssize_t _row, i, width = numbers.shape[1] if numbers.ndim == 2 else 1
+        if not 0 <= first_column <= self.n_columns - width:
+            raise IndexError(first_column)
+        for _row in range(len(numbers)):
+            for i in range(width):
+                cells[i] = blanked(&self.columns[first_column + i], float_type, cells[i])
+            cells += width
+        return numbers
 
     def numbers(self, row):
         """One row in any form, as an array of numbers with one row."""
@@ -193,6 +228,14 @@ cdef class Encoder:
         bits = np.zeros((len(missing), 64 * self.words), bool)
         bits[:, :self.n_features] = missing
         return np.packbits(bits, axis=1, bitorder="little").view("<u8")
+
+
+cdef inline int float_type_of(kind):
+    return HALF if kind is FLOAT_TYPES[HALF] else SINGLE if kind is FLOAT_TYPES[SINGLE] else DOUBLE
+
+
+cdef inline double blanked(const ColumnRules *rules, int float_type, double value) noexcept nogil:
+    return NAN if find(&rules.roundings[float_type], value) >= 0 else value
 
 
 cdef Keys keys_of(list owner, values) except *:

@@ -5,13 +5,14 @@ Only one chunk is converted at a time, so memory does not grow with the rows.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from .._runtime.types import Array, Floats
 from ._encoder import Encoder
-from .schema import Inputs, abridged
+from .schema import Inputs, abridged, cells_by_position
 
 NUMERIC_KINDS = "fiub"
 
@@ -25,12 +26,12 @@ class Rows:
             raise TypeError(
                 "An Arrow table must first become a frame: use its to_pandas, or polars.from_arrow."
             )
-        self._is_frame = hasattr(X, "columns") and hasattr(X, "shape")
+        self._is_frame = is_frame(X)
         if self._is_frame:
             self._frame_positions = _match_columns(list(X.columns), inputs)
         else:
-            X = _as_table(X, len(inputs.columns))
-            width = len(X[0]) if isinstance(X, list | tuple) else X.shape[1]
+            X = as_table(X, len(inputs.columns))
+            width = len(self._in_order(X[0])) if isinstance(X, list | tuple) else X.shape[1]
             if width != len(inputs.columns):
                 raise inputs.width_error(width)
         self._table = X
@@ -48,9 +49,7 @@ class Rows:
         elif hasattr(chunk, "toarray"):
             chunk = chunk.toarray()
         if chunk.dtype.kind in NUMERIC_KINDS and not self._inputs.has_text:
-            if type(chunk) is not np.ndarray:  # asked first, since numpy.ma is slow to import
-                chunk = np.ma.filled(chunk.astype(float), np.nan)
-            return np.ascontiguousarray(chunk, np.float64)
+            return self._encoder.read_array(_unmasked(chunk), chunk.dtype)
         numbers = np.zeros(chunk.shape)
         for column in np.flatnonzero(self._inputs.used).tolist():
             numbers[:, column] = self._read_column(chunk[:, column], start, column)
@@ -59,20 +58,26 @@ class Rows:
     def _sequence_cells(self, chunk: Any, start: int) -> Array:
         cells = np.empty((len(chunk), len(self._inputs.columns)), object)
         for i, row in enumerate(chunk):
-            if not hasattr(row, "__len__") or len(row) != cells.shape[1]:
+            row = self._in_order(row) if hasattr(row, "__len__") else ()
+            if len(row) != cells.shape[1]:
                 raise ValueError(f"Row {start + i} does not have the {cells.shape[1]} features of the first.")
-            cells[i] = row.tolist() if isinstance(row, np.ndarray) else list(row)
+            cells[i] = row
         return cells
+
+    def _in_order(self, row: Any) -> Any:
+        """A row in a list is read as it would be alone: by name, if it has names."""
+        return row if type(row) in (list, tuple) else cells_by_position(row, self._inputs)
 
     def _frame_numbers(self, start: int, stop: int | None) -> Floats:
         used = np.flatnonzero(self._inputs.used).tolist()
         is_pandas = hasattr(self._table, "iloc")
         frame = (self._table.iloc if is_pandas else self._table)[start:stop, self._frame_positions]
         numbers = np.zeros((frame.shape[0], len(self._inputs.columns)))
-        plain = is_pandas and all(dtype.kind in NUMERIC_KINDS for dtype in set(frame.dtypes))
-        if plain and not self._inputs.has_text:
+        dtypes = list(set(frame.dtypes)) if is_pandas and not self._inputs.has_text else []
+        is_numeric = bool(dtypes) and all(dtype.kind in NUMERIC_KINDS for dtype in dtypes)
+        if is_numeric and (len(dtypes) == 1 or not self._inputs.has_markers):  # those go by a column's type
             numbers[:, used] = frame.to_numpy(np.float64, na_value=np.nan)
-            return numbers
+            return self._encoder.read_array(numbers, dtypes[0])
         for i, column in enumerate(used):
             series = frame.iloc[:, i] if is_pandas else frame[:, i]
             numbers[:, column] = self._read_column(series.to_numpy(), start, column)
@@ -85,8 +90,35 @@ class Rows:
                 f"{self._inputs.describe(column)} has the type {values.dtype}."
             )
         if values.dtype.kind in NUMERIC_KINDS and not self._inputs.columns[column].is_text:
-            return values
+            return self._encoder.read_array(_unmasked(values), values.dtype, column)
         return self._encoder.read_cells(values.tolist(), start, column)
+
+
+class NumberRows(Rows):
+    """Rows that have been read already, so that text categories are not read as numbers twice."""
+
+    def __init__(self, numbers: Floats) -> None:
+        self._table = numbers
+
+    def numbers(self, start: int = 0, stop: int | None = None) -> Floats:
+        chunk: Floats = self._table[start:stop]
+        return chunk
+
+
+def is_frame(X: Any) -> bool:
+    return hasattr(X, "columns") and hasattr(X, "shape") and not hasattr(X, "column_names")
+
+
+def holds_cells(X: Any) -> bool:
+    """Whether these are rows of Python values, text or masked entries, and not of plain numbers."""
+    if isinstance(X, np.ndarray):
+        return X.dtype.kind in "OU" or hasattr(X, "mask")
+    return isinstance(X, list | tuple)
+
+
+def _unmasked(values: Array) -> Array:
+    # Asked first, since numpy.ma is slow to import.
+    return values if type(values) is np.ndarray else np.ma.filled(values.astype(float), np.nan)
 
 
 def _match_columns(names: list[Any], inputs: Inputs) -> list[int]:
@@ -105,12 +137,12 @@ def _match_columns(names: list[Any], inputs: Inputs) -> list[int]:
     return [position[name] for name in wanted]
 
 
-def _as_table(X: Any, width: int) -> Any:
+def as_table(X: Any, width: int) -> Any:
     """Something two-dimensional that can be sliced by row."""
     if isinstance(X, list | tuple):
         if not X:
             return np.empty((0, width))
-        if isinstance(X[0], list | tuple) or np.ndim(X[0]) == 1:
+        if isinstance(X[0], list | tuple | Mapping) or np.ndim(X[0]) == 1:
             return X
     table = X.tocsr() if hasattr(X, "tocsr") else np.asanyarray(X)
     if table.ndim != 2:

@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._runtime.types import Flags, Indices
+from .._runtime.errors import InputError, Place
+from .._runtime.types import Array, Flags, Indices
 
 FEATURE_KINDS = ("number", "box_cox", "yeo_johnson", "table", "indicator")
 MAX_FEATURES = 1_000_000
+TRUTH = {"false": 0.0, "true": 1.0}  # a boolean that has become text, as in CSV and in Dask's columns
 
 
 def is_missing(value: object) -> bool:
@@ -36,26 +38,39 @@ class Column(NamedTuple):
         return bool(self.categories) and isinstance(self.categories[0], str)
 
     def is_marker(self, value: object) -> bool:
-        return isinstance(value, str | int | float | np.number) and value in self.markers
+        if isinstance(value, float | np.floating) and self.markers:
+            return float(value) in self.numeric_markers(type(value))
+        return isinstance(value, str | int | np.number) and value in self.markers
 
-    def numeric_markers(self) -> set[float]:
-        """The markers that are numbers, also as float32 rows would hold them."""
+    def numeric_markers(self, dtype: Any = None) -> set[float]:
+        """The markers that are numbers: as they were given, or as rows of this type hold them.
+
+        That is NumPy's ``==``, but for float64 rows, which may have been float32 before.
+        """
         exact = [marker for marker in self.markers if not isinstance(marker, str)]
-        return {*exact, *(float(np.float32(marker)) for marker in exact if 1e-30 < abs(marker) < 3.4e38)}
+        if not exact or dtype is None or np.dtype(dtype).kind != "f":
+            return set(exact)
+        is_narrow = np.dtype(dtype).itemsize < 8
+        with np.errstate(over="ignore", under="ignore"):
+            rounded = np.array(exact).astype(dtype if is_narrow else np.float32).tolist()
+        return set(rounded) if is_narrow else {*exact, *(x for x in rounded if 0 < abs(x) < math.inf)}
 
     def meanings(self) -> dict[str, float] | None:
         """The number that each known text stands for."""
         codes = {text: float(code) for code, text in enumerate(self.categories) if isinstance(text, str)}
         return codes | {text: math.nan for text in self.markers if isinstance(text, str)} or None
 
-    def with_marker(self, marker: object) -> Column:
-        if is_missing(marker):
-            return self
-        if not isinstance(marker, str | int | float | np.integer | np.floating):
-            raise TypeError(f"A missing value must be one number or one string, not {marker!r}.")
-        return self._replace(
-            markers=(*self.markers, str(marker) if isinstance(marker, str) else float(marker))
-        )
+    def with_marker(self, given: Any) -> Column:
+        """This column with one more marker, or with a list of them."""
+        given = given.tolist() if isinstance(given, np.ndarray) else given
+        markers = dict.fromkeys(self.markers)
+        for marker in given if isinstance(given, list | tuple | set | frozenset | range) else [given]:
+            if is_missing(marker):
+                continue
+            if not isinstance(marker, str | int | float | np.integer | np.floating):
+                raise TypeError(f"A missing value must be one number or one string, not {marker!r}.")
+            markers[str(marker) if isinstance(marker, str) else float(marker)] = None
+        return self._replace(markers=tuple(markers))
 
 
 class Feature(NamedTuple):
@@ -142,6 +157,10 @@ class Inputs:
         return any(column.is_text for column in self.columns)
 
     @cached_property
+    def has_markers(self) -> bool:
+        return any(column.markers for column in self.columns)
+
+    @cached_property
     def keys(self) -> list[Any]:
         """What users call each column: its name, else its index."""
         return [column.name if self.has_names else i for i, column in enumerate(self.columns)]
@@ -175,7 +194,7 @@ class Inputs:
         )
 
     def with_markers(self, missing_values: object) -> Inputs:
-        """These inputs, with one more marker of a missing value for every column or for some."""
+        """These inputs, with one or several more markers of a missing value, for all columns or some."""
         columns = list(self.columns)
         if isinstance(missing_values, Mapping):
             for key, marker in missing_values.items():
@@ -188,9 +207,8 @@ class Inputs:
     def describe(self, column: int) -> str:
         return f"column {self.keys[column]!r}"
 
-    def place(self, row: int, column: int) -> str:
-        """A cell's place, to start a message. A row given alone has the number -1."""
-        return f"Row {row}, {self.describe(column)}" if row >= 0 else f"The row's {self.describe(column)}"
+    def place(self, row: int, column: int) -> Place:
+        return Place(row, column, self.describe(column))
 
     def complaint(self, value: object, row: int, column: int) -> ValueError:
         """Why a value cannot be used."""
@@ -204,7 +222,7 @@ class Inputs:
             )
         else:
             problem = f"holds {value!r}, which is outside the range of the model's power or log transform"
-        return ValueError(f"{self.place(row, column)} {problem}.")
+        return InputError(self.place(row, column), f" {problem}.")
 
     def width_error(self, width: int) -> ValueError:
         return ValueError(
@@ -230,7 +248,7 @@ def cells_by_position(row: Any, inputs: Inputs) -> tuple[object, ...]:
     if type(row) is list:
         return tuple(row)
     if hasattr(row, "columns") and len(row) == 1:
-        named = {name: np.asarray(row[name], object)[0] for name in row.columns}
+        named = {name: _cells(row[name])[0] for name in row.columns}
         row = named if inputs.has_names and any(isinstance(name, str) for name in named) else row.to_numpy()
     elif hasattr(row, "_asdict") and inputs.has_names and any(key in row._fields for key in inputs.keys):
         row = row._asdict()
@@ -244,9 +262,18 @@ def cells_by_position(row: Any, inputs: Inputs) -> tuple[object, ...]:
             return tuple(row[key] if key in keys else None for key in inputs.keys)
     if hasattr(row, "toarray"):
         row = row.toarray()
-    cells = row if isinstance(row, np.ma.MaskedArray) else np.asarray(row, object)
+    cells = _cells(row)
     if cells.ndim == 2 and len(cells) == 1:
         cells = cells[0]
     if cells.ndim != 1:
         raise ValueError(f"Expected one row, but got the shape {cells.shape}. Use predict for many rows.")
-    return tuple(cells.tolist())
+    return tuple(cells) if cells.dtype.kind == "f" else tuple(cells.tolist())
+
+
+def _cells(values: Any) -> Array:
+    """Narrow floats keep their type, since markers are compared in it."""
+    if isinstance(values, np.ma.MaskedArray):
+        return values
+    if hasattr(values, "dtype") and (array := np.asarray(values)).dtype.char in "ef":
+        return array
+    return np.asarray(values, object)

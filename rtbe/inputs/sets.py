@@ -1,0 +1,135 @@
+"""Sets of rows that are held whole: `data=`, test and training sets, and what `dataset` measures."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from .._runtime.errors import Argument, InputError
+from .._runtime.types import Array, Flags, Floats
+from ._encoder import Encoder
+from .rows import NUMERIC_KINDS, Rows, as_table, holds_cells, is_frame
+from .schema import Column, Inputs, is_missing
+
+MAX_CELLS = 1 << 28
+BLOCK_CELLS = 1 << 20
+
+
+def check_dense_size(n_rows: int, n_columns: int) -> None:
+    if n_rows * n_columns > MAX_CELLS:
+        raise ValueError(
+            f"{n_rows:,} rows of {n_columns:,} features are more than the limit of {MAX_CELLS:,} values that "
+            "can be held at once. Pass a sample, or reduce the features first (with TruncatedSVD, say)."
+        )
+
+
+def read_numbers(X: Any, inputs: Inputs, encoder: Encoder, name: str) -> Floats:
+    """A copy of the rows in a model's columns, with codes for text and NaN in every hole, however marked."""
+    rows = _not_empty(X, inputs, encoder, name)
+    check_dense_size(len(rows), len(inputs.columns))
+    numbers = np.array(rows.numbers())
+    encoder.features(numbers)  # a bad cell is an error even if a mask would hide it later
+    for values, column in zip(numbers.T, inputs.columns, strict=True):
+        if column.markers and not column.is_text:
+            values[np.isin(values, list(column.numeric_markers()))] = np.nan
+    numbers[:, ~inputs.used] = 0
+    return numbers
+
+
+def read_features(X: Any, inputs: Inputs, name: str = "data") -> Floats:
+    """The rows as a model's features, with NaN in the holes."""
+    encoder = Encoder(inputs)
+    features = encoder.features(_not_empty(X, inputs, encoder, name).numbers())
+    if (abs(features) > 1e100).any():
+        raise InputError(
+            f"There is a huge value in {name}. If such values mark missing data, pass them as ",
+            Argument("missing_values"),
+            ".",
+        )
+    return features
+
+
+def _not_empty(X: Any, inputs: Inputs, encoder: Encoder, name: str) -> Rows:
+    rows = X if isinstance(X, Rows) else Rows(X, inputs, encoder)
+    if not len(rows):
+        raise ValueError(f"{name.capitalize()} is empty: it has no rows.")
+    return rows
+
+
+def read_table(X: Any, name: str) -> Array:
+    """Rows that come with no model, as real numbers with NaN in the holes. A numeric array is not copied."""
+    try:
+        table = X if is_frame(X) else as_table(np.asarray(X) if hasattr(X, "column_names") else X, 0)
+        if hasattr(table, "toarray"):
+            check_dense_size(*table.shape)
+            table = table.toarray()
+        if is_frame(table) or holds_cells(table) or table.dtype.kind not in NUMERIC_KINDS:
+            table = as_numbers(table)
+        if not table.shape[1]:
+            raise ValueError("It has no columns.")
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"{name} must be a table of numbers, with a row for each item; flatten images and encode "
+            f"categories first. {error}"
+        ) from error
+    step = BLOCK_CELLS // table.shape[1] + 1
+    for start in range(0, len(table), step):
+        if (infinite := np.isinf(table[start : start + step])).any():
+            row, column = np.argwhere(infinite)[0]
+            raise ValueError(
+                f"{name} is infinite in row {start + row}, column {column}. Use NaN for no value."
+            )
+    return np.asarray(table)
+
+
+def as_numbers(X: Any, missing_values: object = None) -> Floats:
+    """Rows with no categories and no model. In a list of dicts or Series the first row gives the order."""
+    table = X if is_frame(X) else as_table(X, 0)
+    if isinstance(table, list | tuple):
+        names: list[Any] = list(table[0].keys()) if hasattr(table[0], "keys") else [None]
+        inputs = Inputs.plain(len(table[0]), names if all(isinstance(name, str) for name in names) else None)
+    else:
+        inputs = Inputs.plain(table.shape[1])
+    inputs = inputs.with_markers(missing_values)
+    return Rows(table, inputs, Encoder(inputs)).numbers()
+
+
+def filled(X: Any, names: Any, missing_values: object) -> Any:
+    """An array, sparse matrix or frame to train on, with a column's mean or commonest value in its holes."""
+    columns = Inputs.plain(X.shape[1], names).with_markers(missing_values).columns
+    if is_frame(X):
+        return type(X)({name: _filled_series(X[name], c) for name, c in zip(X.columns, columns, strict=True)})
+    if hasattr(X, "toarray"):
+        if not any(column.markers for column in columns) and not np.isnan(X.data).any():
+            return X
+        X = X.toarray()
+    table = X.astype(float)
+    for values, given, column in zip(table.T, X.T, columns, strict=True):
+        holes = _holes(given, column)
+        values[holes] = 0 if holes.all() else values[~holes].mean()
+    return table
+
+
+def _filled_series(series: Any, column: Column) -> Any:
+    values = series.to_numpy()
+    holes = _holes(values, column)
+    if not holes.any():
+        return series
+    cells = series.to_list()
+    known = [cell for cell, hole in zip(cells, holes, strict=True) if not hole] or [0.0]
+    is_categorical = hasattr(series, "iloc") and series.dtype == "category" and not holes.all()
+    if is_categorical or isinstance(known[0], str | bool):
+        fill = Counter(known).most_common(1)[0][0]
+    else:
+        fill = np.mean(known)
+    if is_categorical:
+        return series.mask(holes, fill)
+    return np.array([fill if hole else cell for cell, hole in zip(cells, holes, strict=True)])
+
+
+def _holes(values: Array, column: Column) -> Flags:
+    if values.dtype.kind in NUMERIC_KINDS:
+        return np.isnan(values) | np.isin(values, list(column.numeric_markers(values.dtype)))
+    return np.array([is_missing(cell) or column.is_marker(cell) for cell in values], bool)
