@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from .._runtime.errors import Argument, InputError
 from .._runtime.types import Floats
 from ..inputs.schema import MAX_FEATURES, Feature, Inputs, abridged
 from ..scorers.machine import KERNELS, MAX_CLASSES, Link, Machine, check_size, pair_outputs
@@ -150,6 +152,11 @@ def read_libsvm(
     ------
     ValueError
         With the line's number, if a file is damaged or truncated.
+
+    Warns
+    -----
+    UserWarning
+        If a file's last line has no end, or the range file lacks an index 0 that the model uses.
     """
     if zero_based not in (True, False, "auto"):
         raise ValueError(f'zero_based must be True, False or "auto", not {zero_based!r}.')
@@ -157,7 +164,8 @@ def read_libsvm(
         isinstance(n_features, int | np.integer) and 0 <= n_features <= MAX_FEATURES
     ):
         raise ValueError(f"n_features must be an integer from 0 to {MAX_FEATURES:,}, not {n_features!r}.")
-    lines = _read_lines(Path(path))
+    doubts: list[str] = []
+    lines = _read_lines(Path(path), doubts)
     header = Header(Path(path), lines)
     svm_type, kernel = header.choice("svm_type", SCHEMES), header.choice("kernel_type", KERNELS)
     is_classifier = SCHEMES[svm_type] == "pairs"
@@ -165,9 +173,16 @@ def read_libsvm(
     n_weights, n_outputs = (n_classes - 1, n_classes * (n_classes - 1) // 2) if is_classifier else (1, 1)
     weights, entries = _read_vectors(header, list(lines), n_weights)
 
-    ranges = None if scale is None else _read_ranges(Path(scale))
+    ranges = None if scale is None else _read_ranges(Path(scale), doubts)
     names = None if feature_names is None else list(feature_names)
     indices = {index for vector in entries for index in vector}
+    if ranges is not None and 0 in indices and 0 not in ranges.bounds:
+        ranges.bounds[0] = ranges.lower, ranges.upper
+        doubts.append(
+            f"{scale} has no range for the index 0, since svm-scale scales that column but never stores how. "
+            "The first column must arrive scaled, unless you add the line '0 LEAST GREATEST' with its range "
+            "in the training data."
+        )
     first, width = _extent(
         indices, ranges, zero_based, len(names) if n_features is None and names else n_features
     )
@@ -193,6 +208,8 @@ def read_libsvm(
     if is_classifier and {"probA", "probB"} & header.lines.keys():
         slopes, offsets = (tuple(header.numbers(key, float, n_outputs)) for key in ("probA", "probB"))
         link = Link("coupled_direct", slopes, offsets)
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=2)
     return Machine(
         inputs=inputs,
         scheme=SCHEMES[svm_type],
@@ -214,7 +231,7 @@ def read_libsvm(
     )
 
 
-def _read_lines(path: Path) -> Iterator[Line]:
+def _read_lines(path: Path, doubts: list[str]) -> Iterator[Line]:
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -222,7 +239,9 @@ def _read_lines(path: Path) -> Iterator[Line]:
             f"{path} is not UTF-8 text, as LIBSVM writes it (byte {error.start}). A model saved by rtbe "
             "opens with rtbe.load."
         ) from None
-    split = (line.split() for line in text.split("\n"))
+    split = [line.split() for line in text.split("\n")]
+    if split[-1]:  # a cut there leaves fewer entries or a shorter number, and nothing else shows it
+        doubts.append(f"{path}, line {len(split)} has no end, so the file may have been cut short inside it.")
     return (Line(path, number, words) for number, words in enumerate(split, 1) if words)
 
 
@@ -258,14 +277,16 @@ def _check_proportion(header: Header, entries: list[dict[int, float]], n_more_ro
     """One wrong digit in an index must not make a small file fill the memory with zeros."""
     n_values = (len(entries) + n_more_rows + WORKING_ROWS) * width
     if n_values > SMALL_VALUES + MAX_ZEROS_PER_ENTRY * sum(map(len, entries)):
-        raise ValueError(
+        raise InputError(
             f"{header.end.path} holds few values, yet its indices make it {width:,} features wide, which "
-            f"takes about {8 * n_values >> 20:,} MB. If that is no mistake, pass n_features={width}."
+            f"takes about {8 * n_values >> 20:,} MB. If that is no mistake, pass ",
+            Argument("n_features", width),
+            ".",
         )
 
 
-def _read_ranges(path: Path) -> Ranges:
-    lines = list(_read_lines(path))
+def _read_ranges(path: Path, doubts: list[str]) -> Ranges:
+    lines = list(_read_lines(path, doubts))
     if lines and lines[0].words == ["y"]:
         lines = lines[3:]
     if len(lines) < 2 or lines[0].words != ["x"]:

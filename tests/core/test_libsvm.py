@@ -3,6 +3,8 @@
 import ctypes
 import subprocess
 import sys
+import warnings
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -121,13 +123,48 @@ def test_a_range_file_with_a_y_section_and_a_constant_feature(write):
     "text",
     [
         MODEL.replace("\n", "\r\n"),
-        MODEL.rstrip(),
         "\ufeff" + MODEL + "\n\n",
         MODEL.replace("0.25", "2.5E-1").replace("1:1 ", "1:1.0 ").replace(" ", " \t"),
     ],
 )
 def test_files_as_people_save_them(write, text):
     assert_matches_libsvm(write(MODEL, "clean"), rtbe.adapt(write(text)), ROWS)
+
+
+def test_a_last_line_with_no_end_warns(write):
+    with pytest.warns(UserWarning, match="line 12 has no end"):
+        assert_matches_libsvm(write(MODEL, "clean"), rtbe.adapt(write(MODEL.rstrip())), ROWS)
+    for cut in range(2, len("-1 1:-1 2:0.25\n")):
+        with suppress(ValueError), warnings.catch_warnings(record=True, action="always") as caught:
+            rtbe.read_libsvm(write(MODEL[:-cut]))
+            assert len(caught) == 1
+    with pytest.warns(UserWarning, match="range, line 5 has no end"):
+        rtbe.read_libsvm(write(MODEL), scale=write("x\n-1 1\n1 0 10\n2 0 10\n3 0 1", "range"))
+
+
+def test_a_zero_based_model_with_the_range_file_that_svm_scale_writes(write):
+    path, ranges = write(MODEL.replace(" 1:", " 0:")), "x\n-1 1\n2 0 4\n3 0 4\n"
+    raw = np.random.default_rng(0).uniform(0, 4, (20, 4))
+    scaled = (raw / 2 - 1) * [1, 0, 1, 1]
+    with pytest.warns(UserWarning, match="no range for the index 0"):
+        model = rtbe.adapt(rtbe.read_libsvm(path, scale=write(ranges, "range")))
+    assert_matches_libsvm(path, model, scaled, 0, raw=np.column_stack([scaled[:, 0], raw[:, 1:]]))
+    with warnings.catch_warnings(action="error"):
+        model = rtbe.adapt(rtbe.read_libsvm(path, scale=write(ranges + "0 0 4\n", "range")))
+    assert_matches_libsvm(path, model, scaled, 0, raw=raw)
+
+
+def test_the_documented_way_to_the_labels_of_svm_predict_b_1(tmp_path):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 3)), rng.choice([9, -1, 4], 200)
+    svmutil.svm_save_model(str(tmp_path / "model"), svmutil.svm_train(y.tolist(), X.tolist(), "-q -b 1"))
+    theirs = svmutil.svm_predict([], X.tolist(), svmutil.svm_load_model(str(tmp_path / "model")), "-q -b 1")[
+        0
+    ]
+    model = rtbe.adapt(tmp_path / "model")
+    assert (
+        model.classes_[model.predict_proba(X).argmax(axis=1)].tolist() == theirs != model.predict(X).tolist()
+    )
 
 
 def test_width_and_first_index(write):
