@@ -8,7 +8,7 @@
     blocks.py     bytes -> blocks of lines; header.py finds the table in them
     layout.py     which of a file's columns is which of the model's
     columns.py    a file's columns -> the model's rows; cells.py reads one cell's text
-    predict.py    chunks -> answers, which output.py writes as CSV
+    predict.py    chunks -> answers, which output.py writes as CSV or Parquet to what destination.py opens
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ import sys
 from importlib.util import find_spec
 
 EXTRA = ("click", "pyarrow", "tqdm")
+ENDING_SIGNALS = ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGALRM", "SIGUSR1", "SIGUSR2", "SIGXCPU", "SIGBREAK")
 
 
 def main() -> None:
@@ -33,5 +34,13 @@ def main() -> None:
     else:
         from .commands import rtbe
 
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # removes a half-written file
+        for number in (getattr(signal, name) for name in ENDING_SIGNALS if hasattr(signal, name)):
+            if signal.getsignal(number) == signal.SIG_DFL:  # nohup's choice stands
+                signal.signal(number, _leave)
         rtbe(prog_name="rtbe")
+
+
+def _leave(number: int, frame: object) -> None:
+    """By an exception, so that a half-written file is removed. A second signal must not cut that short."""
+    if not isinstance(sys.exception(), SystemExit):
+        sys.exit(128 + number)

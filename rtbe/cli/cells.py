@@ -8,11 +8,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from .._runtime.types import Array
-from ..inputs.schema import Column, abridged
+from ..inputs.schema import TRUTH, Column, abridged
 from .layout import tidied
 
 MISSING = ("", "NA", "NaN", "nan", "?")
-TRUTH = {"false": 0.0, "true": 1.0}
 NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)", re.ASCII | re.IGNORECASE)
 MARKED = re.compile(r"[+-]?(?:[\d.,\xa0\u202f]*\d)?([.,])\d+(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
 GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*", re.ASCII)  # 1,234: a thousand, or one?
@@ -22,6 +21,12 @@ OTHER_MARK = {".": ",", ",": "."}
 def looks_numeric(text: str) -> bool:
     """Whether a cell is a number under either decimal mark."""
     return bool(NUMBER.fullmatch(text.strip().replace(",", ".")) or MARKED.fullmatch(text.strip()))
+
+
+def are_booleans(texts: Iterable[str | None], column: Column) -> bool:
+    """A "true" among numbers is a mistake."""
+    words = ((text or "").strip() for text in texts)
+    return all(word.lower() in TRUTH or word in (*MISSING, *column.markers) for word in words)
 
 
 class Notation:
@@ -43,12 +48,12 @@ class Notation:
         elif self._point_is_usual and any(match[1] == "." for match in marked):
             self.decimal = "."
 
-    def number(self, text: str, column: Column) -> float:
+    def number(self, text: str, column: Column, is_boolean: bool = False) -> float:
         """Raises a ValueError whose message goes on from the cell's place."""
         word = text.strip()
         if word in MISSING or word in column.markers:
             return math.nan
-        if column.categories and {*column.categories} <= {0, 1} and word.lower() in TRUTH:
+        if (is_boolean or (column.categories and {*column.categories} <= {0, 1})) and word.lower() in TRUTH:
             return TRUTH[word.lower()]
         plain = word.replace("\N{MINUS SIGN}", "-")
         mark = self.decimal

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from .._runtime.types import Array
-from ..inputs.schema import abridged
-from .cells import MISSING, Notation, looks_numeric
+from ..inputs.schema import Column, abridged
+from .cells import MISSING, Notation, are_booleans, looks_numeric
 from .layout import Chunk, Layout, Request, tidied
 
 
@@ -28,23 +30,31 @@ def as_text(array: Any) -> Any:
     return text.fill_null("") if text.null_count else text
 
 
-def _as_numbers(array: Any) -> Any:
-    return (array if array.type == pa.float64() else array.cast(pa.float64(), safe=False)).to_numpy(False)
-
-
-class _NoPandas:
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name)
+def _as_numbers(array: Any, column: Column) -> Array:
+    if pa.types.is_decimal(array.type):  # Arrow's own cast misses the float nearest to 0.3
+        array = array.cast(pa.string())
+    elif array.type in (pa.float16(), pa.float32()):
+        narrow = array.to_numpy(False)
+        return np.where(np.isin(narrow, list(column.numeric_markers(narrow.dtype))), np.nan, narrow)
+    numbers: Array = (array if array.type == pa.float64() else array.cast(pa.float64(), False)).to_numpy(
+        False
+    )
+    return numbers
 
 
 def keep_pandas_out() -> None:
-    """Arrow looks for pandas once, on its first conversion. Importing it would double a small file's time."""
-    sys.meta_path.insert(0, finder := _NoPandas())
+    """Arrow looks for pandas once, on its first conversion. Importing it would double a small file's time.
+
+    None in sys.modules would be the usual way, but Arrow's compiled import takes that for the module.
+    """
+    if "pandas" in sys.modules or (spec := find_spec("pandas")) is None or spec.origin is None:
+        return
+    folder, path = Path(spec.origin).parents[1], sys.path
+    sys.path = [entry for entry in path if Path(entry) != folder]
     try:
         pa.array([0.0])
     finally:
-        sys.meta_path.remove(finder)
+        sys.path = path
 
 
 class Converter:
@@ -55,6 +65,7 @@ class Converter:
         self.notation = Notation(request.decimal, request.thousands, point_is_usual)
         self.rules = {position: layout.inputs.columns[column] for position, column in layout.features.items()}
         self._warned: set[int] = set()
+        self._numeric: set[int] = set()  # the columns that have shown a number
 
     def chunk(self, columns: Sequence[Any], place: Callable[[int], str], n_bytes: int) -> Chunk:
         """Each column is numbers or text."""
@@ -71,18 +82,28 @@ class Converter:
                 words = [tidied(text or "") for text in written[position]]
                 cells[:, column] = [None if word in MISSING else word for word in words]
             elif position in written:
+                is_boolean = position not in self._numeric and are_booleans(
+                    written[position], rules[position]
+                )
+                if not is_boolean:
+                    self._numeric.add(position)
                 for row, text in enumerate(written[position]):
                     try:
-                        cells[row, column] = self.notation.number(text or "", rules[position])
+                        cells[row, column] = self.notation.number(text or "", rules[position], is_boolean)
                     except ValueError as objection:
                         faults.append((row, position, str(objection)))
                         break
             else:
-                cells[:, column] = _as_numbers(columns[position])
+                cells[:, column] = _as_numbers(columns[position], rules[position])
+                if columns[position].null_count < len(cells):
+                    self._numeric.add(position)
         if faults:
             row, position, problem = min(faults)
             raise ValueError(f"{place(row)}, {layout.describe(position)} {problem}")
-        return Chunk(cells, {i: as_text(columns[i]) for i in layout.others}, place, n_bytes)
+        for position, column in layout.features.items():
+            if rules[position].categories and not rules[position].is_text and self._may_warn(position):
+                self._check_categories(cells[:, column].astype(float), position, place)
+        return Chunk(cells, {i: columns[i] for i in layout.others}, place, n_bytes)
 
     def _is_new_text(self, texts: list[str | None], position: int) -> bool:
         """A word among numbers is still an error."""
@@ -100,12 +121,25 @@ class Converter:
         for code, text in enumerate(encoded.dictionary.to_pylist()):
             word = text if text in known else tidied(text)
             meanings.append(known.get(word, word))
-            if word not in known and not column.strict and position not in self._warned:
-                self._warned.add(position)
-                print(
-                    f"Warning: {place(int(np.argmax(codes == code)))}, {self.layout.describe(position)} "
-                    f"holds {word[:60]!r}, not one of {abridged(column.categories)}. It and any others count "
-                    "as unknown categories, not as missing.",
-                    file=sys.stderr,
-                )
+            if word not in known and self._may_warn(position):
+                self._warn(word[:60], position, place(int(np.argmax(codes == code))))
         return np.asarray(np.array(meanings, object)[codes])
+
+    def _check_categories(self, numbers: Array, position: int, place: Callable[[int], str]) -> None:
+        column = self.rules[position]
+        known = np.array([*column.categories, *column.numeric_markers(float)], float)
+        if len(rows := np.flatnonzero(np.isfinite(numbers) & ~np.isin(numbers, known))):
+            self._warn(float(numbers[rows[0]]), position, place(int(rows[0])))
+
+    def _may_warn(self, position: int) -> bool:
+        """Once for each column, unless an unknown category is an error there."""
+        return not self.rules[position].strict and position not in self._warned
+
+    def _warn(self, value: str | float, position: int, place: str) -> None:
+        self._warned.add(position)
+        print(
+            f"Warning: {place}, {self.layout.describe(position)} holds {value!r}, not one of "
+            f"{abridged(self.rules[position].categories)}. It and any others count as unknown categories, "
+            "not as missing.",
+            file=sys.stderr,
+        )

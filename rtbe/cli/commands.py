@@ -5,25 +5,30 @@ from __future__ import annotations
 import os
 import re
 import sys
+import warnings
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 import pyarrow as pa
 
 from .. import __version__
 from .._runtime import _cpu
+from .._runtime.errors import Argument, Part, reworded
 from ..inputs._encoder import Encoder
 from ..options import STRATEGIES
 from .columns import keep_pandas_out
+from .destination import as_path, protect, refuse_terminal, streaming
 from .flags import FILE, FILE_OR_INPUT, MISSING_VALUES, model_flags, table_flags
 from .layout import Request
 from .models import ModelFlags, open_model
-from .output import label_cells, spelled, write_header, write_lines
+from .output import TextWriter
 from .predict import predict_file
 from .tables import read_labelled
 
-OUT = click.Path(dir_okay=False, readable=False)
+OUT = click.Path(dir_okay=False, readable=False, allow_dash=True)
 # The library's advice, in the command line's words.
 IN_FLAGS = {
     r'\b(strategy|dtype|loss)="(\w+)"( to adapt)?': r"--\1 \2",
@@ -34,17 +39,40 @@ IN_FLAGS = {
 }
 
 
-class Commands(click.Group):
+class Command(click.Command):
+    """Guards every file that a command is given, and words the library's errors and warnings for a shell."""
+
     def invoke(self, ctx: click.Context) -> Any:
+        given = [(p.type, ctx.params[p.name]) for p in self.params if p.name and ctx.params.get(p.name)]
+        n_piped = given.count((FILE_OR_INPUT, "-"))
+        if n_piped > 1:
+            raise click.UsageError("Only one file can come from standard input.")
+        inputs = [path for kind, path in given if kind is FILE or (kind is FILE_OR_INPUT and path != "-")]
         try:
-            return super().invoke(ctx)
+            protect(ctx.params.get("out", "-"), inputs, reads_standard_input=bool(n_piped))
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_: click.echo(f"Warning: {message}", err=True)
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # the reader has had enough, as head does: click leaves quietly
         except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
-            message = str(error) or type(error).__name__
+            message = str(reworded(error, _as_flag)) or type(error).__name__
             for python, shell in IN_FLAGS.items():
                 message = re.sub(python, shell, message)
             raise click.ClickException(message) from error
+
+
+def _as_flag(part: Part) -> Part:
+    if not isinstance(part, Argument):
+        return part
+    if part.name == "data":
+        return "--data FILE --target COLUMN"
+    flag = "--" + part.name.replace("_", "-")
+    return flag if part.value is None else f"{flag} {part.value}"
+
+
+class Commands(click.Group):
+    command_class = Command
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -60,7 +88,7 @@ def rtbe() -> None:
 @rtbe.command()
 @click.argument("model", type=FILE)
 @click.argument("rows", type=FILE_OR_INPUT)
-@click.option("-o", "--out", type=OUT, default="-", help="[default: standard output]")
+@click.option("-o", "--out", type=OUT, default="-", help="CSV, .tsv or .parquet.  [default: standard output]")
 @click.option("--mask-risk", is_flag=True, help="Add how much each row's holes harm the model.")
 @click.option("--max-risk", type=click.FloatRange(0, 1), help="Add 'abstain', true above this risk.")
 @model_flags
@@ -74,12 +102,11 @@ def predict(
     flags: ModelFlags,
     request: Request,
 ) -> None:
-    """Write CSV with a label and its risk for each row.
+    """Write a label and its risk for each row.
 
     Regression gives value and std, and a one-class model label and score. Columns that the model does not
     use are passed through.
     """
-    _protect(out, model, rows, flags.data, flags.libsvm.get("scale"))
     if max_risk != max_risk:
         raise click.BadParameter("nan is no risk.", param_hint="--max-risk")
     adapted = open_model(model, flags, request)
@@ -96,20 +123,22 @@ def predict(
 @table_flags
 def adapt(model: str, out: str, flags: ModelFlags, request: Request) -> None:
     """Adapt a model and save it, to load quickly and with no pickle."""
-    _protect(out, model, flags.data, flags.libsvm.get("scale"))
-    open_model(model, flags, request).save(out)
+    refuse_terminal(out, "A saved model")
+    with as_path(out) as path:
+        open_model(model, flags, request).save(path)
 
 
 @rtbe.command()
 @click.argument("model", type=FILE)
 @click.option("-o", "--out", type=OUT, required=True, help="The header, such as pump.h.")
-@click.option("--name", help="What the C names start with.  [default: the header's own name]")
+@click.option("--name", help="What the C names start with.  [default: the header's own, or 'model']")
 @model_flags
 @table_flags
 def export(model: str, out: str, name: str | None, flags: ModelFlags, request: Request) -> None:
     """Write a C99 header that predicts by the strategy rtbe."""
-    _protect(out, model, flags.data, flags.libsvm.get("scale"))
-    open_model(model, flags, request, strategy="rtbe").export_c(out, name=name)
+    with as_path(out) as path:
+        adapted = open_model(model, flags, request, strategy="rtbe")
+        adapted.export_c(path, name="model" if name is None and out == "-" else name)
 
 
 @rtbe.command()
@@ -152,17 +181,21 @@ def report(
     """
     from .. import evaluation
 
-    _protect(out, model, rows, train, flags.data, flags.libsvm.get("scale"))
+    is_named = click.get_current_context().get_parameter_source("out") != click.core.ParameterSource.DEFAULT
+    if not is_named and os.path.isfile(out) and b"<footer>Written by rtbe" not in Path(out).read_bytes():
+        raise ValueError(f"{out} exists and is no report of rtbe's. Name the file to write, with -o.")
     adapted = open_model(model, flags, request)
     request, labels = replace(request, inputs=adapted._inputs), adapted._predictor.labels
     classes = adapted._predictor.classes if labels is None else labels
     X, y, _ = read_labelled(rows, request, classes)
     options |= {"train": train and read_labelled(train, request, classes)[:2], "strategies": compare or None}
     given = {name: value for name, value in options.items() if value is not None}
-    evaluation.report(
-        adapted, X, y, out, n_jobs=adapted._options.n_jobs, progress=sys.stderr.isatty(), **given
-    )
-    click.echo(f"Wrote {out}.", err=True)
+    with as_path(out) as path:
+        evaluation.report(
+            adapted, X, y, path, n_jobs=adapted._options.n_jobs, progress=sys.stderr.isatty(), **given
+        )
+    if out != "-":
+        click.echo(f"Wrote {out}.", err=True)
 
 
 @rtbe.command()
@@ -191,8 +224,9 @@ def describe(
         click.echo(repr(found))
         return
     table = pa.Table.from_pylist(found.records())
-    write_header(sys.stdout.buffer, [], table.column_names)
-    write_lines(sys.stdout.buffer, [label_cells(list(found)), *map(spelled, table.columns[1:])])
+    with streaming("-") as file:
+        writer = TextWriter(file, [], table.column_names)
+        writer.write([], [np.array(list(found), object), *table.columns[1:]])
 
 
 @rtbe.command()
@@ -201,9 +235,3 @@ def demo() -> None:
     from .demo import run_demo
 
     run_demo()
-
-
-def _protect(out: str, *inputs: str | None) -> None:
-    for path in inputs:
-        if path and os.path.isfile(path) and os.path.isfile(out) and os.path.samefile(path, out):
-            raise ValueError(f"Writing {out} would replace one of the inputs. Give -o another name.")

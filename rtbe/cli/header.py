@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from ..inputs.schema import Column
+from ..inputs.schema import TRUTH
 from .blocks import Block
 from .cells import MISSING, looks_numeric
 from .layout import Request, folded, is_position
@@ -34,6 +34,33 @@ class Start(NamedTuple):
     delimiter: str
     record: Record
     is_header: bool
+
+
+class Vocabulary(NamedTuple):
+    """The words that a row may hold, which therefore make no line a header."""
+
+    holes: set[str]
+    values: set[str | float]
+
+    @classmethod
+    def of(cls, request: Request) -> Vocabulary:
+        columns = request.inputs.columns if request.inputs else ()
+        markers = [text for column in columns for text in column.markers if isinstance(text, str)]
+        markers += [word.rpartition("=")[2] for word in request.missing_values]
+        categories = {text for column in columns for text in column.categories}
+        return cls({*MISSING, *map(str.strip, markers)}, categories)
+
+    def contents(self, record: Record) -> tuple[bool, bool]:
+        """Whether it has other words, and whether it has values: numbers, booleans or categories."""
+        cells = [cell for cell in record.filled if cell not in self.holes]
+        kinds = {looks_numeric(cell) or cell in self.values or cell.lower() in TRUTH for cell in cells}
+        return False in kinds, True in kinds
+
+    def is_all_holes(self, record: Record, width: int) -> bool:
+        """Holes beside an id, or one word throughout: a marker, which is better refused than dropped."""
+        cells = record.filled
+        is_one_word = len(cells) >= max(width, 2) and len(set(cells)) == 1
+        return is_one_word or (len(cells) >= width and sum(c in self.holes for c in cells) >= min(width, 2))
 
 
 def records(block: Block, delimiter: str) -> Iterator[Record]:
@@ -65,8 +92,9 @@ def find_start(block: Block, request: Request, is_all: bool) -> Start | None:
         if _n_found(best, wanted) and not is_all:
             return None
 
-    mark = max(readings, key=lambda mark: _fit(readings[mark], mark))
-    found = _by_position(readings[mark], request, is_all)
+    vocabulary = Vocabulary.of(request)
+    mark = max(readings, key=lambda mark: _fit(readings[mark], mark, vocabulary))
+    found = _by_position(readings[mark], request, vocabulary, is_all)
     return found and Start(mark, *found)
 
 
@@ -74,41 +102,37 @@ def _n_found(start: Start, wanted: set[str]) -> int:
     return len(wanted.intersection(map(folded, start.record.cells)))
 
 
-def _fit(reading: list[Record], mark: str) -> float:
+def _fit(reading: list[Record], mark: str, vocabulary: Vocabulary) -> float:
     """The share of the last lines' text that is cut into numbers. Those lines are rows, not a title."""
     cells = [cell for record in reading[-3:] for cell in record.cells]
     if len(cells) == len(reading[-3:]):
         return 0  # nothing was cut
-    if mark == " " and (len(reading[-1].filled) < 2 or _contents(reading[-1])[0]):
+    if mark == " " and (len(reading[-1].filled) < 2 or vocabulary.contents(reading[-1])[0]):
         return -1  # spaces are in any sentence, so they delimit only numbers
-    readable = sum(len(cell) + 1 for cell in cells if looks_numeric(cell) or cell.strip() in MISSING)
+    readable = sum(len(cell) + 1 for cell in cells if looks_numeric(cell) or cell.strip() in vocabulary.holes)
     return (readable + 1) / (sum(len(cell) + 1 for cell in cells) + 1)
 
 
-def _by_position(reading: list[Record], request: Request, is_all: bool) -> tuple[Record, bool] | None:
+def _by_position(
+    reading: list[Record], request: Request, vocabulary: Vocabulary, is_all: bool
+) -> tuple[Record, bool] | None:
     """The header is the first line that is wide enough and all words. No line that could be a row is lost."""
-    columns = request.inputs.columns if request.inputs else (Column(),) * 2
-    width, categories = len(columns), {text for column in columns for text in column.categories}
+    width = len(request.inputs.columns) if request.inputs else 2
     for record in reading:
-        has_words, has_values = _contents(record, categories)
-        is_header = has_words and not has_values if request.header is None else request.header
+        has_words, has_values = vocabulary.contents(record)
+        is_row = has_values or vocabulary.is_all_holes(record, width)
+        is_header = has_words and not is_row if request.header is None else request.header
         if is_header and len(record.filled) >= width:
             return record, True
         if not is_header and record.filled and len(record.cells) >= width:
             if request.header is None and _is_numbering(record, width):
                 return record, True
-            rows = (row for row in reading if len(row.cells) >= width or not _contents(row, categories)[0])
+            rows = (row for row in reading if len(row.cells) >= width or not vocabulary.contents(row)[0])
             return next(rows), False
     if not is_all:
         return None
     widest = max(reading, key=lambda record: len(record.cells))  # to name in the error, if it is too narrow
-    return widest, _contents(widest, categories)[0] if request.header is None else request.header
-
-
-def _contents(record: Record, categories: Container[object] = ()) -> tuple[bool, bool]:
-    """Whether it has words, and whether it has values: numbers or categories."""
-    kinds = {looks_numeric(cell) or cell in categories for cell in record.filled if cell not in MISSING}
-    return False in kinds, True in kinds
+    return widest, vocabulary.contents(widest)[0] if request.header is None else request.header
 
 
 def _is_numbering(record: Record, width: int) -> bool:

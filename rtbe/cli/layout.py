@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from .._runtime.errors import InputError, parts_of
 from ..inputs.schema import Inputs, abridged
 
 CHUNK_CELLS = 1 << 19
@@ -55,7 +56,7 @@ class Layout(NamedTuple):
 
 class Chunk(NamedTuple):
     cells: Any  # rows as the model takes them
-    others: dict[int, Any]  # position -> Arrow text
+    others: dict[int, Any]  # position -> Arrow column
     place: Callable[[int], str]  # from a row of the chunk to "FILE, line 7"
     n_bytes: int  # about how much of the file it was
 
@@ -68,7 +69,7 @@ def blaming(place: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{place}: {error}") from None
+        raise InputError(f"{place}: ", *parts_of(error)) from None
 
 
 def tidied(text: str) -> str:

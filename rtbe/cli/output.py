@@ -1,19 +1,87 @@
-"""Answers as CSV, in which text stays text when a spreadsheet opens it."""
+"""Answers as Parquet, or as CSV or TSV in which text stays text when a spreadsheet opens it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .columns import as_text
 from .layout import folded
 
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 SIGNED_NUMBER = r"^ *[+-](\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)? *$"
 NEEDS_QUOTES = r'[",;\t\r\n]'  # a spreadsheet may cut at ; or a tab, and find a formula after it
+PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+FOREIGN_SUFFIXES = (
+    *(".npy", ".npz", ".xls", ".xlsx", ".ods", ".json", ".jsonl", ".arrow", ".feather", ".orc", ".h5"),
+    *(".gz", ".bz2", ".xz", ".zst", ".zip"),
+)
+
+
+class TextWriter:
+    """Takes passed columns and then answers, of which one called "label" is a NumPy array."""
+
+    def __init__(
+        self, file: BinaryIO, passed: Sequence[str], answers: Sequence[str], mark: str = ","
+    ) -> None:
+        self._file, self._answers, self._mark = file, answers, mark
+        self._header = [escaped(pa.array([name], pa.string())) for name in column_names(passed, answers)]
+
+    def write(self, passed: Sequence[Any], answers: Sequence[Any]) -> None:
+        """The header waits for the first rows, so that a file that fails early prints nothing."""
+        cells = [escaped(as_text(column)) for column in passed]
+        for name, values in zip(self._answers, answers, strict=True):
+            cells.append(label_cells(values) if name == "label" else spelled(values))
+        if self._header:
+            self._write_lines(self._header)
+            self._header = []
+        if len(cells[0]):
+            self._write_lines(cells)
+
+    def close(self) -> None:
+        self._file.flush()
+
+    def _write_lines(self, columns: Sequence[Any]) -> None:
+        lines = pc.binary_join_element_wise(*columns, self._mark)
+        text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
+        self._file.write(text[0].as_buffer())
+        self._file.write(b"\n")
+        self._file.flush()
+
+
+class ParquetWriter:
+    """As TextWriter. Passed columns and labels keep their types."""
+
+    def __init__(self, file: BinaryIO, passed: Sequence[str], answers: Sequence[str]) -> None:
+        self._file, self._names = file, column_names(passed, answers, distinct=True)
+        self._writer: Any = None
+
+    def write(self, passed: Sequence[Any], answers: Sequence[Any]) -> None:
+        import pyarrow.parquet  # slow to import
+
+        table = pa.table([*passed, *map(pa.array, answers)], self._names)
+        self._writer = self._writer or pyarrow.parquet.ParquetWriter(self._file, table.schema)
+        self._writer.write_table(table)
+
+    def close(self) -> None:
+        if self._writer is not None:
+            self._writer.close()
+
+
+def writer_for(out: str) -> Callable[[BinaryIO, Sequence[str], Sequence[str]], TextWriter | ParquetWriter]:
+    """A file holds what its name promises."""
+    suffix = Path(out).suffix.lower()
+    if suffix in FOREIGN_SUFFIXES:
+        raise ValueError(f"{out} would not be a {suffix} file: -o writes CSV, .tsv or .parquet.")
+    if suffix in PARQUET_SUFFIXES:
+        return ParquetWriter
+    return partial(TextWriter, mark="\t" if suffix == ".tsv" else ",")
 
 
 def escaped(text: Any) -> Any:
@@ -40,21 +108,13 @@ def label_cells(labels: Any) -> Any:
     return escaped(pa.array(list(map(str, distinct.tolist())), pa.string())).take(pa.array(indices))
 
 
-def write_header(file: BinaryIO, passed: Sequence[str], answers: Sequence[str]) -> None:
+def column_names(passed: Sequence[str], answers: Sequence[str], distinct: bool = False) -> list[str]:
     """A passed column named like an answer, as a true `label` often is, becomes `input_label`."""
-    taken, names = {*answers, *map(folded, passed)}, []
+    taken, names = {*answers, *map(folded, passed)}, list[str]()
     for name in passed:
-        if folded(name) in answers:
+        if folded(name) in answers or (distinct and name in names):
             while folded(name) in taken:
                 name = f"input_{name}"
             taken.add(folded(name))
         names.append(name)
-    write_lines(file, [escaped(pa.array([name], pa.string())) for name in (*names, *answers)])
-
-
-def write_lines(file: BinaryIO, columns: Sequence[Any]) -> None:
-    """The columns hold the cells of one row or more."""
-    lines = pc.binary_join_element_wise(*columns, ",")
-    file.write(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer())
-    file.write(b"\n")
-    file.flush()
+    return [*names, *answers]

@@ -5,13 +5,16 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, BinaryIO
+from contextlib import closing, contextmanager
+from typing import Any
 
-from .._runtime.files import replacing
+import numpy as np
+import pyarrow as pa
+
 from ..model import AdaptedModel
+from .destination import streaming
 from .layout import Request
-from .output import escaped, label_cells, spelled, write_header, write_lines
+from .output import writer_for
 from .tables import locating, open_table
 
 
@@ -26,20 +29,25 @@ def predict_file(
         names = ["value", "std"] if model._predictor.labels is None else ["label", "score"]
     names += ["mask_risk"] * mask_risk + ["abstain"] * (max_risk is not None)
 
-    with open_table(rows, request) as (layout, chunks), _opened(out) as file, _progress(rows, out) as advance:
-        passed, is_started = [layout.names[position] for position in layout.others], False
-        for chunk in chunks:
-            if not len(chunk.cells):
-                continue
-            with locating(chunk, layout):
-                answers = _answers(model, chunk.cells, names, max_risk)
-            if not is_started:  # only now, so that a file that fails early prints nothing
-                write_header(file, passed, names)
-                is_started = True
-            write_lines(file, [*map(escaped, chunk.others.values()), *answers])
-            advance(chunk.n_bytes)
-        if not is_started:
-            write_header(file, passed, names)
+    make_writer = writer_for(out)
+    with (
+        open_table(rows, request) as (layout, chunks),
+        streaming(out) as file,
+        _progress(rows, out) as advance,
+    ):
+        passed, is_empty = [layout.names[position] for position in layout.others], True
+        with closing(make_writer(file, passed, names)) as writer:
+            for chunk in chunks:
+                if not len(chunk.cells):
+                    continue
+                with locating(chunk, layout):
+                    answers = _answers(model, chunk.cells, names, max_risk)
+                writer.write(list(chunk.others.values()), answers)
+                advance(chunk.n_bytes)
+                is_empty = False
+            if is_empty:
+                nothing = _answers(model, np.empty((0, model.n_features_in_)), names, max_risk)
+                writer.write([pa.array([], pa.string())] * len(passed), nothing)
 
 
 def _answers(model: AdaptedModel, X: Any, names: list[str], max_risk: float | None) -> list[Any]:
@@ -49,21 +57,12 @@ def _answers(model: AdaptedModel, X: Any, names: list[str], max_risk: float | No
         first, second = model.predict(X), model.decision_function(X)
     else:
         first, second = model._labels_and_risks(X)
-    answers = [spelled(first) if "value" in names else label_cells(first), spelled(second)]
+    answers: list[Any] = [first, second]
     if "mask_risk" in names:
-        answers.append(spelled(model.mask_risk(X)))
+        answers.append(model.mask_risk(X))
     if max_risk is not None:
-        answers.append(spelled(second > max_risk))
+        answers.append(second > max_risk)
     return answers
-
-
-@contextmanager
-def _opened(out: str) -> Iterator[BinaryIO]:
-    if out == "-":
-        yield sys.stdout.buffer
-        return
-    with replacing(out) as temporary, open(temporary, "wb") as file:
-        yield file
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from ..inputs.rows import Rows
 from ..inputs.schema import Column
 from .blocks import read_blocks
 from .cells import MISSING, Notation, labels_from
+from .columns import as_text
 from .delimited import read_delimited
 from .layout import Chunk, Layout, Request, Table
 from .sparse import looks_sparse, read_sparse
@@ -95,7 +96,7 @@ def read_labelled(
                 with locating(chunk, layout):  # now, while the lines are known
                     encoder.features(Rows(chunk.cells, layout.inputs, encoder).numbers())
             if needs_targets and layout.target is not None:
-                texts = chunk.others[layout.target].to_pylist()
+                texts = as_text(chunk.others[layout.target]).to_pylist()
                 parts.append((chunk.cells, _targets(texts, chunk, classes, request)))
             else:
                 parts.append((chunk.cells, np.zeros(len(chunk.cells))))

@@ -57,7 +57,7 @@ def read_npy(path: Path, name: str, request: Request) -> Table:
             f"{name} holds {array.dtype} in the shape {array.shape}, not a 2D table of numbers or text."
         )
     n_rows, width = array.shape
-    kind = np.float64 if array.dtype.kind == "f" else array.dtype.newbyteorder("=")
+    kind = np.float64 if array.dtype.char == "g" else array.dtype.newbyteorder("=")
     with blaming(name):
         layout = lay_out(request, None, width)
     return layout, _chunks(batches(), name, layout, request, width * array.itemsize)

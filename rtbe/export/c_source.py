@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .._runtime.errors import Argument, InputError
 from .._runtime.types import Array
 
 LINE_WIDTH = 110
@@ -73,9 +74,10 @@ class Source:
         if not self.is_single:
             return repr(float(value))
         if abs(value) > float(np.finfo(np.float32).max):
-            raise ValueError(
-                f"export_c cannot write {value:g} (in {name.lower()}) as a float. "
-                'Pass dtype="float64" to adapt.'
+            raise InputError(
+                f"export_c cannot write {value:g} (in {name.lower()}) as a float. Pass ",
+                Argument("dtype", "float64"),
+                ".",
             )
         return f"{np.float32(value)!s}f"
 

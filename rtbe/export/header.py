@@ -7,6 +7,7 @@ import re
 from importlib.resources import files
 from pathlib import Path
 
+from .._runtime.errors import Argument, InputError
 from .._runtime.files import replacing
 from ..predictor import Predictor
 from . import tables
@@ -19,9 +20,11 @@ CODE = ("inputs", "kernel", "decision", "bias", "predict")
 def write_header(predictor: Predictor, path: str | os.PathLike[str], name: str | None) -> None:
     prefix = Path(path).stem if name is None else name
     if not isinstance(prefix, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix):
-        raise ValueError(
-            f"{prefix!r} cannot start the header's C names. Give the file, or name=, a name of ASCII "
-            "letters, digits and underscores that starts with a letter."
+        raise InputError(
+            f"{prefix!r} cannot start the header's C names, which need an ASCII letter and then letters, "
+            "digits and underscores. Rename the file, or pass ",
+            Argument("name", "model"),
+            ".",
         )
     _check_exportable(predictor)
     source = Source(prefix, predictor.options.dtype)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from .._runtime.errors import Argument, InputError
 from .._runtime.types import Floats
 from ..inputs.schema import FEATURE_KINDS, Inputs
 from ..predictor import Predictor
@@ -76,9 +77,10 @@ def _inputs(source: Source, inputs: Inputs) -> None:
         source.texts("column_names", inputs.keys)
     for column, values in enumerate(codes):
         if source.is_single and len(set(np.array(values, np.float32))) < len(values):
-            raise ValueError(
-                f"export_c cannot tell the categories of {inputs.describe(column)} apart in a float. "
-                'Pass dtype="float64" to adapt.'
+            raise InputError(
+                f"export_c cannot tell the categories of {inputs.describe(column)} apart in a float. Pass ",
+                Argument("dtype", "float64"),
+                ".",
             )
 
 

@@ -178,7 +178,7 @@ def test_report(shell):
 def test_without_the_extra_only_the_demo_runs():
     script = (
         "import sys, types; sys.modules['click'] = None; import rtbe.cli;"
-        "sys.modules['rtbe.demo'] = types.SimpleNamespace(run_demo=lambda: print('the demo'));"
+        "sys.modules['rtbe.cli.demo'] = types.SimpleNamespace(run_demo=lambda: print('the demo'));"
         "rtbe.cli.main()"
     )
     demo, info = (

@@ -1,0 +1,187 @@
+"""Where the commands write, and that no form of them loses a file."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import rtbe
+
+from .test_commands import COMMAND, ENVIRONMENT
+from .test_reading import assert_answers
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs /dev/fd, links and signals")
+
+
+def run(words, **streams):
+    return subprocess.run([*COMMAND, *words.split()], env=ENVIRONMENT, stderr=subprocess.PIPE, **streams)
+
+
+def files():
+    return {path.name: path.read_bytes() for path in Path().iterdir() if path.is_file()}
+
+
+@posix
+@pytest.mark.parametrize(
+    "words",
+    [
+        "predict named.rtbe rows.csv -o ./rows.csv",
+        "predict named.rtbe rows.csv -o rows.csv/",
+        "predict named.rtbe rows.csv -o rows.csv/.",
+        "predict named.rtbe rows.csv -o absent/../rows.csv",
+        "predict named.rtbe rows.csv -o rows.csv/../rows.csv",
+        *(f"predict named.rtbe rows.csv -o {link}" for link in ("soft", "hard", "crooked", "loop")),
+        "predict named.rtbe soft -o rows.csv",
+        "predict named.rtbe rows.csv -o /dev/fd/999",
+        "adapt named.rtbe -o named.rtbe",
+        "adapt named.rtbe --data train.csv --target y -o train.csv",
+        "export source.joblib --allow-pickle --name a -o source.joblib",
+        "report named.rtbe train.csv --target y --train rows.csv -o hard",
+        "report named.rtbe train.csv --target y",
+        "predict named.rtbe - --data - --target y -o out.csv",
+        "predict named.rtbe rows.csv -o out.csv.gz",
+    ],
+)
+def test_a_refused_output_changes_no_file(shell, words):
+    os.link("rows.csv", "hard")
+    for link, target in {"soft": "rows.csv", "crooked": "absent/../rows.csv", "loop": "loop"}.items():
+        os.symlink(target, link)
+    Path("report.html").write_text("another program's")
+    before = files()
+    shell.error(*words.split())
+    assert files() == before and Path("loop").is_symlink()
+
+
+@posix
+@pytest.mark.parametrize(
+    ("words", "stream", "name"),
+    [
+        ("predict named.rtbe - -o rows.csv", "stdin", "rows.csv"),
+        ("adapt named.rtbe --data - --target y -o train.csv", "stdin", "train.csv"),
+        ("predict named.rtbe rows.csv -o /dev/stdin", "stdin", "train.csv"),
+        ("predict named.rtbe rows.csv", "stdout", "rows.csv"),
+        ("info named.rtbe", "stdout", "named.rtbe"),
+    ],
+)
+def test_a_file_behind_a_standard_stream_is_protected(shell, words, stream, name):
+    before = files()
+    with open(name, "rb" if stream == "stdin" else "ab") as file:
+        result = run(words, **{stream: file})
+    assert result.returncode == 1 and result.stderr.startswith(b"Error: ")
+    assert files() == before
+
+
+@posix
+@pytest.mark.parametrize("mode", ["ab", "wb"])
+@pytest.mark.parametrize(
+    "words", ["predict named.rtbe rows.csv", "export plain.rtbe --strategy rtbe --name a"]
+)
+def test_a_log_behind_a_descriptor_keeps_its_lines(shell, words, mode):
+    expected = shell(*words.split(), "-o", "-").encode()
+    with open("log", mode, buffering=0) as log:
+        os.symlink(f"/dev/fd/{log.fileno()}", "link")
+        log.write(b"before\n")
+        shell(*words.split(), "-o", "link")
+        log.write(b"after\n")
+    assert Path("log").read_bytes() == b"before\n" + expected + b"after\n"
+
+
+@posix
+def test_dev_stdout_and_a_link_to_a_file(shell):
+    expected = shell("predict", "named.rtbe", "rows.csv")
+    Path("log").write_text("before\n")
+    with open("log", "ab") as log:
+        assert run("predict named.rtbe rows.csv -o /dev/stdout", stdout=log).returncode == 0
+    assert Path("log").read_text() == "before\n" + expected
+    os.symlink("log", "link")
+    shell("predict", "named.rtbe", "rows.csv", "-o", "link")
+    assert Path("link").is_symlink() and Path("log").read_text() == expected
+
+
+def test_a_write_protected_file_is_not_replaced(shell, clinic, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)  # root may write anything
+    before = files()
+    with pytest.raises(PermissionError, match="write-protected"):
+        clinic.plain.save("named.rtbe")
+    assert files() == before
+
+
+def test_a_dash_is_standard_output(shell, clinic):
+    assert "int model_predict(" in shell("export", "plain.rtbe", "--strategy", "rtbe", "-o", "-")
+    assert shell("report", "named.rtbe", "train.csv", "--target", "y", "-o", "-").startswith("<!doctype")
+    shell("adapt", "named.rtbe", "-o", "-")
+    Path("copy").write_bytes(shell.last.stdout_bytes)
+    assert repr(rtbe.load("copy")) == repr(clinic.named)
+    assert not Path("-").exists()
+
+
+@posix
+@pytest.mark.parametrize(("name", "is_ignored"), [("SIGHUP", True), ("SIGHUP", False), ("SIGQUIT", False)])
+def test_a_signal_leaves_the_old_file_and_no_other(shell, name, is_ignored):
+    Path("out.csv").write_text("old")
+    before, number = files(), getattr(signal, name)
+    with subprocess.Popen(
+        [*COMMAND, "predict", "plain.rtbe", "-", "-o", "out.csv"],
+        env=ENVIRONMENT,
+        stdin=subprocess.PIPE,
+        bufsize=0,
+        preexec_fn=lambda: signal.signal(number, signal.SIG_IGN if is_ignored else signal.SIG_DFL),
+    ) as process:
+        process.stdin.write(b"70,120,3000,1.5\n")
+        while process.poll() is None and not any(path.stat().st_size for path in Path().glob(".*.part")):
+            time.sleep(0.01)
+        process.send_signal(number)
+    if is_ignored:  # as under nohup
+        assert process.returncode == 0 and Path("out.csv").read_text().startswith("label,risk\nill,")
+    else:
+        assert process.returncode == 128 + number and files() == before
+
+
+def test_parquet_keeps_types_and_text(shell, clinic):
+    passed = {"id": range(30), "label": ["=1+1", None] * 15, "price": [Decimal("0.30")] * 30}
+    table = pa.table({**passed, **{name: pa.array(column) for name, column in clinic.rows.items()}})
+    pq.write_table(table, "rows.parquet")
+    shell("predict", "named.rtbe", "rows.parquet", "--max-risk", 0.1, "-o", "out.parquet")
+    found = pq.read_table("out.parquet")
+    assert found.column_names == ["id", "input_label", "price", "label", "risk", "abstain"]
+    assert found.columns[:3] == table.columns[:3] and found["abstain"].type == pa.bool_()
+    assert_answers(found.to_pandas(), clinic.named, clinic.rows)
+
+
+def test_parquet_from_many_blocks_from_none_and_from_a_bad_one(shell, clinic):
+    rows = pd.concat([clinic.rows] * 200)
+    shell("predict", "named.rtbe", "-", "-o", "out.parquet", input=(text := rows.to_csv(index=False)))
+    assert pq.ParquetFile("out.parquet").num_row_groups > 1
+    assert_answers(pd.read_parquet("out.parquet"), clinic.named, rows)
+    before = files()
+    shell.error("predict", "named.rtbe", "-", "-o", "out.parquet", input=text + "a,b,c,d,north\n")
+    assert files() == before
+    shell(
+        "predict",
+        "named.rtbe",
+        "-",
+        "-o",
+        "out.parquet",
+        input=rows[:0].assign(id=np.nan).to_csv(index=False),
+    )
+    assert pd.read_parquet("out.parquet").shape == (0, 3)
+
+
+def test_tsv_has_tabs(shell, clinic):
+    shell("predict", "named.rtbe", "rows.csv", "-o", "out.tsv")
+    assert_answers(pd.read_csv("out.tsv", sep="\t"), clinic.named, clinic.rows)
+
+
+def test_predict_does_not_import_pandas(shell):
+    script = "import sys, rtbe.cli\ntry: rtbe.cli.main()\nfinally: print('pandas' in sys.modules)"
+    words = [sys.executable, "-c", script, "predict", "named.rtbe", "rows.csv", "-o", "out.csv"]
+    assert subprocess.check_output(words, env=ENVIRONMENT) == b"False\n"
