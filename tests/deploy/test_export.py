@@ -208,6 +208,19 @@ def test_a_mixed_pipeline_with_awkward_text(tmp_path):
     assert np.isnan(risks).tolist() == [True, True, True, False]
 
 
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_markers_match_in_the_headers_own_type(dtype, tmp_path):
+    X, y = problem(2)
+    markers = [-9999.9, -3.4e38, -3.4028235e38, -1.797e308]
+    model = rtbe.adapt(SVC().fit(X, y), strategy="rtbe", dtype=dtype, missing_values=markers)
+    rows, compiled = X[:4].copy(), Compiled(model, tmp_path, dtype)
+    rows[:, 2] = np.nan
+    expected = compiled.run(rows)[2]
+    rows[:, 2] = markers
+    with np.errstate(over="ignore"):
+        np.testing.assert_array_equal(compiled.run(rows)[2], expected)
+
+
 def test_an_overflow_is_no_label(tmp_path):
     model, _ = adapted("polynomial, class weights")
     assert Compiled(model, tmp_path).run(np.full((1, 7), 1e200))[0] == [-2]
@@ -258,7 +271,8 @@ def test_refusals_name_their_cause_and_keep_the_old_file(tmp_path, monkeypatch):
 
     refuses('strategy="rtbe"', svm, strategy="mean")
     refuses("cannot start the header's C names", svm, name="2 pumps")
-    refuses(r"1e\+300 \(in markers\) as a float", svm, dtype="float32", missing_values=1e300)
+    huge = make_pipeline(MinMaxScaler(), SVC()).fit(X * 1e60, y)
+    refuses(r"e\+61 \(in feature_shifts\) as a float", huge, dtype="float32")
     refuses("first NUL", SVC().fit(X, np.array(["a\0b", "c"])[y]))
     codes = make_pipeline(OneHotEncoder(), SVC()).fit(2**30 + y[:, np.newaxis], y)
     refuses("categories of column 0", codes, dtype="float32")
