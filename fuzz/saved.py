@@ -20,8 +20,8 @@ with atheris.instrument_imports(include=["rtbe"]):
     import rtbe
     from rtbe import options
     from rtbe.inputs import schema as inputs
-    from rtbe.scorers import machine
-    from rtbe.storage import saved
+    from rtbe.scorers import _kernel, head
+    from rtbe.storage import archive
     from rtbe.strategies import reference
 
 from .exercise import exercise
@@ -69,7 +69,7 @@ VALUES = [
     "<U1",
     "|O",
 ]
-VALUES += [*machine.KERNELS, *machine.SCHEMES, *machine.RULES, *machine.LINKS, *inputs.FEATURE_KINDS]
+VALUES += [*_kernel.KERNELS, *head.SCHEMES, *head.RULES, *head.LINKS, *inputs.FEATURE_KINDS]
 VALUES += [*options.STRATEGIES, *reference.LOSSES, "float32", "float64"]
 FIELDS = inputs.Feature._fields + inputs.Column._fields
 SEEDS = [dict(np.load(path)) for path in sorted(Path("models").glob("*.rtbe"))]
@@ -140,16 +140,16 @@ def edit_array(arrays, action, part, where, what):
 
 def sealed(arrays, header_edits):
     arrays = {name: np.array(array, order="C") for name, array in arrays.items()}
-    arrays["checksum"] = np.array(saved.checksum(arrays))
+    arrays["checksum"] = np.array(archive.checksum(arrays))
     members = {}
     for name, array in arrays.items():
         np.save(member := io.BytesIO(), array)
         members[name] = bytearray(member.getvalue())
     for part, where, what in header_edits:
         members[pick(sorted(members), part)][where % 128] = what
-    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as zipped:
         for name, content in members.items():
-            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), content)
+            zipped.writestr(zipfile.ZipInfo(f"{name}.npy"), content)
     return bytearray(file.getvalue())
 
 

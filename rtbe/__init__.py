@@ -4,6 +4,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from . import _pickles
 from .adaptation import adapt
 from .masked import MaskedModel
 from .model import AdaptedModel, load
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = ["AdaptedModel", "MaskedModel", "RTBEClassifier", "adapt", "get_include", "load", "read_libsvm"]
+
+_pickles.register()
 
 
 def get_include() -> str:

@@ -15,15 +15,15 @@ cdef class Workspace:
     cdef uint64_t *holes  # of `mask`
     cdef bint has_mask
     cdef double *numbers  # one row
-    cdef double *scores  # one group
-    cdef double *probabilities
-    cdef double *std
-    cdef double *decision_scratch
+    cdef Group group  # with room for every kind of answer
+    cdef Py_ssize_t *positions  # of the group's rows in the window
+    cdef double *thresholds  # of their masks
     cdef double *features  # one window
     cdef uint64_t *window_holes
     cdef int *next_in_group
     cdef int *last_in_group
     cdef int *group_table
+    cdef Workspace trial  # for setting a threshold while a group is waiting
     cdef list arrays
 
 
@@ -55,9 +55,9 @@ cdef class Engine:
     cdef Strategy complete
     cdef Decision decision
     cdef MaskCache cache
-    cdef Py_ssize_t n_features, n_outputs, n_classes, words, window, state_size
+    cdef Py_ssize_t n_features, n_outputs, n_classes, words, window, group_rows, state_size
     cdef tuple labels
-    cdef double row_effort
+    cdef bint releases_gil
     cdef const double *reference
     cdef const Py_ssize_t *negatives
     cdef Py_ssize_t n_negatives, n_accepted
@@ -67,14 +67,19 @@ cdef class Engine:
     cdef Workspace borrow(self)
     cdef int use_mask(self, const uint64_t *holes, Workspace space) except -1 nogil
     cdef int set_threshold(self, Workspace space) except -1 nogil
+    cdef Group empty_group(self, Workspace space, bint probabilities) noexcept nogil
+    cdef int begin_rows(self, Group *group, Py_ssize_t first, Workspace space) except -1 nogil
+    cdef int finish_group(self, Group *group, Workspace space) except -1 nogil
     cdef int answer_group(self, Group *group, Workspace space) except -1 nogil
-    cdef Group empty_group(self, Workspace space, const double **rows, bint probabilities) noexcept nogil
+    cdef int answer_reference(self, const Py_ssize_t *origins, Py_ssize_t n_rows, Group *group,
+                              Workspace space) except -1 nogil
     cdef Py_ssize_t answer_row(self, const double *row, bint with_risk, Workspace space,
                                Verdict *verdict) except -3 nogil
     cdef int judge(self, row, bint with_risk, Verdict *verdict) except -1
     cdef Py_ssize_t answer_window(self, const double *numbers, Py_ssize_t n_rows, Outputs out,
                                   Workspace space, Py_ssize_t *faulty_row) except -3 nogil
+    cdef Py_ssize_t answer_chain(self, Py_ssize_t row, Group *group, Outputs out,
+                                 Workspace space) except -2 nogil
     cdef void link_groups(self, Py_ssize_t n_rows, Workspace space) noexcept nogil
-    cdef Py_ssize_t deliver(self, const Group *group, const Py_ssize_t *positions, Outputs out,
-                            Workspace space) noexcept nogil
+    cdef Py_ssize_t deliver(self, Group *group, Outputs out, Workspace space) except -2 nogil
     cdef object error(self, Py_ssize_t fault, const double *row, Py_ssize_t row_number)

@@ -2,10 +2,10 @@
 
 ::
 
-    numbers -> Encoder -> features, holes -> MaskCache (or Strategy.prepare) -> Strategy.answer -> Decision
+    numbers -> Encoder -> features, holes -> MaskCache (or Strategy.prepare) -> Strategy -> Scorer
 
 An Engine is immutable but for its cache. Each call borrows a Workspace, which remembers its last mask.
-A batch goes through in windows, whose rows are grouped by mask.
+A batch goes through in windows, whose rows are chained by mask and handed to the strategy in groups.
 """
 
 cimport cython
@@ -15,9 +15,8 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from ._runtime._cache cimport MaskCache
-from ._runtime._common cimport hash_holes, hold, check_interrupt, reserve, same_holes
+from ._runtime._common cimport check_interrupt, hash_holes, hold, reserve, same_holes
 from .inputs._encoder cimport Encoder
-from .scorers._kernel cimport TILE_ROWS
 from ._runtime._sort cimport Item, sort_items
 from .strategies._strategy cimport Group, Strategy
 
@@ -26,8 +25,7 @@ import numpy as np
 cnp.import_array()
 
 cdef enum:
-    MAX_WINDOW = 10 * TILE_ROWS
-    TABLE_SIZE = 2048  # a power of two, well above MAX_WINDOW
+    WINDOW_ROWS = 1000
     WINDOW_BYTES = 1 << 22
 
 cdef double WORTH_RELEASING_GIL = 1e5  # multiplications: some ten microseconds
@@ -38,28 +36,34 @@ cdef char GO_ON = 0
 cdef class Workspace:
     """All the memory that one thread needs to predict."""
 
-    def __init__(self, Engine engine not None):
+    def __init__(self, Engine engine not None, bint is_trial=False):
         cdef list arrays = []
-        cdef Py_ssize_t n = engine.n_features
+        cdef Py_ssize_t n = engine.n_features, rows = engine.group_rows
         self.arrays = arrays
-        # After the strategy's scratch comes room to sort the negatives' scores.
-        cdef Py_ssize_t scratch = engine.strategy.scratch_size + 4 * engine.n_negatives
-        self.work.kernel_scratch = reserve(arrays, engine.strategy.kernel.scratch_bytes)
-        self.work.scratch = doubles(arrays, scratch + engine.complete.scratch_size)
+        self.work.scorer_scratch = reserve(arrays, engine.strategy.scorer.scratch_bytes)
+        self.work.scratch = doubles(arrays, max(engine.strategy.scratch_size, engine.complete.scratch_size))
+        self.group.rows = <const double **>reserve(arrays, rows * sizeof(double *))
+        self.group.scores = doubles(arrays, rows * engine.n_outputs)
+        self.group.labels = <Py_ssize_t *>reserve(arrays, rows * sizeof(Py_ssize_t))
+        self.group.probabilities = doubles(arrays, rows * engine.n_classes)
+        self.group.decisions = doubles(arrays, rows * engine.decision.n_decisions)
+        self.group.std = doubles(arrays, rows)
+        self.thresholds = doubles(arrays, rows)
+        if is_trial:
+            self.numbers = doubles(arrays, 4 * engine.n_negatives)  # room to sort their scores
+            return
+        self.trial = Workspace(engine, True) if engine.n_negatives else None
+        self.positions = <Py_ssize_t *>reserve(arrays, rows * sizeof(Py_ssize_t))
         self.mask.present = <int *>reserve(arrays, (n + 1) * sizeof(int))
         self.mask.missing = <int *>reserve(arrays, (n + 1) * sizeof(int))
         self.mask.state = doubles(arrays, engine.state_size)
         self.holes = <uint64_t *>reserve(arrays, engine.words * sizeof(uint64_t))
         self.numbers = doubles(arrays, engine.encoder.n_columns)
-        self.scores = doubles(arrays, TILE_ROWS * engine.n_outputs)
-        self.probabilities = doubles(arrays, TILE_ROWS * engine.n_classes)
-        self.std = doubles(arrays, TILE_ROWS)
-        self.decision_scratch = doubles(arrays, engine.decision.scratch_size)
         self.features = doubles(arrays, engine.window * n)
         self.window_holes = <uint64_t *>reserve(arrays, engine.window * engine.words * sizeof(uint64_t))
         self.next_in_group = <int *>reserve(arrays, engine.window * sizeof(int))
         self.last_in_group = <int *>reserve(arrays, engine.window * sizeof(int))
-        self.group_table = <int *>reserve(arrays, TABLE_SIZE * sizeof(int))
+        self.group_table = <int *>reserve(arrays, 4 * engine.window * sizeof(int))
 
 
 @cython.final
@@ -72,15 +76,18 @@ cdef class Engine:
 
     def __init__(self, Encoder encoder not None, Strategy strategy not None, Strategy complete not None,
                  labels, reference_rows, rate_limit, Py_ssize_t cache_bytes):
+        if encoder.n_features != strategy.scorer.n_features or complete.scorer is not strategy.scorer:
+            raise ValueError("The scorer does not fit the model's features.")
         self.encoder, self.strategy, self.complete = encoder, strategy, complete
         self.decision = strategy.decision
         self.labels = None if labels is None else tuple(labels)
         self.idle, self.arrays = [], []
         self.n_features, self.words = encoder.n_features, encoder.words
         self.n_outputs, self.n_classes = self.decision.n_outputs, self.decision.n_classes
-        self.window = WINDOW_BYTES // (8 * (self.n_features + 1) * TILE_ROWS) * TILE_ROWS
-        self.window = max(TILE_ROWS, min(MAX_WINDOW, self.window))
-        self.row_effort = strategy.kernel.n_slots * (self.n_features + 20.0)
+        self.group_rows = max(strategy.group_rows, complete.group_rows)
+        self.window = min(WINDOW_BYTES // (8 * (self.n_features + 1)), WINDOW_ROWS)
+        self.window = max(self.window // self.group_rows, 1) * self.group_rows
+        self.releases_gil = strategy.scorer.row_effort >= WORTH_RELEASING_GIL
         self.reference = <const double *>hold(self.arrays, reference_rows, np.float64)
         self.state_size = strategy.state_size
         if rate_limit is not None:
@@ -88,7 +95,7 @@ cdef class Engine:
             self.negatives = <const Py_ssize_t *>hold(self.arrays, rate_limit.negatives, np.intp)
             self.n_negatives, self.n_accepted = len(rate_limit.negatives), rate_limit.n_accepted
             self.towards_positive = -1 if rate_limit.positive else 1
-            self.threshold_gap = max(strategy.kernel.rounding[0], 1e-12)
+            self.threshold_gap = max(strategy.scorer.rounding[0], 1e-12)
         self.cache = MaskCache(self.n_features, self.state_size, cache_bytes)
 
     def __reduce__(self):
@@ -124,17 +131,14 @@ cdef class Engine:
 
     cdef int set_threshold(self, Workspace space) except -1 nogil:
         """Put the threshold just above the highest negative that must be rejected."""
-        cdef const double *rows[TILE_ROWS]
-        cdef Group group = self.empty_group(space, rows, False)
-        cdef Item *items = <Item *>(space.work.scratch + self.strategy.scratch_size)
+        cdef Group group
+        cdef Item *items = <Item *>space.trial.numbers
         cdef double *threshold = &space.mask.state[self.state_size - 1]
         cdef Py_ssize_t i, first = 0
         threshold[0] = 0
+        space.trial.mask, space.trial.work.stop = space.mask, space.work.stop
         while first < self.n_negatives:
-            group.size, group.origins = min(TILE_ROWS, self.n_negatives - first), self.negatives + first
-            for i in range(group.size):
-                rows[i] = self.reference + group.origins[i] * self.n_features
-            self.answer_group(&group, space)
+            self.answer_reference(self.negatives + first, self.n_negatives - first, &group, space.trial)
             for i in range(group.size):
                 items[first + i].key = self.towards_positive * group.scores[i]
             first += group.size
@@ -143,25 +147,53 @@ cdef class Engine:
         threshold[0] = self.towards_positive * (highest + self.threshold_gap + 1e-12 * fabs(highest))
         return 0
 
-    cdef inline Group empty_group(self, Workspace space, const double **rows,
-                                  bint probabilities) noexcept nogil:
-        cdef Group group = Group(0, rows, NULL, space.scores, NULL, NULL)
-        if probabilities or self.decision.needs_probabilities:
-            group.probabilities = space.probabilities
+    cdef inline Group empty_group(self, Workspace space, bint probabilities) noexcept nogil:
+        cdef Group group = space.group
+        group.decisions = group.std = NULL
+        if not (probabilities or self.decision.needs_probabilities):
+            group.probabilities = NULL
         return group
 
-    cdef inline int answer_group(self, Group *group, Workspace space) except -1 nogil:
+    cdef inline int begin_rows(self, Group *group, Py_ssize_t first, Workspace space) except -1 nogil:
+        """The group's rows from `first` on have the mask space.mask."""
+        cdef Py_ssize_t i
+        if self.n_negatives:
+            for i in range(first, group.size):
+                space.thresholds[i] = space.mask.state[self.state_size - 1]
+        if space.mask.n_missing and self.strategy.mixes_masks:
+            self.strategy.begin(group, first, &space.mask, &space.work)
+        return 0
+
+    cdef inline int finish_group(self, Group *group, Workspace space) except -1 nogil:
+        """space.mask is the mask of the group's last row."""
         cdef Py_ssize_t i
         if space.mask.n_missing:
-            self.strategy.answer(group, &space.mask, &space.work)
+            self.strategy.finish(group, &space.mask, &space.work)
         else:
-            self.complete.answer(group, &space.mask, &space.work)
+            self.complete.finish(group, &space.mask, &space.work)
             if group.std != NULL:
                 memset(group.std, 0, group.size * sizeof(double))
         if self.n_negatives:
             for i in range(group.size):
-                group.scores[i] -= space.mask.state[self.state_size - 1]
-        return 0
+                group.scores[i] -= space.thresholds[i]
+        if space.mask.n_missing:
+            return self.strategy.conclude(group, &space.work)
+        return self.complete.conclude(group, &space.work)
+
+    cdef inline int answer_group(self, Group *group, Workspace space) except -1 nogil:
+        """Answer rows that all have the mask space.mask."""
+        self.begin_rows(group, 0, space)
+        return self.finish_group(group, space)
+
+    cdef int answer_reference(self, const Py_ssize_t *origins, Py_ssize_t n_rows, Group *group,
+                              Workspace space) except -1 nogil:
+        """Answer, under space.mask, as many of these reference rows as one group holds."""
+        cdef Py_ssize_t i
+        group[0] = self.empty_group(space, False)
+        group.size, group.origins = min(n_rows, self.strategy.group_rows), origins
+        for i in range(group.size):
+            group.rows[i] = self.reference + origins[i] * self.n_features
+        return self.answer_group(group, space)
 
     cdef inline Py_ssize_t answer_row(self, const double *row, bint with_risk, Workspace space,
                                       Verdict *verdict) except -3 nogil:
@@ -169,15 +201,13 @@ cdef class Engine:
         cdef Py_ssize_t fault = self.encoder.encode(row, space.features, space.window_holes)
         if fault != NO_FAULT:
             return fault
-        cdef const double *features = space.features
-        cdef Group group = self.empty_group(space, &features, with_risk)
-        group.size = 1
+        cdef Group group = self.empty_group(space, with_risk)
+        group.size, group.rows[0] = 1, space.features
         self.use_mask(space.window_holes, space)
         self.answer_group(&group, space)
         if not all_finite(group.scores, self.n_outputs):
             return OVERFLOW
-        verdict.label = self.decision.label(group.scores, group.probabilities, space.decision_scratch)
-        verdict.score = group.scores[0]
+        verdict.label, verdict.score = group.labels[0], group.scores[0]
         if with_risk:
             verdict.risk = 1 - group.probabilities[verdict.label]
         return NO_FAULT
@@ -188,7 +218,7 @@ cdef class Engine:
         cdef Py_ssize_t fault
         try:
             numbers = self.encoder.read_row(row, space.numbers)
-            if self.row_effort < WORTH_RELEASING_GIL:
+            if not self.releases_gil:
                 fault = self.answer_row(numbers, with_risk, space, verdict)
             else:
                 with nogil:
@@ -235,34 +265,35 @@ cdef class Engine:
                 space.next_in_group[space.last_in_group[first]] = row
             space.last_in_group[first] = row
 
-    cdef Py_ssize_t deliver(self, const Group *group, const Py_ssize_t *positions, Outputs out,
-                            Workspace space) noexcept nogil:
-        """Write a group's answers where its rows came from. Returns a row that overflowed, or -1."""
+    cdef Py_ssize_t deliver(self, Group *group, Outputs out, Workspace space) except -2 nogil:
+        """Finish a group, and empty it to where its rows came from. Returns a row that overflowed, or -1."""
         cdef Py_ssize_t i, row, n_classes = self.n_classes, n_decisions = self.decision.n_decisions
-        cdef const double *scores
-        cdef const double *probabilities
+        self.finish_group(group, space)
         for i in range(group.size):
-            row, scores = positions[i], group.scores + i * self.n_outputs
-            probabilities = space.probabilities + i * n_classes
-            if not all_finite(scores, self.n_outputs):
+            row = space.positions[i]
+            if not all_finite(group.scores + i * self.n_outputs, self.n_outputs):
                 return row
-            out.labels[row] = self.decision.label(scores, probabilities, space.decision_scratch)
+            out.labels[row] = group.labels[i]
             if out.decisions != NULL:
-                self.decision.decisions(scores, out.decisions + row * n_decisions, space.decision_scratch)
+                memcpy(out.decisions + row * n_decisions, group.decisions + i * n_decisions,
+                       n_decisions * sizeof(double))
             if out.probabilities != NULL:
-                memcpy(out.probabilities + row * n_classes, probabilities, n_classes * sizeof(double))
+                memcpy(out.probabilities + row * n_classes, group.probabilities + i * n_classes,
+                       n_classes * sizeof(double))
             if out.std != NULL:
                 out.std[row] = group.std[i]
+        check_interrupt(&space.work, 1000.0 * group.size)
+        group.size = 0
         return -1
 
     cdef Py_ssize_t answer_window(self, const double *numbers, Py_ssize_t n_rows, Outputs out,
                                   Workspace space, Py_ssize_t *faulty_row) except -3 nogil:
-        cdef const double *rows[TILE_ROWS]
-        cdef Py_ssize_t positions[TILE_ROWS]
-        cdef Group group = self.empty_group(space, rows, out.probabilities != NULL)
-        cdef Py_ssize_t row, first, fault
+        cdef Group group = self.empty_group(space, out.probabilities != NULL)
+        cdef Py_ssize_t row, first, fault, first_complete = -1
+        if out.decisions != NULL:
+            group.decisions = space.group.decisions
         if out.std != NULL:
-            group.std = space.std
+            group.std = space.group.std
         for row in range(n_rows):
             fault = self.encoder.encode(numbers + row * self.encoder.n_columns,
                                         space.features + row * self.n_features,
@@ -271,23 +302,38 @@ cdef class Engine:
                 faulty_row[0] = row
                 return fault
         self.link_groups(n_rows, space)
+        # The rows with holes go first, so that complete ones do not cut their groups short.
+        faulty_row[0] = -1
         for first in range(n_rows):
             if space.last_in_group[first] < 0:
                 continue
-            self.use_mask(space.window_holes + first * self.words, space)
-            row = first
-            while row >= 0:
-                group.size = 0
-                while row >= 0 and group.size < TILE_ROWS:
-                    rows[group.size], positions[group.size] = space.features + row * self.n_features, row
-                    group.size += 1
-                    row = space.next_in_group[row]
-                self.answer_group(&group, space)
-                faulty_row[0] = self.deliver(&group, positions, out, space)
-                if faulty_row[0] >= 0:
-                    return OVERFLOW
-                check_interrupt(&space.work, 1000.0 * group.size)
-        return NO_FAULT
+            if not has_holes(space.window_holes + first * self.words, self.words):
+                first_complete = first
+            elif faulty_row[0] < 0:
+                faulty_row[0] = self.answer_chain(first, &group, out, space)
+        if group.size and faulty_row[0] < 0:
+            faulty_row[0] = self.deliver(&group, out, space)
+        if first_complete >= 0 and faulty_row[0] < 0:
+            faulty_row[0] = self.answer_chain(first_complete, &group, out, space)
+        return NO_FAULT if faulty_row[0] < 0 else OVERFLOW
+
+    cdef Py_ssize_t answer_chain(self, Py_ssize_t row, Group *group, Outputs out,
+                                 Workspace space) except -2 nogil:
+        """Add a mask's rows to the group, delivering it whenever it can take no more. Returns as deliver."""
+        self.use_mask(space.window_holes + row * self.words, space)
+        cdef Py_ssize_t room = self.strategy.group_rows if space.mask.n_missing else self.complete.group_rows
+        cdef Py_ssize_t begun, overflowed = -1
+        while row >= 0 and overflowed < 0:
+            begun = group.size
+            while row >= 0 and group.size < room:
+                group.rows[group.size] = space.features + row * self.n_features
+                space.positions[group.size] = row
+                group.size += 1
+                row = space.next_in_group[row]
+            self.begin_rows(group, begun, space)
+            if group.size == room or not (space.mask.n_missing and self.strategy.mixes_masks):
+                overflowed = self.deliver(group, out, space)
+        return overflowed
 
     def answer(self, numbers, Py_ssize_t first_row, bytearray stop not None, *, decisions=False,
                probabilities=False, std=False):
@@ -358,6 +404,14 @@ cdef inline void *address(array) noexcept:
 
 cdef inline double *advance(double *output, Py_ssize_t count) noexcept nogil:
     return NULL if output == NULL else output + count
+
+
+cdef inline bint has_holes(const uint64_t *holes, Py_ssize_t words) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(words):
+        if holes[i]:
+            return True
+    return False
 
 
 cdef inline bint all_finite(const double *values, Py_ssize_t count) noexcept nogil:

@@ -3,18 +3,20 @@
 from libc.math cimport NAN
 
 from ._core cimport NO_FAULT, OVERFLOW, Engine, Verdict, Workspace
+from .inputs._encoder cimport DOUBLE
+
+from .model import AdaptedModel, predictor_of
 
 
 cdef class RowPredictor:
     """One thread's handle on an adapted SVM. Make one for each thread; they share the model's cache."""
 
     def __cinit__(self, model):
-        engine = getattr(getattr(model, "_predictor", None), "engine", None)
-        if not isinstance(engine, Engine) or model.strategy == "retrain":
-            raise TypeError(
-                "RowPredictor needs an adapted SVM that runs without Python: not another kind of "
-                'classifier, and not strategy="retrain".'
-            )
+        if not isinstance(model, AdaptedModel):
+            raise TypeError("RowPredictor needs an adapted SVM, which runs without Python: call rtbe.adapt.")
+        predictor = predictor_of(model)
+        predictor.require("RowPredictor")
+        engine = predictor.engine
         workspace = Workspace(engine)
         self.owners = engine, workspace
         self.engine, self.workspace = <void *>engine, <void *>workspace
@@ -35,6 +37,7 @@ cdef int answer_row(Engine engine, Workspace space, const double *row, bint with
                     Answer *answer) noexcept nogil:
     # Nothing can raise here: this workspace has no stop flag, so it never looks for signals.
     cdef Verdict verdict = Verdict(-1, NAN, NAN)
+    row = engine.encoder.blank(row, DOUBLE, space.numbers)
     cdef Py_ssize_t fault = engine.answer_row(row, with_risk and engine.n_classes, space, &verdict)
     answer[0] = Answer(verdict.label, NAN if engine.n_classes else verdict.score, verdict.risk)
     return ANSWERED if fault == NO_FAULT else OVERFLOWED if fault == OVERFLOW else BAD_VALUE

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,9 +16,7 @@ from .inputs.rows import Rows
 from .inputs.schema import Inputs
 from .predictor import Predictor
 from .recipe import Recipe
-
-if TYPE_CHECKING:
-    from .model import AdaptedModel
+from .scorers.machine import Machine
 
 Widen = Callable[[Floats, int], Floats]  # narrow rows and the first one's number -> the model's rows
 
@@ -28,21 +26,21 @@ class MaskedModel:
 
     def __init__(
         self,
-        model: AdaptedModel,
+        predictor: Predictor,
         present: Flags,
         narrow: Callable[[], Inputs],
         widen: Widen,
         origin: tuple[Any, Array],
     ) -> None:
         self._origin = origin  # the method that made this, and its argument
-        self._model, self._present, self._make_inputs, self._widen = model, present, narrow, widen
-        self._bias = model._predictor.adapt_to(present)
+        self._predictor, self._present, self._make_inputs, self._widen = predictor, present, narrow, widen
+        self._bias = predictor.adapt_to(present)
 
     @property
     def bias(self) -> Floats:
         """The bias of equation 9, in the signs and order of ``intercept_``; for LIBSVM, of ``-rho``."""
-        self._model._rtbe_predictor("bias")
-        return self._bias.copy()
+        self._predictor.require("bias")
+        return np.array(self._bias)
 
     @property
     def loss(self) -> float:
@@ -56,24 +54,23 @@ class MaskedModel:
 
     def predict(self, X: Any, *, return_std: bool = False, progress: bool = False) -> Any:
         """As `AdaptedModel.predict`."""
-        if return_std:
-            return self._model.predict(self._rows(X), return_std=True, progress=progress)
-        return self._model.predict(self._rows(X), progress=progress)
+        return self._predictor.predict(self._rows(X), return_std, progress)
 
     def decision_function(self, X: Any, *, progress: bool = False) -> Floats:
         """As `AdaptedModel.decision_function`."""
-        return self._model.decision_function(self._rows(X), progress=progress)
+        return self._predictor.decision_function(self._rows(X), progress)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return operator.call, self._origin
 
     def __repr__(self) -> str:
-        return f"<MaskedModel for {len(self._reader[0].columns)} columns, strategy {self._model.strategy!r}>"
+        n_columns, strategy = len(self._reader[0].columns), self._predictor.options.strategy
+        return f"<MaskedModel for {n_columns} columns, strategy {strategy!r}>"
 
     @cached_property
     def _harm(self) -> Floats:
         features = np.where(self._present, 0.0, np.nan)[np.newaxis]
-        harm: Floats = self._model._predictor.assessor.harms(features, bytearray(1))[0]
+        harm: Floats = self._predictor.assessor.harms(features, bytearray(1))[0]
         return harm
 
     @cached_property
@@ -94,8 +91,9 @@ class _WidenedRows(Rows):
         return self._widen(super().numbers(start, stop), start)
 
 
-def mask_view(model: AdaptedModel, mask: Any) -> MaskedModel:
-    inputs, present = model._inputs, np.array(mask)
+def read_mask(mask: Any, inputs: Inputs) -> Flags:
+    """A user's mask, in the order of the columns."""
+    present = np.array(mask)
     if present.dtype != bool or present.shape != (len(inputs.columns),):
         raise ValueError(
             f"present must be {len(inputs.columns)} booleans, one for each column, but it has the type "
@@ -105,6 +103,13 @@ def mask_view(model: AdaptedModel, mask: Any) -> MaskedModel:
         if set(mask.keys()) != set(inputs.keys):
             raise inputs.absence_error(set(mask.keys()))
         present = np.array([mask[key] for key in inputs.keys])
+    return present
+
+
+def mask_view(predictor: Predictor, mask: Any, method: Any) -> MaskedModel:
+    """`method` is the one that was called, for a pickle to call again."""
+    inputs = predictor.inputs
+    present = read_mask(mask, inputs)
 
     def narrow() -> Inputs:
         position = np.cumsum(present) - 1
@@ -119,12 +124,12 @@ def mask_view(model: AdaptedModel, mask: Any) -> MaskedModel:
         wide[:, present] = numbers
         return wide
 
-    return MaskedModel(model, inputs.present_features(present), narrow, widen, (model.for_mask, present))
+    return MaskedModel(predictor, inputs.present_features(present), narrow, widen, (method, present))
 
 
-def transform_view(model: AdaptedModel, M: Any) -> MaskedModel:
+def transform_view(predictor: Predictor, M: Any, method: Any) -> MaskedModel:
     """Rotate the SVM's space so that M reveals its first coordinates; the others are then simply missing."""
-    predictor = model._rtbe_predictor("for_transform")
+    predictor.require("for_transform")
     matrix = np.array(M.toarray() if hasattr(M, "toarray") else M, float)
     basis, readout, offset = _revealed_subspace(matrix, predictor.inputs)
     rank = basis.shape[1]
@@ -142,15 +147,15 @@ def transform_view(model: AdaptedModel, M: Any) -> MaskedModel:
             )
         return np.pad(numbers @ readout - offset, ((0, 0), (0, width - rank)), constant_values=np.nan)
 
-    machine, data = predictor.recipe.machine, predictor.recipe.data
+    machine, data = cast("Machine", predictor.recipe.source), predictor.recipe.data
     recipe = Recipe(
         replace(machine, inputs=Inputs.plain(width), support_vectors=rotate(machine.support_vectors)),
         replace(predictor.options, groups=()),
-        None if data is None else data._replace(rows=rotate(data.rows)),
+        None if data is None else data._replace(rows=rotate(predictor.parts.reference.rows)),
     )
     narrow = replace(Inputs.plain(len(matrix)), width_hint="Give one value for each row of M.")
-    rotated = type(model)(Predictor(recipe, predictor))
-    return MaskedModel(rotated, np.arange(width) < rank, lambda: narrow, widen, (model.for_transform, matrix))
+    rotated = Predictor(recipe, predictor)
+    return MaskedModel(rotated, np.arange(width) < rank, lambda: narrow, widen, (method, matrix))
 
 
 def _revealed_subspace(matrix: Floats, inputs: Inputs) -> tuple[Floats, Floats, Floats]:

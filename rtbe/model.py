@@ -4,23 +4,17 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 
 from ._runtime.types import Array, Floats
-from .inputs import batch
-from .inputs.rows import Rows
+from .answers import ANSWERS, Answers
 from .inputs.schema import abridged
 from .masked import MaskedModel, mask_view, transform_view
 from .predictor import Predictor
 from .recipe import Recipe
-
-if TYPE_CHECKING:
-    from .wrapped import Wrapped
 
 
 class AdaptedModel:
@@ -30,15 +24,15 @@ class AdaptedModel:
     Batch methods take arrays, lists, sparse matrices and frames, and show a bar with ``progress=True``.
     """
 
-    def __init__(self, predictor: Predictor | Wrapped) -> None:
+    def __init__(self, predictor: Predictor) -> None:
         self._predictor = predictor
         self._inputs, self._options = predictor.inputs, predictor.options
         # The compiled methods stand in for the two below, since a Python frame shows at a microsecond.
         vars(self)["predict_one"] = predictor.engine.predict_one
         if len(predictor.classes):
             vars(self)["decide"] = predictor.engine.decide
-        if isinstance(predictor, Predictor):  # so that those two can be sent to other processes
-            predictor.engine.pickle_as = partial(_pickled, predictor.recipe)
+        # So that those two can be sent to other processes.
+        predictor.engine.pickle_as = partial(_pickled, predictor.recipe)
 
     @property
     def strategy(self) -> str:
@@ -101,35 +95,38 @@ class AdaptedModel:
         With `return_std`, a regressor also returns how far the holes may have moved each value from
         that of the complete row, as a standard deviation.
         """
-        predictor = self._predictor
-        labels, answer = predictor.labels, predictor.engine.answer
-        if labels is not None:
-            if return_std:
-                raise TypeError("return_std is for regression. A classifier has risk and predict_proba.")
-            return self._run(X, lambda *chunk: [labels.take(answer(*chunk)[0])], progress)[0]
-        if return_std and isinstance(predictor, Predictor):
-            return tuple(self._run(X, predictor.values_with_std, progress))
-        return self.decision_function(X, progress=progress)
+        return self._predictor.predict(X, return_std, progress)
 
     def decision_function(self, X: Any, *, progress: bool = False) -> Floats:
         """Return the scores, in the source's shape and signs. A regressor's are its values."""
-
-        def task(numbers: Floats, first_row: int, stop: bytearray) -> list[Floats]:
-            scores = self._predictor.engine.answer(numbers, first_row, stop, decisions=True)[1]
-            return [scores[:, 0] if scores.shape[1] == 1 else scores]
-
-        return self._run(X, task, progress)[0]
+        return self._predictor.decision_function(X, progress)
 
     def predict_proba(self, X: Any, *, progress: bool = False) -> Floats:
         """Return each class's probability, in the order of `classes_`."""
-        self._require_classes("predict_proba")
+        self._predictor.require("predict_proba")
         answer = self._predictor.engine.answer
-        return self._run(X, lambda *chunk: [answer(*chunk, probabilities=True)[2]], progress)[0]
+        return self._predictor.run(X, lambda *chunk: [answer(*chunk, probabilities=True)[2]], progress)[0]
 
     def risk(self, X: Any, *, progress: bool = False) -> Floats:
         """Return, for each row, the probability that the label from `predict` is wrong."""
-        self._require_classes("risk")
-        return self._labels_and_risks(X, progress)[1]
+        self._predictor.require("risk")
+        return self._predictor.answer(X, progress)[1]
+
+    def answer(self, X: Any, *, progress: bool = False) -> Answers:
+        """Return two arrays from one pass, as a named tuple.
+
+        They are `label` and `risk` for a classifier, `value` and `std` for regression, and `label` and
+        `score` for a one-class model.
+        """
+        return self._predictor.answer(X, progress)
+
+    def answer_one(self, x: Any) -> dict[str, Any]:
+        """Return what `answer` does for one row, as a dict of plain Python values."""
+        predictor = self._predictor
+        arrays = predictor.answer_chunk(predictor.encoder.numbers(x), -1, bytearray(1))
+        values = (array.tolist()[0] for array in arrays)
+        plain = (value.item() if isinstance(value, np.generic) else value for value in values)
+        return dict(zip(ANSWERS[predictor.source.task]._fields, plain, strict=True))
 
     def mask_risk(self, X: Any, *, progress: bool = False) -> Floats:
         """Return how much each row's set of holes harms the model: equation 8 of Bendale and Boult.
@@ -141,7 +138,7 @@ class AdaptedModel:
         def task(numbers: Floats, first_row: int, stop: bytearray) -> list[Floats]:
             return [assessor.harms(encoder.features(numbers, first_row), stop)[:, 1].copy()]
 
-        return self._run(X, task, progress)[0]
+        return self._predictor.run(X, task, progress)[0]
 
     def predict_one(self, x: Any) -> Any:
         """Return the label or value of one row: an array, a sequence or a mapping from column names."""
@@ -149,7 +146,7 @@ class AdaptedModel:
 
     def decide(self, x: Any) -> tuple[Any, float]:
         """Return the label of one row, and the probability that it is wrong."""
-        self._require_classes("decide")
+        self._predictor.require("decide")
         return self._predictor.engine.decide(x)
 
     def next_features(self, x: Any) -> list[Any]:
@@ -174,21 +171,18 @@ class AdaptedModel:
 
     def for_mask(self, present: Any) -> MaskedModel:
         """Return the model adapted to one boolean mask over the columns, true where a column is present."""
-        return mask_view(self, present)
+        return mask_view(self._predictor, present, self.for_mask)
 
     def for_transform(self, M: Any) -> MaskedModel:
         """Return the model adapted to raw rows that arrive as ``M @ x``, for any k x n matrix."""
-        return transform_view(self, M)
+        return transform_view(self._predictor, M, self.for_transform)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one versioned, pickle-free file for `rtbe.load`. A failure leaves an existing file whole."""
         from ._runtime.files import replacing
         from .storage import saved
 
-        if not isinstance(self._predictor, Predictor):
-            raise ValueError(
-                "save can hold only an SVM, since any other classifier is code. Pickle this model."
-            )
+        self._predictor.require("save")
         with replacing(path) as temporary, open(temporary, "wb") as file:
             saved.write(self._predictor.recipe, file)
 
@@ -200,52 +194,16 @@ class AdaptedModel:
         """
         from .export.header import write_header
 
-        write_header(self._rtbe_predictor("export_c"), path, name)
+        self._predictor.require("export_c")
+        write_header(self._predictor, path, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if not isinstance(self._predictor, Predictor):
-            return AdaptedModel, (self._predictor,)
         return _pickled(self._predictor.recipe)
 
-    def _with_strategy(self, strategy: str) -> AdaptedModel:
-        """The same source and options under another strategy."""
-        if strategy == self.strategy:
-            return self
-        return AdaptedModel(self._predictor.with_options(replace(self._options, strategy=strategy)))
 
-    def _labels_and_risks(self, X: Any, progress: bool = False) -> Sequence[Array]:
-        def task(numbers: Floats, first_row: int, stop: bytearray) -> list[Array]:
-            indices, _, probabilities, _ = self._predictor.engine.answer(
-                numbers, first_row, stop, probabilities=True
-            )
-            return [
-                self._predictor.classes.take(indices),
-                1 - probabilities[np.arange(len(indices)), indices],
-            ]
-
-        return self._run(X, task, progress)
-
-    def _run(self, X: Any, task: batch.Task, progress: bool) -> Sequence[Array]:
-        rows = X if isinstance(X, Rows) else Rows(X, self._inputs, self._predictor.encoder)
-        width = max(len(self._inputs.columns), len(self._inputs.features), len(self._predictor.classes), 8)
-        return batch.run(
-            rows, task, row_bytes=8 * width, n_threads=self._options.n_threads, progress=progress
-        )
-
-    def _require_classes(self, method: str) -> None:
-        if not len(self._predictor.classes):
-            raise TypeError(
-                f"{method} is for classifiers. A regressor has predict(X, return_std=True), and every model "
-                "has mask_risk."
-            )
-
-    def _rtbe_predictor(self, what: str) -> Predictor:
-        if self.strategy != "rtbe" or not isinstance(self._predictor, Predictor):
-            raise ValueError(
-                f'{what} belongs to run-time bias estimation, but the strategy is "{self.strategy}". '
-                'Pass strategy="rtbe" to adapt.'
-            )
-        return self._predictor
+def predictor_of(model: AdaptedModel) -> Predictor:
+    """A model's parts, for the rest of rtbe. They are not public."""
+    return model._predictor
 
 
 def load(path: str | os.PathLike[str]) -> AdaptedModel:
@@ -265,17 +223,17 @@ def _pickled(recipe: Recipe) -> tuple[Any, ...]:
     from .storage import saved
 
     file = io.BytesIO()
-    saved.write(recipe, file)
-    return _unpickle, (file.getvalue(),)
+    objects = saved.write(recipe, file)
+    return _unpickle, (file.getvalue(), objects)
 
 
-def _unpickle(content: bytes) -> AdaptedModel:
+def _unpickle(content: bytes, objects: Any = None) -> AdaptedModel:
     # Pickles name this function: it must keep its name and place.
-    return _open(io.BytesIO(content), "The pickled model")
+    return _open(io.BytesIO(content), "The pickled model", objects)
 
 
-def _open(file: io.BufferedIOBase, name: str) -> AdaptedModel:
+def _open(file: io.BufferedIOBase, name: str, objects: Any = None) -> AdaptedModel:
     from .storage import saved
 
     with saved.blaming(name):
-        return AdaptedModel(Predictor(saved.read(file)))
+        return AdaptedModel(Predictor(saved.read(file, objects)))

@@ -11,9 +11,10 @@ import numpy as np
 
 from ._runtime.types import Array, Floats
 from .inputs.schema import Inputs, abridged
+from .strategies.catalogue import CATALOGUE
 from .strategies.reference import LOSSES
 
-STRATEGIES = ("conditional", "rtbe", "project", "zero", "mean", "retrain")
+STRATEGIES = tuple(CATALOGUE)
 DEFAULT_CACHE_BYTES = 16 << 20
 MAX_CACHE_BYTES = 1 << 34
 

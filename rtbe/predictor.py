@@ -1,198 +1,187 @@
-"""From a machine and options to a compiled predictor."""
+"""From a recipe to the compiled engine, and batches through it."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 
+from . import capabilities
 from ._core import Engine
 from ._runtime.types import Array, Flags, Floats, Indices
+from .answers import ANSWERS, Answers
+from .inputs import batch
 from .inputs._encoder import Encoder
-from .options import Options
+from .inputs.rows import Rows
 from .recipe import Recipe
+from .risk import worth
 from .risk._mask_risk import Assessor
-from .scorers._decision import Decision
-from .scorers._kernel import Kernel
-from .scorers.machine import Rule
-from .strategies import slopes
-from .strategies._strategy import Callback, Fill, Strategy
+from .scorers.head import Rule
 from .strategies.bias._bias import BiasEstimator
-from .strategies.conditional import assembly as conditional
-from .strategies.reference import (
-    LossTerms,
-    RateLimit,
-    classifier_terms,
-    feature_means,
-    loss_unit,
-    make_rate_limit,
-    make_reference,
-    value_terms,
-)
+from .strategies.catalogue import CATALOGUE, for_complete_rows
+from .strategies.conditional.assembly import Completer, make_completer
+from .strategies.parts import Parts
+from .strategies.reference import RateLimit, loss_unit, make_rate_limit
 
-BEST_STRATEGY = "conditional"  # what "auto" means
 RISK_CACHE_SHARE = 8  # an eighth of cache_bytes holds masks' risks
-
-
-def positive_class(classes: Array, rule: Rule) -> int:
-    """The class whose false positives are limited: the one that a threshold names, else the larger label."""
-    return rule.positive if rule.kind.endswith("threshold") else int(classes[1] > classes[0])
+ASSESSED_ROWS = 512  # that equation 8 is measured on, where answering them all would be slow
 
 
 class Predictor:
-    """The compiled parts of one adapted SVM.
-
-    A strategy plugs in at `_make_strategy`. One that learns something costly when adapting puts it in
-    `Recipe.fitted`, as plain arrays, so that loading need not learn it again. `_assessed_rows` are the
-    reference rows that equation 8 is measured on.
+    """The working parts of one adapted model. `rtbe.model.predictor_of` gives a model's.
 
     `whole` is for a machine that has lost some directions of another: the full model's scores and loss
     are then that one's.
     """
 
     def __init__(self, recipe: Recipe, whole: Predictor | None = None) -> None:
-        machine, options = recipe.machine, recipe.options
-        self.recipe, self.options, self._whole = recipe, options, whole
-        self.inputs, self.classes, self.rule = machine.inputs, machine.classes, machine.rule
-        self.reference = make_reference(machine, recipe.data, options.prior_shares)
+        source, options, rate = recipe.source, recipe.options, recipe.options.false_positive_rate
+        self.options, self.inputs, self._whole = options, source.inputs, whole
+        self.classes, self.labels = source.classes, source.labels
+        # A rate replaces the source's own threshold.
+        self.source = source if rate is None else replace(source, rule=Rule())
+        self.parts = parts = Parts(
+            source=self.source,
+            data=recipe.data,
+            fitted=dict(recipe.fitted),
+            loss=options.loss,
+            priors=options.prior_shares,
+            dtype=options.dtype,
+            cache_bytes=options.cache_bytes,
+            full_scores=whole.complete_scores if whole else None,
+        )
         self.rate_limit: RateLimit | None = None
-        if options.false_positive_rate is not None:
-            positive = positive_class(machine.classes, machine.rule)
-            self.rate_limit = make_rate_limit(self.reference.classes, positive, options.false_positive_rate)
-            machine = replace(machine, rule=Rule())  # the rate replaces the source's own threshold
-        self.machine = machine
-        self.encoder = Encoder(machine.inputs)
-        self.kernel = Kernel(machine, options.dtype)
-        self._hinge = slopes.hinge_loss(machine, self.kernel)
-        self.decision = Decision(machine, slopes.default_slope(machine.n_classes, self._hinge))
+        if rate is not None:
+            self.rate_limit = make_rate_limit(parts.reference.classes, source.positive_class, rate)
+        self.encoder = Encoder(source.inputs)
         self.engine = Engine(
             self.encoder,
-            self._make_strategy(),
-            Strategy(self.kernel, self.decision, machine.biases),
+            CATALOGUE[options.strategy].build(parts),
+            for_complete_rows(parts, moves_threshold=rate is not None),
             self.labels,
-            self.reference.rows,
+            parts.reference.rows,
             self.rate_limit,
             options.cache_bytes - options.cache_bytes // RISK_CACHE_SHARE,
         )
+        self.recipe = replace(recipe, fitted=dict(parts.fitted))
 
-    def _make_strategy(self) -> Strategy:
-        machine, options = self.machine, self.options
-        parts = self.kernel, self.decision, machine.biases
-        if options.strategy == "conditional":
-            self.recipe = replace(self.recipe, fitted=dict(self.completer.fitted))
-            return conditional.make_strategy(
-                machine,
-                self.kernel,
-                self.decision,
-                self.completer,
-                self._hinge,
-                not self.reference.is_support,
-            )
-        if options.strategy == "rtbe":
-            complete = self._whole.engine.strategy.complete if self._whole else None
-            return BiasEstimator(*parts, self.reference, self.terms, options.loss, complete)
-        if options.strategy == "project":
-            return Strategy(*parts)
-        if options.strategy == "zero":
-            return Fill(*parts, np.zeros(self.kernel.n_features))
-        if options.strategy == "mean":
-            return Fill(*parts, feature_means(machine.inputs, self.reference))
-        if options.strategy == "retrain":
-            from .strategies.retrain import Retrainer  # the one strategy that needs scikit-learn
+    def can(self, name: str) -> bool:
+        return capabilities.refusal(name, self.source, self.options.strategy) is None
 
-            retrainer = Retrainer(machine, self.reference.rows, self.terms, options.cache_bytes)
-            return Callback(self.kernel, self.decision, retrainer.scores)
-        raise ValueError(f"The strategy {options.strategy!r} is not available.")
+    def require(self, name: str) -> None:
+        capabilities.require(name, self.source, self.options.strategy)
 
-    def _assessed_rows(self) -> Indices:
-        if self.options.strategy == "conditional":
-            return conditional.assessed_rows(self.reference)
-        return np.arange(len(self.reference.rows))
+    def with_strategy(self, strategy: str) -> Predictor:
+        return Predictor(replace(self.recipe, options=replace(self.options, strategy=strategy)))
+
+    @property
+    def complete_scores(self) -> Floats:
+        """Under "rtbe", the loss terms' kernel sums over all the features."""
+        return cast("BiasEstimator", self.engine.strategy).complete
 
     @cached_property
-    def completer(self) -> conditional.Completer:
-        """Under other strategies it is fitted on first use."""
-        priors, fitted = self.options.prior_shares, self.recipe.fitted
-        return conditional.make_completer(self.machine, self.kernel, self.reference, priors, fitted)
-
-    @cached_property
-    def labels(self) -> Array | None:
-        """What a class index stands for; None for regression."""
-        if self.machine.scheme == "one_class":
-            return np.array([-1, 1], np.intp)
-        return self.machine.classes if self.machine.n_classes else None
-
-    @cached_property
-    def complete_values(self) -> Floats:
-        """A regression or one-class model's own scores on the reference rows."""
-        if self._whole:
-            return self._whole.complete_values
-        if self.machine.n_classes:
-            return np.empty(0)
-        values: Floats = self.kernel.scores(self.reference.rows)[:, 0] + self.machine.biases[0]
-        return values
-
-    @cached_property
-    def terms(self) -> LossTerms:
-        if self.machine.n_classes:
-            return classifier_terms(self.machine, self.reference)
-        data = self.recipe.data
-        has_targets = data is not None and self.machine.scheme == "regression"
-        return value_terms(data.targets if data and has_targets else self.complete_values)
+    def completer(self) -> Completer:
+        """Under other strategies than the default it is fitted on first use."""
+        return make_completer(self.parts)
 
     @cached_property
     def assessor(self) -> Assessor:
         """Built on first use: most callers never ask for a mask's risk."""
-        options = self.options
+        options, parts = self.options, self.parts
         return Assessor(
             self.engine,
-            self.reference,
-            self.terms,
+            parts.reference,
+            parts.terms,
             self._assessed_rows(),
-            self.complete_values,
+            parts.complete_values,
             options.loss,
-            loss_unit(self.terms, options.loss),
+            loss_unit(parts.terms, options.loss),
             options.cache_bytes // RISK_CACHE_SHARE,
             self._whole.assessor.full_loss if self._whole else None,
         )
 
-    def with_options(self, options: Options) -> Predictor:
-        return Predictor(Recipe(self.recipe.machine, options, self.recipe.data))
+    def _assessed_rows(self) -> Indices:
+        n_rows = len(self.parts.reference.rows)
+        if self.source.machine and not CATALOGUE[self.options.strategy].is_slow:
+            return np.arange(n_rows)
+        return np.sort(np.random.default_rng(0).permutation(n_rows)[:ASSESSED_ROWS])
 
-    def adapt_to(self, present: Flags) -> Floats:
-        """Work out a mask over the features now. Returns the biases then in force, in the source's signs."""
+    def adapt_to(self, present: Flags) -> Floats | None:
+        """Work out a mask over the features now. Under "rtbe", returns its biases in the source's signs."""
         state, threshold = self.engine.mask_state(present)
-        biases = self.machine.biases
-        if self.options.strategy == "rtbe" and not present.all():
-            biases = state[: len(biases)]
-        return self.machine.sign * (biases - threshold)
-
-    def values_with_std(self, numbers: Floats, first_row: int, stop: bytearray) -> list[Floats]:
-        gives_std = self.engine.strategy.gives_std
-        _, values, _, std = self.engine.answer(numbers, first_row, stop, decisions=True, std=gives_std)
-        if not gives_std:
-            std = self.assessor.harms(self.encoder.features(numbers, first_row), stop)[:, 2].copy()
-        return [values[:, 0], std]
+        if not self.can("bias"):
+            return None
+        biases = self.parts.machine.biases
+        return self.source.sign * ((biases if present.all() else state[: len(biases)]) - threshold)
 
     def worth(self, numbers: Floats) -> Floats:
         """For one row of numbers, how much fetching each feature should settle."""
-        shares = (
-            self.engine.answer(numbers, -1, bytearray(1), probabilities=True)[2][0]
-            if len(self.classes)
-            else None
+        shares = None
+        if len(self.classes):
+            shares = self.engine.answer(numbers, -1, bytearray(1), probabilities=True)[2][0]
+        return worth.of_features(self.encoder.features(numbers, -1)[0], shares, self.completer, self.source)
+
+    def run(self, X: Any, task: batch.Task, progress: bool = False) -> Sequence[Array]:
+        rows = X if isinstance(X, Rows) else Rows(X, self.inputs, self.encoder)
+        width = max(len(self.inputs.columns), len(self.inputs.features), len(self.classes), 8)
+        return batch.run(
+            rows,
+            task,
+            row_bytes=8 * width,
+            block_rows=self.parts.scorer.block_rows,
+            n_threads=self.options.n_threads,
+            progress=progress,
         )
-        return self.completer.worth(self.encoder.features(numbers, -1)[0], shares, self.machine)
+
+    def predict(self, X: Any, return_std: bool = False, progress: bool = False) -> Any:
+        labels, answer = self.labels, self.engine.answer
+        results: Sequence[Array]
+        if return_std:
+            self.require("return_std")
+            results = self.answer(X, progress)
+        elif labels is None:
+            results = [self.decision_function(X, progress)]
+        else:
+            results = self.run(X, lambda *chunk: [labels.take(answer(*chunk)[0])], progress)
+        if self.source.predicts_column:
+            results = [result[:, np.newaxis] for result in results]
+        return tuple(results) if return_std else results[0]
+
+    def decision_function(self, X: Any, progress: bool = False) -> Floats:
+        def task(numbers: Floats, first_row: int, stop: bytearray) -> list[Floats]:
+            scores = self.engine.answer(numbers, first_row, stop, decisions=True)[1]
+            return [scores[:, 0] if scores.shape[1] == 1 else scores]
+
+        return self.run(X, task, progress)[0]
+
+    def answer(self, X: Any, progress: bool = False) -> Answers:
+        return ANSWERS[self.source.task](*self.run(X, self.answer_chunk, progress))
+
+    def answer_chunk(self, numbers: Floats, first_row: int, stop: bytearray) -> list[Array]:
+        """The two arrays of `answer`."""
+        answer = self.engine.answer
+        if len(self.classes):
+            indices, _, probabilities, _ = answer(numbers, first_row, stop, probabilities=True)
+            return [self.classes.take(indices), 1 - probabilities[np.arange(len(indices)), indices]]
+        gives_std = self.labels is None and self.engine.strategy.gives_std
+        indices, scores, _, std = answer(numbers, first_row, stop, decisions=True, std=gives_std)
+        if self.labels is not None:
+            return [self.labels.take(indices), scores[:, 0]]
+        if not gives_std:
+            std = self.assessor.harms(self.encoder.features(numbers, first_row), stop)[:, 2].copy()
+        return [scores[:, 0], std]
 
     def facts(self) -> dict[str, object]:
         """What printing the model shows of its source."""
-        machine, data = self.recipe.machine, self.recipe.data
+        source, data = self.source, self.recipe.data
+        precision = f", {self.options.dtype}" if source.machine else ""
         return {
-            "found": ", ".join(machine.found),
-            "bypassed": ", ".join(machine.bypassed),
-            "machine": f"{repr(machine)[1:-1]}, {self.options.dtype}",
-            "threshold": machine.rule.kind.endswith("threshold")
-            and not self.rate_limit
-            and f"{machine.rule.threshold:g}",
+            "found": ", ".join(source.found),
+            "bypassed": ", ".join(source.bypassed),
+            "machine": repr(source)[1:-1] + precision,
+            "threshold": source.rule.is_threshold and f"{source.rule.threshold:g}",
             "data": data and f"{len(data.rows)} rows",
         }

@@ -2,12 +2,13 @@
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
 cimport numpy as cnp
 
 
 cdef struct Mask:
-    # Which of the SVM's features a row has. Both lists ascend.
+    # Which of the model's features a row has. Both lists ascend.
     int *present
     int *missing
     int n_present
@@ -17,7 +18,7 @@ cdef struct Mask:
 
 cdef struct Work:
     # One thread's memory, and its means of being interrupted.
-    char *kernel_scratch
+    char *scorer_scratch
     double *scratch  # Strategy.scratch_size values, aligned to 64 bytes
     double effort  # multiplications since the last look for a signal
     const char *stop  # set by another thread to end the call; NULL if it cannot be interrupted
@@ -29,9 +30,32 @@ cdef inline int check_interrupt(Work *work, double effort) except -1 nogil:
     if work.effort > 5e8 and work.stop != NULL:
         work.effort = 0
         with gil:
-            if work.stop[0]:
-                raise InterruptedError("Another part of the batch failed.")
-            PyErr_CheckSignals()
+            raise_if_stopped(work)
+    return 0
+
+
+cdef inline int raise_if_stopped(const Work *work) except -1:
+    if work.stop != NULL and work.stop[0]:
+        raise InterruptedError("Another part of the batch failed.")
+    return PyErr_CheckSignals()
+
+
+cdef inline object gather(const double **rows, Py_ssize_t n_rows, Py_ssize_t width, const Work *work):
+    """The rows as one array, for a call into Python. Such calls are slow, so it also looks for Ctrl-C."""
+    raise_if_stopped(work)
+    cdef cnp.npy_intp[2] shape = [n_rows, width]
+    block = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
+    cdef Py_ssize_t row
+    for row in range(n_rows):
+        memcpy(<double *>cnp.PyArray_DATA(block) + row * width, rows[row], width * sizeof(double))
+    return block
+
+
+cdef inline int copy_in(void *out, values, dtype, Py_ssize_t count) except -1:
+    """Take the `count` values that a call into Python returned."""
+    import numpy
+    array = numpy.ascontiguousarray(values, dtype).reshape(count)
+    memcpy(out, cnp.PyArray_DATA(array), array.nbytes)
     return 0
 
 

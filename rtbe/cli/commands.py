@@ -18,6 +18,7 @@ from .. import __version__
 from .._runtime import _cpu
 from .._runtime.errors import Argument, Part, reworded
 from ..inputs._encoder import Encoder
+from ..model import predictor_of
 from ..options import STRATEGIES
 from .columns import keep_pandas_out
 from .destination import as_path, protect, refuse_terminal, streaming
@@ -112,7 +113,9 @@ def predict(
     adapted = open_model(model, flags, request)
     if not flags.allow_pickle:  # an estimator may yet hand pandas' columns to Arrow
         keep_pandas_out()
-    request = replace(request, inputs=adapted._inputs, target=None if flags.data else request.target)
+    request = replace(
+        request, inputs=predictor_of(adapted).inputs, target=None if flags.data else request.target
+    )
     predict_file(adapted, rows, request, out, mask_risk, max_risk)
 
 
@@ -185,14 +188,20 @@ def report(
     if not is_named and os.path.isfile(out) and b"<footer>Written by rtbe" not in Path(out).read_bytes():
         raise ValueError(f"{out} exists and is no report of rtbe's. Name the file to write, with -o.")
     adapted = open_model(model, flags, request)
-    request, labels = replace(request, inputs=adapted._inputs), adapted._predictor.labels
-    classes = adapted._predictor.classes if labels is None else labels
+    request, labels = replace(request, inputs=predictor_of(adapted).inputs), predictor_of(adapted).labels
+    classes = predictor_of(adapted).classes if labels is None else labels
     X, y, _ = read_labelled(rows, request, classes)
     options |= {"train": train and read_labelled(train, request, classes)[:2], "strategies": compare or None}
     given = {name: value for name, value in options.items() if value is not None}
     with as_path(out) as path:
         evaluation.report(
-            adapted, X, y, path, n_jobs=adapted._options.n_jobs, progress=sys.stderr.isatty(), **given
+            adapted,
+            X,
+            y,
+            path,
+            n_jobs=predictor_of(adapted).options.n_jobs,
+            progress=sys.stderr.isatty(),
+            **given,
         )
     if out != "-":
         click.echo(f"Wrote {out}.", err=True)

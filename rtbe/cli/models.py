@@ -5,23 +5,20 @@ from __future__ import annotations
 import os
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._runtime.types import Array
 from ..adaptation import adapt
 from ..inputs.schema import Inputs
-from ..model import AdaptedModel, load
-from ..predictor import Predictor
-from ..scorers.machine import Machine
+from ..model import AdaptedModel, load, predictor_of
 from ..sources.libsvm import read_libsvm
+from ..sources.reading import read_source
+from ..sources.refusals import NeedsData
 from .cells import labels_from
 from .layout import Request, column_names, column_of, is_position, with_markers
 from .tables import read_labelled
-
-if TYPE_CHECKING:
-    from ..sources.foreign import Foreign
 
 PICKLE_SUFFIXES = (".joblib", ".pickle", ".pkl")
 
@@ -50,40 +47,42 @@ def open_model(path: str, flags: ModelFlags, request: Request, strategy: str = "
     if isinstance(source, AdaptedModel):
         if not flags.change_the_model:
             return source
-        if not isinstance(source._predictor, Predictor):
-            raise ValueError(f"{path} is adapted already and is no SVM. To change it, start from its source.")
-        recipe = source._predictor.recipe
-        source = recipe.machine
+        recipe = predictor_of(source).recipe
+        source = recipe.source
         options = asdict(recipe.options) | {"groups": dict(recipe.options.groups), "data": recipe.data}
-    parsed = source if isinstance(source, Machine) else _parse(source, has_data=bool(flags.data))
-    inputs, classes = with_markers(parsed.inputs, flags.missing_values), parsed.classes
+    outline = _outline(source, has_data=bool(flags.data))
+    inputs, classes = with_markers(outline.inputs, flags.missing_values), outline.classes
     options |= flags.settings
     if flags.groups:
         options["groups"] = dict(_group(word, inputs) for word in flags.groups)
     if flags.priors:
         options["priors"] = _priors(flags.priors, classes)
     if flags.data:
-        request = replace(request, inputs=inputs, finds_text=not isinstance(parsed, Machine))
-        is_labelled = not isinstance(parsed, Machine) or parsed.scheme != "one_class"
-        options["data"] = read_labelled(flags.data, request, classes, is_labelled)[:2]
-    if isinstance(parsed, Machine):
-        return adapt(replace(parsed, inputs=inputs), **options)
-    return adapt(source, missing_values=_added_markers(parsed.inputs, inputs), **options)
+        request = replace(request, inputs=inputs, finds_text=outline.finds_text)
+        options["data"] = read_labelled(flags.data, request, classes, outline.is_labelled)[:2]
+    markers = {i: list(column.markers) for i, column in enumerate(inputs.columns) if column.markers}
+    return adapt(source, missing_values=markers, **options)
 
 
-def _parse(estimator: Any, has_data: bool) -> Machine | Foreign:
-    """Its columns and classes, which are needed to read --data."""
-    from ..sources.foreign import read_any  # scikit-learn is slow to import
+class Outline(NamedTuple):
+    """What must be known of a source to read --data."""
 
-    return read_any(estimator, np.empty((0, 0)) if has_data else None, None)
+    inputs: Inputs
+    classes: Array
+    is_labelled: bool = True
+    finds_text: bool = False
 
 
-def _added_markers(before: Inputs, after: Inputs) -> dict[int, object]:
-    pairs = zip(before.columns, after.columns, strict=True)
-    added = [new.markers[len(old.markers) :] for old, new in pairs]
-    if any(len(markers) > 1 for markers in added):
-        raise ValueError("A classifier that is no SVM takes one of --missing-values for each column.")
-    return {column: markers[0] for column, markers in enumerate(added) if markers}
+def _outline(given: Any, has_data: bool) -> Outline:
+    try:
+        source = read_source(given, None, None)
+    except NeedsData:
+        if not has_data:
+            raise
+        from ..sources.opaque import outline  # scikit-learn is slow to import
+
+        return Outline(outline(given)[1], np.asarray(given.classes_), finds_text=True)
+    return Outline(source.inputs, source.classes, source.task != "one_class")
 
 
 def _read(path: str, flags: ModelFlags, request: Request) -> Any:

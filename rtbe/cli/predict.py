@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..model import AdaptedModel
+from ..model import AdaptedModel, predictor_of
 from .destination import streaming
 from .layout import Request
 from .output import writer_for
@@ -26,7 +26,7 @@ def predict_file(
     elif max_risk is not None:
         raise ValueError("--max-risk is for classifiers. For other models, filter on --mask-risk's column.")
     else:
-        names = ["value", "std"] if model._predictor.labels is None else ["label", "score"]
+        names = ["value", "std"] if predictor_of(model).labels is None else ["label", "score"]
     names += ["mask_risk"] * mask_risk + ["abstain"] * (max_risk is not None)
 
     make_writer = writer_for(out)
@@ -56,7 +56,7 @@ def _answers(model: AdaptedModel, X: Any, names: list[str], max_risk: float | No
     elif "score" in names:
         first, second = model.predict(X), model.decision_function(X)
     else:
-        first, second = model._labels_and_risks(X)
+        first, second = model.answer(X)
     answers: list[Any] = [first, second]
     if "mask_risk" in names:
         answers.append(model.mask_risk(X))

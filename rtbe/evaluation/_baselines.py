@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 from sklearn.base import clone
@@ -15,14 +16,16 @@ from sklearn.svm import SVC
 
 from .._runtime.types import Array, Flags, Floats
 from ..adaptation import adapt
-from ..inputs.schema import abridged
-from ..model import AdaptedModel
+from ..inputs.labels import class_indices, require_every_class
+from ..inputs.rows import NumberRows
+from ..model import AdaptedModel, predictor_of
+from ..options import Options
 from ..predictor import Predictor
 from ..recipe import Recipe
+from ..scorers.black_box import BlackBox
 from ..scorers.machine import Machine
+from ..sources.steps import objects_in
 from ..strategies.reference import Data, mean_filled
-from ..wrapped import Wrapped
-from ._data import NumberRows
 from ._models import on_features, plain_inputs
 
 # Rows of numbers with holes -> positions among the labels (or values), and risks. These must pickle.
@@ -31,14 +34,11 @@ UNKNOWN = np.array([np.nan])
 
 
 def answer(model: AdaptedModel, numbers: Floats) -> tuple[Array, Floats]:
-    rows, labels = NumberRows(numbers), model._predictor.labels
-    predicted, risk = (
-        model._labels_and_risks(rows) if hasattr(model, "classes_") else (model.predict(rows), UNKNOWN)
-    )
-    if labels is None:
-        return predicted, risk
-    order = np.argsort(labels)
-    return order[np.searchsorted(labels[order], predicted)].astype(np.int32), risk
+    rows, predictor = NumberRows(numbers), predictor_of(model)
+    predicted, risk = predictor.answer(rows) if len(predictor.classes) else (model.predict(rows), UNKNOWN)
+    if predictor.labels is None:
+        return predicted.ravel(), risk
+    return class_indices(predicted.ravel(), predictor.labels).astype(np.int32), risk
 
 
 class Neighbours:
@@ -47,45 +47,39 @@ class Neighbours:
     def __init__(self, model: AdaptedModel, numbers: Floats) -> None:
         self._model, self._filled_model = model, on_features(model, "mean")
         features = _training_features(model, numbers)
-        self._scaler = StandardScaler(with_mean=False, with_std=isinstance(model._predictor, Wrapped))
+        self._scaler = StandardScaler(with_mean=False, with_std=not predictor_of(model).source.machine)
         self._imputer = KNNImputer().fit(self._scaler.fit_transform(features))
 
     def __call__(self, numbers: Floats) -> tuple[Array, Floats]:
-        predictor = self._model._predictor
+        predictor = predictor_of(self._model)
         features = predictor.encoder.features(numbers)
         guesses = self._scaler.inverse_transform(self._imputer.transform(self._scaler.transform(features)))
         filled = np.where(holes := np.isnan(features), guesses, features)
-        return answer(
-            self._filled_model,
-            predictor._snapped(filled, holes) if isinstance(predictor, Wrapped) else filled,
-        )
+        return answer(self._filled_model, predictor.parts.scorer.snapped(filled, holes))
 
 
 def refitting(model: AdaptedModel, numbers: Floats, targets: Array) -> Baseline:
     """Answer each set of holes by training again on these rows."""
-    predictor = model._predictor
-    if absent := np.delete(predictor.classes, targets if len(predictor.classes) else []).tolist():
-        raise ValueError(
-            f"The training set has no row of the class {abridged(absent)}. It needs every class."
-        )
+    predictor = predictor_of(model)
+    if len(predictor.classes):
+        require_every_class(targets, predictor.classes, "the training set")
     features = _training_features(model, numbers)
-    rows = mean_filled(features, np.zeros(features.shape[1]))
-    if isinstance(predictor, Wrapped):
-        parts = predictor._source.estimator.get_params().values()
-        if any(isinstance(part, FrozenEstimator) for part in parts):
+    rows = predictor.parts.scorer.snapped(mean_filled(features, predictor.source.origin), np.isnan(features))
+    if not predictor.can('strategy="retrain"'):
+        box = cast("BlackBox", predictor.recipe.source)
+        if any(isinstance(part, FrozenEstimator) for part in objects_in(box.estimator)):
             raise ValueError("The source holds a FrozenEstimator, which cannot be trained again.")
-        rows = predictor._snapped(rows, np.isnan(features))
-        return partial(_by_mask, model, partial(_fit_classifier, predictor, rows, targets))
+        return partial(_by_mask, model, partial(_fit_classifier, box, predictor.options, rows, targets))
     if _is_plain_svc(predictor):
-        return partial(_by_mask, model, partial(_fit_svc, predictor.machine, rows, targets))
+        return partial(_by_mask, model, partial(_fit_svc, predictor.parts.machine, rows, targets))
     options = replace(predictor.options, strategy="retrain")
-    recipe = Recipe(predictor.recipe.machine, options, Data(rows, targets.astype(float)))
+    recipe = Recipe(predictor.recipe.source, options, Data(rows, targets.astype(float)))
     return partial(answer, AdaptedModel(Predictor(recipe)))
 
 
 def _by_mask(model: AdaptedModel, fit: Callable[[Flags], Baseline], numbers: Floats) -> tuple[Array, Floats]:
     """`fit` takes a set of holes, and gives what answers the features of the rows that have them."""
-    features = model._predictor.encoder.features(numbers)
+    features = predictor_of(model).encoder.features(numbers)
     predicted, risk = np.empty(len(features), np.int32), np.empty(len(features))
     patterns, pattern = np.unique(np.isnan(features), axis=0, return_inverse=True)
     for i, holes in enumerate(patterns):
@@ -96,19 +90,19 @@ def _by_mask(model: AdaptedModel, fit: Callable[[Flags], Baseline], numbers: Flo
     return predicted, risk
 
 
-def _fit_classifier(predictor: Wrapped, rows: Floats, targets: Array, holes: Flags) -> Baseline:
+def _fit_classifier(box: BlackBox, options: Options, rows: Floats, targets: Array, holes: Flags) -> Baseline:
     """A pipeline may ask for a column by name, so a missing one is held constant and not dropped."""
-    source, flattened = predictor._source, np.where(holes, rows[0], rows)
-    estimator = clone(source.estimator).fit(source.table(flattened), source.classes[targets])
-    refitted = replace(source, estimator=estimator, inputs=plain_inputs(source.inputs))
-    options = replace(predictor.options, strategy="mean", groups=())
-    model = AdaptedModel(Wrapped(refitted, options, flattened, targets.astype(np.intp)))
+    flattened = np.where(holes, rows[0], rows)
+    estimator = clone(box.estimator).fit(box.container.table(box.numbers(flattened)), box.classes[targets])
+    refitted = replace(box, estimator=estimator, inputs=plain_inputs(box.inputs))
+    options = replace(options, strategy="mean", groups=())
+    model = AdaptedModel(Predictor(Recipe(refitted, options, Data(flattened, targets.astype(float)))))
     return lambda features: answer(model, np.where(holes, rows[0], features))
 
 
 def _is_plain_svc(predictor: Predictor) -> bool:
     """Whether one SVC can stand for "retrain", which fits each pair alone and is then five times slower."""
-    machine = predictor.machine
+    machine = predictor.parts.machine
     is_plain = (machine.rule.kind, machine.link.kind, predictor.options.priors) == ("vote", "default", None)
     return is_plain and len(machine.segment_sizes) == machine.n_classes > 2
 
@@ -128,7 +122,7 @@ def _fit_svc(machine: Machine, rows: Floats, targets: Array, holes: Flags) -> Ba
 
 def _training_features(model: AdaptedModel, numbers: Floats) -> Floats:
     """With their holes, except that a feature that the training set lacks takes the model's own mean."""
-    features: Floats = model._predictor.encoder.features(numbers)
+    features: Floats = predictor_of(model).encoder.features(numbers)
     if (empty := np.isnan(features).all(axis=0)).any():
-        features[:, empty] = model._predictor.reference.rows[:, empty].mean(axis=0)
+        features[:, empty] = predictor_of(model).parts.reference.rows[:, empty].mean(axis=0)
     return features

@@ -8,7 +8,8 @@ import numpy as np
 
 from .._runtime.types import Flags, Floats
 from ..dataset._rows import check_count
-from ..predictor import Predictor
+from ..masked import read_mask
+from ..model import predictor_of
 from ..risk._mask_risk import mask_risk
 from ._data import read_labelled
 from ._models import as_model, on_features
@@ -41,13 +42,12 @@ def bias_curve(model: Any, X: Any, y: Any, present: Any, *, output: int = 0) -> 
         its classes count.
     """
     model = as_model(model)
-    predictor = model._predictor
-    if not isinstance(predictor, Predictor) or not len(predictor.classes):
-        raise TypeError("bias_curve is for SVM classifiers.")
+    predictor = predictor_of(model)
+    predictor.require("bias_curve")
     numbers, targets = read_labelled(model, X, y, "test set")
-    kept = model.for_mask(present)._present
+    kept = predictor.inputs.present_features(read_mask(present, predictor.inputs))
     adapted, projected = (on_features(model, strategy, bare=True) for strategy in ("rtbe", "project"))
-    machine, terms = predictor.machine, predictor.terms
+    machine, terms = predictor.parts.machine, predictor.parts.terms
     check_count("output", output, 0, len(machine.biases) - 1)
     original = float(machine.sign * machine.biases[output])
 
@@ -63,7 +63,7 @@ def bias_curve(model: Any, X: Any, y: Any, present: Any, *, output: int = 0) -> 
     test_sums, test_above = sums(features[counted], kept), (targets[counted] == first) == (machine.sign > 0)
 
     mine = terms.outputs == output
-    rows, weights = predictor.reference.rows[terms.rows[mine]], terms.weights[mine]
+    rows, weights = predictor.parts.reference.rows[terms.rows[mine]], terms.weights[mine]
     above, own_sums = machine.sign * terms.targets[mine] > 0, sums(rows, kept)
     full_loss = _error(sums(rows, np.ones_like(kept)), above, weights, original)
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._runtime.progress import progress_bar
+from ..model import predictor_of
 from ._models import as_model, column_groups, on_features, single_columns
 
 MAX_ROWS = 256  # that the change of the scores is measured on
@@ -36,11 +37,11 @@ def criticality(model: Any, groups: Mapping[Any, Any] | None = None, *, progress
     progress : bool
     """
     model = as_model(model)
-    inputs, predictor = model._inputs, model._predictor
+    inputs, predictor = predictor_of(model).inputs, predictor_of(model)
     candidates = column_groups(model, groups) or single_columns(model)
     # The scores of "conditional" gain a term as soon as anything is missing, which would drown the change.
     scorer = on_features(model, "mean" if model.strategy == "conditional" else model.strategy, bare=True)
-    rows = predictor.reference.rows
+    rows = predictor.parts.reference.rows
     rows = rows[np.random.default_rng(0).permutation(len(rows))[:MAX_ROWS]]
     complete = scorer.decision_function(rows)
     # NaN, except that an imputer's indicator takes the value that says "missing".

@@ -14,7 +14,7 @@ from sklearn.utils import check_random_state
 from .._runtime.types import Flags
 from ..dataset._rows import check_count
 from ..inputs.sets import MAX_CELLS
-from ..model import AdaptedModel
+from ..model import AdaptedModel, predictor_of
 from ._data import read_numbers
 from ._models import as_model, column_groups
 
@@ -124,7 +124,7 @@ def observed_masks(
 
 def default_masks(model: AdaptedModel, n_masks: int, random_state: Seed) -> dict[str, Flags]:
     """No added holes, then rising shares of the columns that the model uses, always leaving one."""
-    used, random = model._inputs.used, check_random_state(random_state)
+    used, random = predictor_of(model).inputs.used, check_random_state(random_state)
     n_used = int(used.sum())
     masks = {AS_GIVEN: np.ones(len(used), bool)}
     counts = {min(max(round(share * n_used), 1), n_used - 1) for share in DEFAULT_FRACTIONS}

@@ -1,4 +1,4 @@
-"""The variants of a user's model that are evaluated. It is an SVM, or any classifier in a `Wrapped`."""
+"""The variants of a user's model that are evaluated."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ import numpy as np
 
 from ..adaptation import adapt
 from ..inputs.schema import Feature, Inputs, abridged
-from ..model import AdaptedModel
+from ..model import AdaptedModel, predictor_of
 from ..options import settle_groups
-from ..predictor import Predictor, positive_class
-from ..scorers.machine import Link, Rule
-from ..wrapped import Wrapped
+from ..predictor import Predictor
+from ..scorers.head import Link, Rule
+from ..sources.refusals import NeedsData
 
 
 def as_model(model: Any, train: Any = None) -> AdaptedModel:
@@ -23,9 +23,7 @@ def as_model(model: Any, train: Any = None) -> AdaptedModel:
         return model
     try:
         return adapt(model)
-    except ValueError as refusal:
-        if "data=" not in str(refusal):
-            raise
+    except NeedsData as refusal:
         if train is None:
             raise ValueError(f"{refusal} Here, give the result of rtbe.adapt(source, data=(X, y)).") from None
     return adapt(model, data=train)
@@ -33,7 +31,11 @@ def as_model(model: Any, train: Any = None) -> AdaptedModel:
 
 def column_groups(model: AdaptedModel, groups: Mapping[Any, Any] | None) -> dict[Any, list[int]]:
     """The positions of each group's columns. Without `groups`, the model's own, if any."""
-    settled = model._options.groups if groups is None else settle_groups(groups, model._inputs)
+    settled = (
+        predictor_of(model).options.groups
+        if groups is None
+        else settle_groups(groups, predictor_of(model).inputs)
+    )
     for name, columns in settled:
         if not columns:
             raise ValueError(f"The group {name!r} has no columns.")
@@ -42,20 +44,22 @@ def column_groups(model: AdaptedModel, groups: Mapping[Any, Any] | None) -> dict
 
 def single_columns(model: AdaptedModel) -> dict[Any, list[int]]:
     """Each column that reaches the model, as a group of its own."""
-    return {model._inputs.keys[i]: [i] for i in np.flatnonzero(model._inputs.used).tolist()}
+    return {
+        predictor_of(model).inputs.keys[i]: [i]
+        for i in np.flatnonzero(predictor_of(model).inputs.used).tolist()
+    }
 
 
 def positive_position(model: AdaptedModel, pos_label: Any) -> int | None:
     """Which of two labels is the one that is accepted; None unless there are two."""
-    predictor = model._predictor
+    predictor = predictor_of(model)
     labels = predictor.labels
     if labels is None or len(labels) != 2:
         if pos_label is not None:
             raise ValueError("pos_label is for models with two classes.")
         return None
     if pos_label is None:
-        source = predictor._source if isinstance(predictor, Wrapped) else predictor.recipe.machine
-        return positive_class(labels, source.rule)
+        return predictor.recipe.source.positive_class
     if pos_label not in labels.tolist():
         raise ValueError(f"pos_label must be one of {abridged(labels.tolist())}, not {pos_label!r}.")
     return int(labels.tolist().index(pos_label))
@@ -66,18 +70,15 @@ def on_features(model: AdaptedModel, strategy: str, *, bare: bool = False) -> Ad
 
     A `bare` one has no threshold behind it either, and an SVM's scores are then one for each bias.
     """
-    predictor, inputs = model._predictor, plain_inputs(model._inputs)
+    predictor, inputs = predictor_of(model), plain_inputs(predictor_of(model).inputs)
     options = replace(predictor.options, strategy=strategy, groups=())
     if bare:
         options = replace(options, false_positive_rate=None)
-    if isinstance(predictor, Wrapped):
-        source, _, features, classes = predictor._arguments
-        return AdaptedModel(Wrapped(replace(source, inputs=inputs), options, features, classes))
-    machine = replace(predictor.recipe.machine, inputs=inputs)
-    if bare:
-        rule = Rule("largest" if machine.scheme == "rest" else "vote")
-        machine = replace(machine, rule=rule, link=Link(), shows_votes=False)
-    return AdaptedModel(Predictor(replace(predictor.recipe, machine=machine, options=options)))
+    source = replace(predictor.recipe.source, inputs=inputs, predicts_column=False)
+    if bare and source.machine:
+        rule = Rule("largest" if source.scheme == "rest" else "vote")
+        source = replace(source, rule=rule, link=Link(), shows_votes=False)
+    return AdaptedModel(Predictor(replace(predictor.recipe, source=source, options=options)))
 
 
 def plain_inputs(inputs: Inputs) -> Inputs:

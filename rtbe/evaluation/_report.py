@@ -17,9 +17,8 @@ from .. import __version__, dataset
 from .._runtime.files import replacing
 from .._runtime.types import Array, Floats
 from ..dataset._description import label_text
-from ..model import AdaptedModel
+from ..model import AdaptedModel, predictor_of
 from ..options import STRATEGIES
-from ..predictor import Predictor
 from . import _plots as plots
 from ._bias_curve import bias_curve
 from ._criticality import Harm, criticality
@@ -307,12 +306,12 @@ def _risk(findings: Findings, error_rate: float) -> Section | None:
 
 
 def _bias(model: AdaptedModel, numbers: Floats, targets: Array, present: Array) -> Section | None:
-    predictor, classes = model._predictor, model._predictor.classes
+    predictor, classes = predictor_of(model), predictor_of(model).classes
     usable = ~np.isnan(numbers[targets < 2][:, present]).any(axis=1)
-    if not isinstance(predictor, Predictor) or len(classes) < 2 or 2 * usable.sum() <= usable.size:
+    if not predictor.can("bias_curve") or len(classes) < 2 or 2 * usable.sum() <= usable.size:
         return None
     curve = bias_curve(model, NumberRows(numbers), classes[targets], present)
-    first, second = predictor.machine.output_classes[0]
+    first, second = predictor.parts.machine.output_classes[0]
     other = "the rest" if second < 0 else f"“{classes[second]}”"
     text = (
         "The strategy “rtbe” moves each bias to where the mask risk is lowest. That works where the test "
@@ -330,7 +329,7 @@ def _training_set(
     numbers, targets = read_training_set(model, train)
     if not np.ptp(targets):
         return None
-    features = model._predictor.encoder.features(numbers)
+    features = predictor_of(model).encoder.features(numbers)
     description = dataset.describe(features, model.classes_[targets], progress=progress)
     hardest = sorted(description.values(), key=lambda c: np.nan_to_num(c.predicted_ap, nan=2))
     shown = hardest[:MAX_CLASSES_SHOWN]

@@ -13,11 +13,12 @@ from joblib import Parallel, delayed
 
 from .._runtime.progress import progress_bar
 from .._runtime.types import Array, Flags, Floats
+from ..inputs.rows import NumberRows
 from ..inputs.schema import abridged
-from ..model import AdaptedModel
+from ..model import AdaptedModel, predictor_of
 from ..options import STRATEGIES
 from ._baselines import UNKNOWN, Baseline, Neighbours, answer, refitting
-from ._data import NumberRows, read_labelled, read_training_set
+from ._data import read_labelled, read_training_set
 from ._masks import Seed, default_masks, group_masks, read_masks
 from ._models import as_model, positive_position
 from ._results import Sweep, Trial
@@ -89,7 +90,7 @@ def sweep(
 
     jobs = [(name, strategy, mask) for name in named for strategy in contenders for mask in named[name]]
     results = Parallel(n_jobs, return_as="generator")(
-        delayed(_trial)(contenders[strategy], numbers, mask, model._inputs.used, mask_risk)
+        delayed(_trial)(contenders[strategy], numbers, mask, predictor_of(model).inputs.used, mask_risk)
         for _, strategy, mask in jobs
     )
     trials: dict[tuple[Any, str], list[Trial]] = {}
@@ -97,7 +98,7 @@ def sweep(
         for (name, strategy, _), trial in zip(jobs, results, strict=True):
             trials.setdefault((name, strategy), []).append(trial)
             advance(1)
-    return Sweep(trials, targets, model._predictor.labels, positive, notes)
+    return Sweep(trials, targets, predictor_of(model).labels, positive, notes)
 
 
 def _line_up(
@@ -115,7 +116,7 @@ def _line_up(
         if name in ("retrain", "refit") and name != model.strategy:
             _check_fits(name, numbers, masks)
         if name in STRATEGIES:
-            return model._with_strategy(name)
+            return model if name == model.strategy else AdaptedModel(predictor_of(model).with_strategy(name))
         if training is None:
             raise ValueError(f'"{name}" needs the training set: pass train=(X, y).')
         return refitting(model, *training) if name == "refit" else Neighbours(model, training[0])

@@ -41,7 +41,7 @@ def _template(part: str) -> str:
 
 
 def _check_exportable(predictor: Predictor) -> None:
-    machine, reference = predictor.machine, predictor.reference
+    machine, reference = predictor.parts.machine, predictor.parts.reference
     if machine.n_classes == 1 or not machine.inputs.features:
         raise ValueError("export_c refuses a model with one class or no features: its answer is a constant.")
     size = machine.support_vectors.size + (0 if reference.is_support else reference.rows.size)

@@ -8,7 +8,9 @@ from .._runtime.errors import Argument, InputError
 from .._runtime.types import Floats
 from ..inputs.schema import FEATURE_KINDS, Inputs
 from ..predictor import Predictor
-from ..scorers.machine import KERNELS, LINKS, RULES, Machine
+from ..scorers._kernel import KERNELS
+from ..scorers.head import LINKS, RULES
+from ..scorers.machine import Machine
 from ..strategies.reference import LOSSES, loss_unit
 from .c_source import Source
 
@@ -20,7 +22,7 @@ def declare(source: Source, predictor: Predictor) -> None:
     source.code(f"typedef {'float' if source.is_single else 'double'} model_real;")
     source.code(f"#define MODEL_MATH(function) function{'##f' if source.is_single else ''}")
     _inputs(source, predictor.inputs)
-    _kernel(source, predictor.machine)
+    _kernel(source, predictor.parts.machine)
     _decision(source, predictor)
     _reference(source, predictor)
     _rate_limit(source, predictor)
@@ -39,7 +41,7 @@ def _inputs(source: Source, inputs: Inputs) -> None:
     kinds = {feature.kind for feature in features}
     real = np.float32 if source.is_single else np.float64
     markers = [[] if column.is_text else sorted(column.numeric_markers(real)) for column in columns]
-    codes = [list(range(len(c.categories)) if c.is_text else c.categories) for c in columns]
+    codes = [column.codes for column in columns]
     allowed = [values if column.strict else [] for column, values in zip(columns, codes, strict=True)]
     has = {
         "HAS_MARKERS": any(markers),
@@ -102,7 +104,7 @@ def _kernel(source: Source, machine: Machine) -> None:
 
 
 def _decision(source: Source, predictor: Predictor) -> None:
-    machine = predictor.machine
+    machine = predictor.parts.machine
     rule, link, n = machine.rule, machine.link, machine.n_classes
     source.code("\n/* From scores to a label. */")
     source.define(N_CLASSES=n, IS_REGRESSION=predictor.labels is None)
@@ -122,7 +124,7 @@ def _decision(source: Source, predictor: Predictor) -> None:
 
 
 def _reference(source: Source, predictor: Predictor) -> None:
-    machine, reference, terms = predictor.machine, predictor.reference, predictor.terms
+    machine, reference, terms = predictor.parts.machine, predictor.parts.reference, predictor.parts.terms
     loss, n_outputs = predictor.options.loss, len(machine.biases)
     starts = np.searchsorted(terms.outputs, np.arange(n_outputs + 1))
     n_negatives = len(predictor.rate_limit.negatives) if predictor.rate_limit else 0
@@ -160,8 +162,8 @@ def _rate_limit(source: Source, predictor: Predictor) -> None:
 
 def _complete_losses(predictor: Predictor) -> Floats:
     """Each output's summed loss on its terms, with every feature present."""
-    terms, biases, loss = predictor.terms, predictor.machine.biases, predictor.options.loss
-    scores = np.asarray(predictor.engine.strategy.complete) + biases[terms.outputs]
+    terms, biases, loss = predictor.parts.terms, predictor.parts.machine.biases, predictor.options.loss
+    scores = predictor.complete_scores + biases[terms.outputs]
     if loss == "zero_one":
         errors = (scores > 0) != (terms.targets > 0)
     else:
@@ -171,5 +173,5 @@ def _complete_losses(predictor: Predictor) -> Floats:
 
 def _roundings(source: Source, predictor: Predictor) -> Floats:
     """Per output, the gap below which two scores are the same. Python keeps a linear kernel in double."""
-    least = FLOAT_ROUNDING * predictor.machine.score_bounds() if source.is_single else 0
-    return np.maximum(predictor.kernel.rounding, least)
+    least = FLOAT_ROUNDING * predictor.parts.machine.score_bounds() if source.is_single else 0
+    return np.maximum(predictor.parts.kernel.rounding, least)

@@ -11,19 +11,23 @@ from .._runtime.types import Array, Floats
 from .rows import Rows
 
 CHUNK_BYTES = 1 << 22
-TILE = 96  # chunks are whole tiles of the kernel
 
 # A chunk of numbers, its first row's number and a stop flag -> arrays with an entry for each row.
 Task = Callable[[Floats, int, bytearray], Sequence[Array]]
 
 
-def run(rows: Rows, task: Task, *, row_bytes: int, n_threads: int, progress: bool) -> Sequence[Array]:
-    """The task's arrays for all the rows. `row_bytes` is about what a row takes while it is worked on."""
+def run(
+    rows: Rows, task: Task, *, row_bytes: int, block_rows: int, n_threads: int, progress: bool
+) -> Sequence[Array]:
+    """The task's arrays for all the rows, in chunks of whole blocks.
+
+    `row_bytes` is about what a row takes while it is worked on.
+    """
     n_rows, stop = len(rows), bytearray(1)
     size = CHUNK_BYTES // row_bytes
     if progress or n_threads > 1:
         size = min(size, n_rows // (100 if progress else 8 * n_threads))
-    size = max(size // TILE, 1) * TILE
+    size = max(size // block_rows, 1) * block_rows
     if n_rows <= size and not progress:
         return task(rows.numbers(), 0, stop)
 

@@ -37,6 +37,11 @@ class Column(NamedTuple):
     def is_text(self) -> bool:
         return bool(self.categories) and isinstance(self.categories[0], str)
 
+    @property
+    def codes(self) -> list[float]:
+        """The numbers that stand for the categories."""
+        return [float(i if self.is_text else value) for i, value in enumerate(self.categories)]
+
     def is_marker(self, value: object) -> bool:
         if isinstance(value, float | np.floating) and self.markers:
             return float(value) in self.numeric_markers(type(value))

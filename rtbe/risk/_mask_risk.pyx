@@ -10,7 +10,7 @@ from libc.stdint cimport uint64_t
 from .._runtime._cache cimport MaskCache
 from .._runtime._common cimport hold, reserve, same_holes
 from .._core cimport Engine, Workspace
-from ..scorers._kernel cimport TILE_ROWS
+from ..strategies._losses cimport SQUARED, ZERO_ONE
 from ..strategies._strategy cimport Group
 
 import numpy as np
@@ -18,9 +18,6 @@ import numpy as np
 from ..strategies.reference import LOSSES
 
 cnp.import_array()
-
-cdef enum:
-    ZERO_ONE, ABSOLUTE, SQUARED  # in the order of reference.LOSSES
 
 
 cdef struct Harm:
@@ -90,25 +87,19 @@ cdef class Assessor:
         return harm.loss
 
     cdef int measure(self, const uint64_t *holes, Workspace space, Harm *harm) except -1 nogil:
-        cdef const double *rows[TILE_ROWS]
-        cdef Group group = self.engine.empty_group(space, rows, False)
-        cdef Py_ssize_t i, row, term, label, first = 0
+        cdef Group group
+        cdef Py_ssize_t i, row, term, first = 0
         cdef double total = 0, weight = 0, change = 0, error
         cdef const double *scores
         self.engine.use_mask(holes, space)
         while first < self.n_sample:
-            group.size, group.origins = min(TILE_ROWS, self.n_sample - first), self.sample + first
-            for i in range(group.size):
-                rows[i] = self.engine.reference + group.origins[i] * self.engine.n_features
-            self.engine.answer_group(&group, space)
+            self.engine.answer_reference(self.sample + first, self.n_sample - first, &group, space)
             for i in range(group.size):
                 row, scores = group.origins[i], group.scores + i * self.engine.n_outputs
                 if not self.engine.n_classes:
                     change += (scores[0] - self.complete[row]) * (scores[0] - self.complete[row])
                 if self.loss == ZERO_ONE:
-                    label = self.engine.decision.label(
-                        scores, space.probabilities + i * self.engine.n_classes, space.decision_scratch)
-                    total += self.row_weights[row] * (label != self.classes[row])
+                    total += self.row_weights[row] * (group.labels[i] != self.classes[row])
                     weight += self.row_weights[row]
                     continue
                 for term in range(self.term_starts[row], self.term_starts[row + 1]):

@@ -1,4 +1,4 @@
-from .machine import Machine
+from .head import Head
 
 class Decision:
     n_classes: int
@@ -8,4 +8,4 @@ class Decision:
     slope: float
     needs_probabilities: bool
     pairwise: bool
-    def __init__(self, machine: Machine, slope: float) -> None: ...
+    def __init__(self, head: Head, slope: float) -> None: ...

@@ -9,13 +9,13 @@ from .._runtime._common cimport hold, reserve
 
 import numpy as np
 
-from .machine import LINKS, RULES
+from .head import LINKS, RULES
 
 cnp.import_array()
 
-# In the order of machine.RULES and machine.LINKS.
+# In the order of head.RULES and head.LINKS.
 cdef enum:
-    VOTE, CONFIDENT_VOTE, LARGEST, LIKELIEST, SCORE_THRESHOLD, PROBABILITY_THRESHOLD
+    VOTE, CONFIDENT_VOTE, LARGEST, LIKELIEST, SCORE_THRESHOLD, PROBABILITY_THRESHOLD, LAST_LARGEST
 
 cdef enum:
     DEFAULT, COUPLED, COUPLED_DIRECT, COUPLED_REST, SIGMOID, ISOTONIC, TEMPERATURE
@@ -24,16 +24,16 @@ cdef double SUREST_PAIR = 1e-7  # LIBSVM keeps a pair's probability this far fro
 
 
 cdef class Decision:
-    def __init__(self, machine, double slope):
+    def __init__(self, head, double slope):
         cdef Py_ssize_t i
-        rule, link = machine.rule, machine.link
+        rule, link = head.rule, head.link
         self.arrays = []
-        self.n_classes = machine.n_classes
-        self.n_outputs = len(machine.biases)
-        self.pairwise = machine.scheme == "pairs"
-        self.shows_votes = machine.shows_votes
-        self.sign = machine.sign
-        self.n_decisions = self.n_classes if self.shows_votes and self.n_classes > 2 else self.n_outputs
+        self.n_classes = head.n_classes
+        self.n_outputs = head.n_outputs
+        self.pairwise = head.scheme == "pairs"
+        self.shows_votes = head.shows_votes
+        self.sign = head.sign
+        self.n_decisions = head.n_decisions
         self.scratch_size = self.n_classes * (self.n_classes + 2) + 8
         self.slope = slope
         self.rule, self.positive, self.threshold = RULES.index(rule.kind), rule.positive, rule.threshold
@@ -74,6 +74,11 @@ cdef class Decision:
             return first_largest(scratch, n)
         if self.rule == LARGEST:
             return first_largest(scores, n)
+        if self.rule == LAST_LARGEST:
+            j = 0
+            for i in range(1, n):
+                j = i if scores[i] >= scores[j] else j
+            return j
         if self.rule == LIKELIEST:
             return first_largest(probabilities, n)
         if self.rule == SCORE_THRESHOLD:

@@ -1,6 +1,7 @@
 cimport cython
 
-from .._runtime._common cimport Work
+from .._runtime._common cimport Mask, Work
+from ._scorer cimport Scorer
 
 
 cdef extern from "kernel.h" nogil:
@@ -52,17 +53,18 @@ cdef struct Segment:
 
 
 cdef struct Offsets:
-    # Where each buffer starts in Work.kernel_scratch.
-    Py_ssize_t selected, compared, values, tile, row_norms, strips, strip_norms, totals, shared
+    # Where each buffer starts in Work.scorer_scratch.
+    Py_ssize_t selected, compared, present_part, values, tile, row_norms, strips, strip_norms, totals, shared
 
 
 @cython.final
-cdef class Kernel:
-    cdef readonly Py_ssize_t n_features, n_outputs, n_vectors, n_slots
-    cdef readonly Py_ssize_t scratch_bytes  # of Work.kernel_scratch
-    cdef readonly Py_ssize_t compared_bytes  # of a buffer for `compare`; it must start zeroed
+cdef class Kernel(Scorer):
+    # Beyond what any scorer does, a kernel machine can leave features out and score its support vectors.
+
+    cdef readonly Py_ssize_t n_vectors, n_slots
     cdef readonly bint symmetric  # whether own_scores may be used
-    cdef readonly object rounding  # per output, the gap below which two scores are the same
+    cdef const double *biases
+    cdef const int *every_feature
     cdef const kernel_loops *loops
     cdef const char *blocks
     cdef const double *centre
@@ -73,11 +75,11 @@ cdef class Kernel:
     cdef int n_weights
     cdef bint distances, collapsed, tiled
     cdef Offsets at
-    cdef list arrays
 
     # scores[row * n_outputs + output] = sum_i a_i K(s_i[index], row[index]), with no bias.
-    cdef int score(self, const double **rows, Py_ssize_t n_rows, const int *index, int count, double *scores,
-                   Work *work) except -1 nogil
+    cdef int sums(self, const double **rows, Py_ssize_t n_rows, const int *index, int count, double *scores,
+                  Work *work) except -1 nogil
+    cdef void add_biases(self, double *scores, Py_ssize_t n_rows, const double *biases) noexcept nogil
 
     # The two halves of scoring one row. `compare` gives the squared distances or products over the
     # features `index`, added to an earlier result `start` (or NULL), so that rows which agree in some
@@ -89,6 +91,7 @@ cdef class Kernel:
     # own[r * n_vectors + j] = support vector j's score in the output that its r-th weight feeds.
     cdef int own_scores(self, const int *index, int count, double *own, Work *work) except -1 nogil
 
+    cdef bint fills_a_tile(self, Py_ssize_t n_rows) noexcept nogil
     cdef void lay_out_scratch(self, Py_ssize_t longest_segment)
     cdef feature_selection select(self, const int *index, int count) noexcept nogil
     cdef double read(self, const void *values, Py_ssize_t position) noexcept nogil

@@ -19,14 +19,16 @@ from libc.string cimport memset
 cimport cython
 cimport numpy as cnp
 
-from .._runtime._common cimport Work, hold, check_interrupt, reserve, round_up
+from .._runtime._common cimport Mask, Work, check_interrupt, hold, reserve, round_up
+from ._scorer cimport Scorer
 
 import numpy as np
 
 from .._runtime._cpu import LEVEL
-from .machine import KERNELS
 
 cnp.import_array()
+
+KERNELS = ("linear", "polynomial", "rbf", "sigmoid")  # in the order of kernel.h
 
 # A tile gets distances from |x|^2 + |s|^2 - 2 x.s, which rounds gamma |s|^2 times worse than the
 # differences do. Past CENTRE_PAST the vectors are centred; still past TILE_UP_TO, rows go one by one.
@@ -37,13 +39,15 @@ NARROW_PAST_BYTES = 1 << 19
 
 
 @cython.final
-cdef class Kernel:
+cdef class Kernel(Scorer):
     """The support vectors and weights of a machine, laid out for the vector loops."""
 
     def __init__(self, machine, str dtype):
         self.arrays = []
         self.n_vectors, self.n_features = machine.support_vectors.shape
-        self.n_outputs = len(machine.biases)
+        self.n_outputs, self.block_rows = len(machine.biases), TILE_ROWS
+        self.biases = <const double *>hold(self.arrays, machine.biases, np.float64)
+        self.every_feature = <const int *>hold(self.arrays, np.arange(self.n_features), np.intc)
         self.collapsed = machine.kernel == "linear"
         self.distances = machine.kernel == "rbf"
         if self.collapsed:
@@ -67,6 +71,7 @@ cdef class Kernel:
         slots = self.lay_out_segments(machine, sizes, dtype)
         self.lay_out_blocks(stored, slots)
         self.lay_out_scratch(sizes.max())
+        self.row_effort = self.n_slots * (self.n_features + 20.0)
 
     def lay_out_segments(self, machine, sizes, dtype):
         """Describe the segments and store their weights. Returns each vector's slot."""
@@ -104,9 +109,10 @@ cdef class Kernel:
 
     cdef void lay_out_scratch(self, Py_ssize_t longest_segment):
         cdef Py_ssize_t size = self.real_size, block = self.loops.block
-        self.compared_bytes = (round_up(self.n_slots, block) + MAX_LANES) * size
+        cdef Py_ssize_t compared_bytes = (round_up(self.n_slots, block) + MAX_LANES) * size
         self.at.selected = carve(&self.scratch_bytes, self.n_features * size)
-        self.at.compared = carve(&self.scratch_bytes, self.compared_bytes)
+        self.at.compared = carve(&self.scratch_bytes, compared_bytes)
+        self.at.present_part = carve(&self.scratch_bytes, compared_bytes)
         self.at.values = carve(&self.scratch_bytes, (longest_segment + self.loops.strip * TILE_ROWS) * size)
         self.at.row_norms = carve(&self.scratch_bytes, TILE_ROWS * size)
         self.at.strip_norms = carve(&self.scratch_bytes, block * size)
@@ -127,10 +133,10 @@ cdef class Kernel:
                       Work *work) noexcept nogil:
         cdef feature_selection selection = self.select(index, count)
         self.loops.compare_row(self.blocks, self.n_features, self.n_slots, row, &selection,
-                               work.kernel_scratch + self.at.selected, start, out)
+                               work.scorer_scratch + self.at.selected, start, out)
 
     cdef void sum_compared(self, const void *compared, double *scores, Work *work) noexcept nogil:
-        cdef char *values = work.kernel_scratch + self.at.values
+        cdef char *values = work.scorer_scratch + self.at.values
         cdef const Segment *segment
         cdef Py_ssize_t i
         if self.collapsed:
@@ -145,18 +151,47 @@ cdef class Kernel:
             self.loops.add_dots(segment.weights, self.weight_stride, self.n_weights, values, segment.size,
                                 segment.outputs, scores)
 
-    cdef int score(self, const double **rows, Py_ssize_t n_rows, const int *index, int count, double *scores,
-                   Work *work) except -1 nogil:
+    cdef int score(self, const double **rows, Py_ssize_t n_rows, double *scores, Work *work) except -1 nogil:
+        self.sums(rows, n_rows, self.every_feature, self.n_features, scores, work)
+        self.add_biases(scores, n_rows, self.biases)
+        return 0
+
+    cdef int score_completions(self, const double **rows, Py_ssize_t n_rows, const Mask *mask,
+                               double *scores, Work *work) except -1 nogil:
+        """Too few for a tile share their present features' part of the kernel."""
+        if n_rows == 1 or self.fills_a_tile(n_rows):
+            return self.score(rows, n_rows, scores, work)
+        cdef char *present_part = work.scorer_scratch + self.at.present_part
+        cdef char *compared = work.scorer_scratch + self.at.compared
+        cdef Py_ssize_t row
+        self.compare(rows[0], mask.present, mask.n_present, NULL, present_part, work)
+        for row in range(n_rows):
+            self.compare(rows[row], mask.missing, mask.n_missing, present_part, compared, work)
+            self.sum_compared(compared, scores + row * self.n_outputs, work)
+        self.add_biases(scores, n_rows, self.biases)
+        return check_interrupt(work, n_rows * self.row_effort)
+
+    cdef inline bint fills_a_tile(self, Py_ssize_t n_rows) noexcept nogil:
+        """Packing the blocks costs about as much as scoring a few rows singly."""
+        return self.tiled and n_rows >= max(4, self.loops.lanes // 2 + 1)
+
+    cdef void add_biases(self, double *scores, Py_ssize_t n_rows, const double *biases) noexcept nogil:
+        cdef Py_ssize_t row, i, n_outputs = self.n_outputs
+        for row in range(n_rows):
+            for i in range(n_outputs):
+                scores[row * n_outputs + i] += biases[i]
+
+    cdef int sums(self, const double **rows, Py_ssize_t n_rows, const int *index, int count, double *scores,
+                  Work *work) except -1 nogil:
         cdef feature_selection selection = self.select(index, count)
-        cdef char *compared = work.kernel_scratch + self.at.compared
+        cdef char *compared = work.scorer_scratch + self.at.compared
         cdef double effort = self.n_slots * (count + 20.0)
         cdef Py_ssize_t done = 0, step
         while done < n_rows:
             step = min(n_rows - done, TILE_ROWS)
-            # Packing the blocks costs about as much as scoring a few rows singly.
-            if self.tiled and step >= max(4, self.loops.lanes // 2 + 1):
+            if self.fills_a_tile(step):
                 self.score_tile(rows + done, step, &selection, scores + done * self.n_outputs,
-                                work.kernel_scratch)
+                                work.scorer_scratch)
             else:
                 step = 1
                 self.compare(rows[done], index, count, NULL, compared, work)
@@ -212,7 +247,7 @@ cdef class Kernel:
         for home in range(self.n_segments):
             start = 0
             while start < self.segments[home].size:
-                self.own_tile(home, start, &selection, own, work.kernel_scratch)
+                self.own_tile(home, start, &selection, own, work.scorer_scratch)
                 start += TILE_ROWS
                 check_interrupt(work, TILE_ROWS * self.n_slots * (count + 20.0))
         return 0
@@ -267,25 +302,6 @@ cdef class Kernel:
         for r in range(self.n_weights):
             for i in range(n_rows):
                 own[r * self.n_vectors + mine.first + start + i] += self.read(totals, r * width + i)
-
-    def scores(self, rows, present=None):
-        """Each row's kernel sum in each output, with no bias, over the features where `present` is true."""
-        cdef list arrays = []
-        cdef char go_on = 0
-        cdef Work work = Work(reserve(arrays, self.scratch_bytes), NULL, 0, &go_on)
-        rows = np.reshape(rows, (len(rows), self.n_features))
-        features = np.arange(self.n_features)[slice(None) if present is None else present]
-        scores = np.empty((len(rows), self.n_outputs))
-        cdef const double *values = <const double *>hold(arrays, rows, np.float64)
-        cdef const int *index = <const int *>hold(arrays, features, np.intc)
-        cdef double *out = <double *>cnp.PyArray_DATA(scores)
-        cdef Py_ssize_t i, n_rows = len(rows), count = len(features)
-        cdef const double **pointers = <const double **>reserve(arrays, n_rows * sizeof(double *))
-        with nogil:
-            for i in range(n_rows):
-                pointers[i] = values + i * self.n_features
-            self.score(pointers, n_rows, index, count, out, &work)
-        return scores
 
 
 cdef Py_ssize_t carve(Py_ssize_t *used, Py_ssize_t size) noexcept:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
@@ -21,10 +23,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._runtime.types import Indices
 from ..inputs.schema import Column, Feature, Inputs
-from ..scorers.machine import Link, Machine, Rule
+from ..scorers.head import ABOVE_ZERO, Link, Rule
+from ..scorers.machine import Machine
 from . import private
-from .steps import Features, Trace, Unsupported, follow
-from .svm import SVMS, check_kernel, plain_scores, read_svm
+from .refusals import Unsupported
+from .steps import Features, Trace, follow, with_indicators
+from .svm import check_kernel, read_svm, svm_kind
 
 THRESHOLDS = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 
@@ -33,7 +37,7 @@ def read_estimator(source: Any) -> Machine:
     """Raises Unsupported where the source is not an SVM behind steps that act on one column each."""
     trace, features = start_trace(source)
     machine = _read(source, features, trace)
-    inputs = Inputs(tuple(trace.columns), machine.inputs.features)
+    inputs = Inputs(tuple(trace.columns), tuple(with_indicators(list(machine.inputs.features), trace)))
     return replace(machine, inputs=inputs, found=_once(trace.found), bypassed=_once(trace.bypassed))
 
 
@@ -51,7 +55,7 @@ def start_trace(source: Any) -> tuple[Trace, Features]:
     names = [layer.feature_names_in_ for layer in layers if hasattr(layer, "feature_names_in_")]
     if not widths:
         _check_fitted(layers[-1])
-        if isinstance(layers[-1], SVMS):
+        if svm_kind(layers[-1]):
             check_kernel(layers[-1])
         raise ValueError(
             f"This {type(source).__name__} has no n_features_in_: rtbe needs a table of columns."
@@ -117,7 +121,7 @@ def _read(estimator: Any, features: Features, trace: Trace) -> Machine:
         for _, step in estimator.steps[:-1]:
             features = follow(step, features, trace)
         return _read(estimator.steps[-1][1], features, trace)
-    if isinstance(estimator, SVMS):
+    if svm_kind(estimator):
         _check_fitted(estimator)
         if len(features) != estimator.n_features_in_:
             raise ValueError(
@@ -198,7 +202,7 @@ def _multiclass(wrapper: Any, features: Features, trace: Trace) -> Machine:
             )
     if len(classes) == 2:
         if is_rest:  # a score of 0 goes to the first class
-            return replace(first, classes=classes, rule=Rule("score_threshold", 0, 0.0))
+            return replace(first, classes=classes, rule=Rule("score_threshold", 1, ABOVE_ZERO))
         return replace(first, classes=classes, shows_votes=True, link=Link())
 
     direction = -1 if is_rest else 1  # each part is positive for its own first class, which is "the rest"
@@ -227,12 +231,19 @@ def _multiclass(wrapper: Any, features: Features, trace: Trace) -> Machine:
         classes=classes,
         support_classes=np.maximum(labels, 0).astype(np.intp),
         class_weights=np.ones(len(classes)),
-        rule=Rule("largest" if is_rest else "confident_vote"),
+        rule=Rule(_rest_rule() if is_rest else "confident_vote"),
         link=link,
         sign=-direction,
         shows_votes=not is_rest,
     )
     return replace(machine, support_classes=_name_the_rest(machine, labels)) if is_rest else machine
+
+
+@cache
+def _rest_rule() -> str:
+    """Which of several equal scores wins depends on scikit-learn's version."""
+    undecided = OneVsRestClassifier(DummyClassifier()).fit(np.eye(3), [0, 1, 2])
+    return "last_largest" if undecided.predict(np.eye(3))[0] == 2 else "largest"
 
 
 def _name_the_rest(machine: Machine, labels: Indices) -> Indices:
@@ -245,9 +256,11 @@ def _name_the_rest(machine: Machine, labels: Indices) -> Indices:
     excluded = np.repeat(machine.segment_outputs[:, 0], machine.segment_sizes)
     named = np.where(labels >= 0, labels, [known.get(vector.tobytes(), -1) for vector in vectors])
     unnamed = np.flatnonzero((labels < 0) & ((named < 0) | (named == excluded)))
+    machine.check_scores(None, "float64")
+    scorer = machine.make_scorer("float64")
     for start in range(0, len(unnamed), 256):
         rows = unnamed[start : start + 256]
-        scores = plain_scores(machine, vectors[rows])
+        scores = scorer.scores(vectors[rows])
         scores[np.arange(len(rows)), excluded[rows]] = -np.inf
         named[rows] = scores.argmax(axis=1)
     return named.astype(np.intp)

@@ -15,7 +15,9 @@ import numpy as np
 from .._runtime.errors import Argument, InputError
 from .._runtime.types import Floats
 from ..inputs.schema import MAX_FEATURES, Feature, Inputs, abridged
-from ..scorers.machine import KERNELS, MAX_CLASSES, Link, Machine, check_size, pair_outputs
+from ..scorers._kernel import KERNELS
+from ..scorers.head import MAX_CLASSES, Link
+from ..scorers.machine import Machine, check_size, pair_outputs
 
 Number = TypeVar("Number", int, float)
 

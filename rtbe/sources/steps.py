@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -24,14 +24,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 
 from ..inputs.schema import Column, Feature, is_missing
 from . import private
-
-
-class Unsupported(ValueError):
-    """A part of a source that rtbe cannot take apart. A classifier can still be wrapped whole."""
-
-    def __init__(self, problem: str, remedy: str) -> None:
-        super().__init__(problem, remedy)
-        self.problem, self.remedy = problem, remedy
+from .refusals import Unsupported
 
 
 @dataclass
@@ -41,6 +34,7 @@ class Trace:
     columns: list[Column]
     found: list[str] = field(default_factory=list)
     bypassed: list[str] = field(default_factory=list)
+    blanks: dict[int, Any] = field(default_factory=dict)  # what a column's imputer takes for a hole
 
 
 Features = list[Feature]
@@ -75,6 +69,23 @@ def follow(step: Any, features: Features, trace: Trace) -> Features:
     elif handler not in (_pipeline, _frozen, _function):
         trace.found.append(name)
     return handler(step, features, trace)
+
+
+def is_stock(part: Any) -> bool:
+    """Whether its class is scikit-learn's own."""
+    return type(part).__module__.startswith("sklearn.")
+
+
+def objects_in(value: Any, seen: set[int] | None = None) -> Iterator[Any]:
+    """An estimator, and every one inside it."""
+    seen = set() if seen is None else seen
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from objects_in(item, seen)
+    elif (is_stock(value) or hasattr(value, "fit")) and hasattr(value, "__dict__") and id(value) not in seen:
+        seen.add(id(value))
+        yield value
+        yield from objects_in(list(vars(value).values()), seen)
 
 
 def _acts_as(step: Any, kind: type) -> bool:
@@ -115,11 +126,19 @@ def _selector(step: Any, features: Features, trace: Trace) -> Features:
     return [features[i] for i in step.get_support(indices=True)]
 
 
+def _constant(feature: Feature, value: float) -> Feature:
+    return Feature(feature.column, "table", other=value)
+
+
+def _is_empty(feature: Feature) -> bool:
+    return feature.kind == "table" and not feature.table and math.isnan(feature.other)
+
+
 def _rescale(features: Features, shift: Any, scale: Any) -> Features:
     shifts, scales = (np.broadcast_to(part, len(features)).astype(float).tolist() for part in (shift, scale))
     return [
-        # A column that was empty in training has no scaling, and stays empty until a step drops it.
-        feature.rescaled(shift, scale) if math.isfinite(shift * scale) else feature
+        # A column that was empty in training has no scaling, so it comes out empty whatever it holds.
+        feature.rescaled(shift, scale) if math.isfinite(shift * scale) else _constant(feature, math.nan)
         for feature, shift, scale in zip(features, shifts, scales, strict=True)
     ]
 
@@ -198,6 +217,7 @@ def _honour_marker(step: Any, features: Features, trace: Trace) -> Features:
     for feature in features:
         if is_untouched(feature):
             trace.columns[feature.column] = trace.columns[feature.column].with_marker(marker)
+            trace.blanks[feature.column] = marker
         elif feature.kind == "table" and (feature.shift, feature.scale) == (0, 1):
             table = tuple((key, math.nan if value == marker else value) for key, value in feature.table)
             feature = feature._replace(
@@ -213,12 +233,26 @@ def _honour_marker(step: Any, features: Features, trace: Trace) -> Features:
 
 
 def _indicators(indicator: Any, features: Features) -> Features:
-    return [Feature(features[i].column, "indicator") for i in indicator.features_]
+    chosen = [features[i] for i in indicator.features_]
+    return [_constant(f, 1.0) if _is_empty(f) else Feature(f.column, "indicator") for f in chosen]
 
 
 @handles(MissingIndicator)
 def _indicator(step: Any, features: Features, trace: Trace) -> Features:
-    return _indicators(step, _honour_marker(step, features, trace))
+    marker = step.missing_values
+    if is_missing(marker) or isinstance(marker, str) or not all(map(is_untouched, features)):
+        return _indicators(step, _honour_marker(step, features, trace))
+    # Another branch may take the same number as a value, so only an imputer makes it a hole.
+    return [Feature(features[i].column, "table", table=((float(marker), 1.0),)) for i in step.features_]
+
+
+def with_indicators(features: Features, trace: Trace) -> Features:
+    """A feature that flags a number is an indicator, once it is known that the number marks a hole."""
+
+    def flags_a_hole(f: Feature) -> bool:
+        return f.kind == "table" and not f.other and f.table == ((trace.blanks.get(f.column), 1.0),)
+
+    return [f._replace(kind="indicator", table=()) if flags_a_hole(f) else f for f in features]
 
 
 @handles(SimpleImputer, KNNImputer)
@@ -232,9 +266,10 @@ def _imputer(step: Any, features: Features, trace: Trace) -> Features:
     if not step.keep_empty_features:
         after = [feature for feature, keep in zip(features, kept, strict=True) if keep]
     elif isinstance(step, KNNImputer):  # which writes 0 over such a column, whatever it holds
-        after = [f if keep else Feature(f.column, "table") for f, keep in zip(features, kept, strict=True)]
+        after = [f if keep else _constant(f, 0.0) for f, keep in zip(features, kept, strict=True)]
     else:
-        after = features
+        fills = getattr(step, "initial_imputer_", step).statistics_.tolist()
+        after = [_constant(f, float(v)) if _is_empty(f) else f for f, v in zip(features, fills, strict=True)]
     return after + (_indicators(step.indicator_, features) if step.add_indicator else [])
 
 
@@ -250,7 +285,9 @@ def _encoder(step: Any, features: Features, trace: Trace) -> Features:
         categories = [value for value in step.categories_[i].tolist() if not is_missing(value)]
         probe = partial(_probe, step, i, slice(sum(widths[:i]), sum(widths[: i + 1])))
         if not categories:  # the column was empty in training
-            after += [Feature(feature.column, "table", other=math.nan)] * widths[i]
+            is_strict = getattr(step, "handle_unknown", None) == "error"
+            values = [math.nan] * widths[i] if is_strict else probe([0.0])[0].tolist()
+            after += [_constant(feature, value) for value in values]
         elif feature.kind == "indicator" and len(categories) == 2:
             after += [_flag(feature.column, *values) for values in probe(categories).T.tolist()]
         else:
@@ -293,6 +330,11 @@ def _categorical(step: Any, feature: Feature, categories: list[Any], trace: Trac
         values: tuple[Any, ...] = tuple(map(str, categories))
     elif all(isinstance(value, int | float | np.integer | np.floating | np.bool_) for value in categories):
         values = tuple(map(float, categories))
+        if any(abs(value) >= 2**53 and isinstance(value, int | np.integer) for value in categories):
+            raise Unsupported(
+                f"The step {name} has categories past 2^53, which float64 cannot tell apart",
+                "Convert them to text",
+            )
     else:
         raise Unsupported(f"The step {name} has categories that are neither text nor numbers", "Convert them")
     if column.categories not in ((), values):

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-import copy
-import warnings
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.metrics.pairwise import pairwise_kernels
-from sklearn.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
 from .._runtime.types import Floats
 from ..inputs.schema import Inputs
-from ..scorers.machine import Link, Machine, Rule, check_size, pair_outputs
+from ..scorers.head import Link, Rule
+from ..scorers.machine import Machine, check_size, pair_outputs
 from . import private
 
-SVMS = (SVC, NuSVC, SVR, NuSVR, OneClassSVM)
+SVMS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
 KERNEL_NAMES = {"linear": "linear", "poly": "polynomial", "rbf": "rbf", "sigmoid": "sigmoid"}
-N_PROBES = 5
+
+
+def svm_kind(estimator: Any) -> str | None:
+    """Which of scikit-learn's SVMs it is. By name, since other libraries patch theirs into sklearn.svm."""
+    stock = (kind.__name__ for kind in type(estimator).__mro__ if kind.__module__.startswith("sklearn.svm."))
+    return next((name for name in stock if name in SVMS), None)
 
 
 def check_kernel(svm: Any) -> None:
@@ -30,7 +32,7 @@ def check_kernel(svm: Any) -> None:
 
 
 def read_svm(svm: Any, inputs: Inputs) -> Machine:
-    name = type(svm).__name__
+    name, kind = type(svm).__name__, svm_kind(svm)
     check_kernel(svm)
     check_size(*svm.support_vectors_.shape)
     weights = _dense(svm.dual_coef_)
@@ -46,11 +48,13 @@ def read_svm(svm: Any, inputs: Inputs) -> Machine:
     shows_votes = len(classes) > 2 and svm.decision_function_shape == "ovr"
     link = Link()
     if len(classes) and hasattr(svm, "predict_proba"):
-        link = Link("coupled", *(tuple(part.tolist()) for part in private.platt_parameters(svm)))
+        slopes, offsets = (tuple(np.ravel(part).tolist()) for part in private.platt_parameters(svm))
+        # Another library's SVC may keep its probabilities elsewhere, which the check on probe rows finds.
+        link = Link("coupled", slopes, offsets) if len(slopes) == len(svm.intercept_) else link
     class_weights = np.array(getattr(svm, "class_weight_", ()), float)
-    machine = Machine(
+    return Machine(
         inputs=inputs,
-        scheme="pairs" if len(classes) else "one_class" if isinstance(svm, OneClassSVM) else "regression",
+        scheme="pairs" if len(classes) else "one_class" if kind == "OneClassSVM" else "regression",
         kernel=KERNEL_NAMES[svm.kernel],
         degree=int(svm.degree) if svm.kernel == "poly" else 0,
         coef0=float(svm.coef0),
@@ -63,63 +67,13 @@ def read_svm(svm: Any, inputs: Inputs) -> Machine:
         classes=classes,
         support_classes=np.repeat(np.arange(len(sizes)), sizes),
         class_weights=class_weights if len(class_weights) == len(classes) else np.ones(len(classes)),
-        cost=float(
-            abs(weights).max(initial=0) if isinstance(svm, NuSVC | OneClassSVM) else min(svm.C, 1e300)
-        ),
+        cost=float(abs(weights).max(initial=0) if kind in ("NuSVC", "OneClassSVM") else min(svm.C, 1e300)),
         rule=Rule("confident_vote" if shows_votes and svm.break_ties else "vote"),
         link=link,
         sign=sign,
         shows_votes=shows_votes,
         found=(name,),
     )
-    _check_scores(svm, machine)
-    return machine
-
-
-def plain_scores(machine: Machine, rows: Floats) -> Floats:
-    """A few complete rows' scores, through scikit-learn's kernels."""
-    scores = np.tile(machine.biases, (len(rows), 1))
-    centre = rows.mean(axis=0) if machine.kernel == "rbf" else 0
-    for (part, outputs), gamma in zip(machine.segments(), machine.segment_gammas, strict=True):
-        if part.stop > part.start:
-            vectors = machine.support_vectors[part] - centre
-            parameters = {"gamma": gamma, "coef0": machine.coef0, "degree": machine.degree}
-            if machine.kernel == "polynomial":  # scikit-learn's refuses the degree 0
-                values = (gamma * rows @ vectors.T + machine.coef0) ** machine.degree
-            else:
-                values = pairwise_kernels(
-                    rows - centre, vectors, machine.kernel, filter_params=True, **parameters
-                )
-            scores[:, outputs] += values @ machine.weights[:, part].T
-    return scores
-
-
-def _check_scores(svm: Any, machine: Machine) -> None:
-    """Make a changed private attribute, a subclass or an old pickle an error and not a wrong answer."""
-    vectors = machine.support_vectors
-    if not len(vectors):
-        return
-    probes = vectors[:: -(-len(vectors) // N_PROBES)]
-    twin = copy.copy(svm)
-    twin.decision_function_shape = "ovo"
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about feature names
-        try:
-            theirs = (
-                twin.predict(probes) if machine.scheme == "regression" else twin.decision_function(probes)
-            )
-        except AttributeError as error:
-            raise ValueError(
-                f"This {type(svm).__name__} cannot score rows ({error}). Fit it again."
-            ) from error
-    ours = machine.sign * np.concatenate([plain_scores(machine, probe[np.newaxis]) for probe in probes])
-    gap = abs(ours - np.reshape(theirs, ours.shape))
-    if not (gap <= 1e-6 * (1 + abs(ours)) + 1e-9 * machine.score_bounds()).all():
-        raise ValueError(
-            f"rtbe does not reproduce this {type(svm).__name__}'s scores on its own support vectors (they "
-            f"differ by {gap.max():.3g}). It was changed after fitting, or pickled by another version of "
-            "scikit-learn. Fit it again."
-        )
 
 
 def _dense(matrix: Any) -> Floats:

@@ -1,20 +1,18 @@
-from collections.abc import Callable
-
-from .._runtime.types import Floats
 from ..scorers._decision import Decision
 from ..scorers._kernel import Kernel
+from ..scorers._scorer import Scorer
 
 class Strategy:
     state_size: int
     scratch_size: int
+    group_rows: int
+    mixes_masks: bool
     gives_std: bool
-    complete: Floats | None
-    def __init__(self, kernel: Kernel, decision: Decision, biases: Floats) -> None: ...
+    scorer: Scorer
+    decision: Decision
+    def __init__(self, scorer: Scorer, decision: Decision) -> None: ...
 
-class Fill(Strategy):
-    def __init__(self, kernel: Kernel, decision: Decision, biases: Floats, values: Floats) -> None: ...
+class Selecting(Strategy):
+    def __init__(self, kernel: Kernel, decision: Decision) -> None: ...
 
-class Callback(Strategy):
-    def __init__(
-        self, kernel: Kernel, decision: Decision, function: Callable[[Floats, tuple[int, ...]], Floats]
-    ) -> None: ...
+class Completing(Strategy): ...

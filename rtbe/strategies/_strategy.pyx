@@ -1,92 +1,129 @@
-"""What every strategy must do (see the .pxd), and the baselines."""
+"""What every strategy must do, and the two ways of going about it. _strategy.pxd describes them."""
 
 from libc.string cimport memcpy
 
-cimport numpy as cnp
-
-from .._runtime._common cimport Mask, Work, hold
+from .._runtime._common cimport Mask, Work, round_up
 from ..scorers._decision cimport Decision
-from ..scorers._kernel cimport TILE_ROWS, Kernel
-
-import numpy as np
-
-cnp.import_array()
+from ..scorers._kernel cimport Kernel
+from ..scorers._scorer cimport Scorer
 
 
 cdef class Strategy:
-    """The "project" baseline, which also answers complete rows for every strategy."""
+    """Scores rows as they are."""
 
-    def __init__(self, Kernel kernel not None, Decision decision not None, biases):
+    def __init__(self, Scorer scorer not None, Decision decision not None):
+        if scorer.n_outputs != decision.n_outputs:
+            raise ValueError("The scorer does not fit the model's classes.")
         self.arrays = []
-        self.kernel, self.decision = kernel, decision
-        self.biases = <const double *>hold(self.arrays, np.reshape(biases, kernel.n_outputs), np.float64)
-        self.scratch_size = decision.scratch_size
+        self.scorer, self.decision = scorer, decision
+        self.scratch_size, self.group_rows = decision.scratch_size, scorer.block_rows
 
     cdef int prepare(self, Mask *mask, Work *work) except -1 nogil:
         return 0
 
-    cdef int answer(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
-        self.kernel.score(group.rows, group.size, mask.present, mask.n_present, group.scores, work)
-        self.finish(group, self.biases, work.scratch)
+    cdef int begin(self, Group *group, Py_ssize_t first, const Mask *mask, Work *work) except -1 nogil:
         return 0
 
-    cdef void finish(self, Group *group, const double *biases, double *scratch) noexcept nogil:
-        cdef Py_ssize_t row, i, n_outputs = self.kernel.n_outputs
+    cdef int finish(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
+        self.scorer.score(group.rows, group.size, group.scores, work)
+        self.link(group, work.scratch)
+        return 0
+
+    cdef int conclude(self, Group *group, Work *work) except -1 nogil:
+        cdef Py_ssize_t row, n_outputs = self.decision.n_outputs
         for row in range(group.size):
-            for i in range(n_outputs):
-                group.scores[row * n_outputs + i] += biases[i]
+            group.labels[row] = self.decision.label(
+                group.scores + row * n_outputs,
+                NULL if group.probabilities == NULL else group.probabilities + row * self.decision.n_classes,
+                work.scratch)
+        if group.decisions != NULL:
+            for row in range(group.size):
+                self.decision.decisions(group.scores + row * n_outputs,
+                                        group.decisions + row * self.decision.n_decisions, work.scratch)
+        return 0
+
+    cdef void link(self, Group *group, double *scratch) noexcept nogil:
+        cdef Py_ssize_t row
         if group.probabilities != NULL:
             for row in range(group.size):
-                self.decision.probabilities(group.scores + row * n_outputs,
+                self.decision.probabilities(group.scores + row * self.decision.n_outputs,
                                             group.probabilities + row * self.decision.n_classes, scratch)
 
+    cdef Py_ssize_t carve(self, Py_ssize_t size) noexcept:
+        cdef Py_ssize_t start = round_up(self.scratch_size, 8)
+        self.scratch_size = start + size
+        return start
 
-cdef class Fill(Strategy):
-    """Put a fixed value in each hole: the "zero" and "mean" baselines."""
 
-    cdef const double *values
-    cdef const int *every_feature
+cdef class Selecting(Strategy):
+    """By itself, the "project" baseline: it keeps the source's biases."""
 
-    def __init__(self, Kernel kernel not None, Decision decision not None, biases, values):
-        super().__init__(kernel, decision, biases)
-        self.values = <const double *>hold(self.arrays, np.reshape(values, kernel.n_features), np.float64)
-        self.every_feature = <const int *>hold(self.arrays, np.arange(kernel.n_features), np.intc)
-        self.scratch_size += TILE_ROWS * kernel.n_features
+    def __init__(self, Kernel kernel not None, Decision decision not None):
+        super().__init__(kernel, decision)
+        self.kernel = kernel
 
-    cdef int answer(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
-        cdef const double *rows[TILE_ROWS]
-        cdef Py_ssize_t row, i, n = self.kernel.n_features
-        cdef double *filled
+    cdef int finish(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
+        self.kernel.sums(group.rows, group.size, mask.present, mask.n_present, group.scores, work)
+        self.kernel.add_biases(group.scores, group.size, self.kernel.biases)
+        self.link(group, work.scratch)
+        return 0
+
+
+cdef class Completing(Strategy):
+    """A row has at most `most` completions, and a note of `note_size` values.
+
+    The first `own_scratch` values of Work.scratch are the subclass's, to use within any one call.
+    """
+
+    def __init__(self, Scorer scorer not None, Decision decision not None, Py_ssize_t most=1,
+                 Py_ssize_t note_size=0, Py_ssize_t own_scratch=0):
+        super().__init__(scorer, decision)
+        self.mixes_masks, self.note_size = True, note_size
+        self.group_rows = max(1, min(scorer.block_rows, 2 * scorer.block_rows // most))
+        self.scratch_size = max(self.scratch_size, own_scratch)
+        self.completions_at = self.carve(self.group_rows * most * scorer.n_features)
+        self.scores_at = self.carve(self.group_rows * most * scorer.n_outputs)
+        self.pointers_at = self.carve(self.group_rows * most)
+        self.starts_at = self.carve(self.group_rows + 1)
+        self.notes_at = self.carve(self.group_rows * note_size)
+
+    cdef int begin(self, Group *group, Py_ssize_t first, const Mask *mask, Work *work) except -1 nogil:
+        cdef Py_ssize_t *starts = <Py_ssize_t *>(work.scratch + self.starts_at)
+        cdef double **pointers = <double **>(work.scratch + self.pointers_at)
+        cdef double *completions = work.scratch + self.completions_at
+        cdef Py_ssize_t row, i, n = self.scorer.n_features
+        starts[0] = 0
+        for row in range(first, group.size):
+            starts[row + 1] = starts[row] + self.complete(
+                group.rows[row], -1 if group.origins == NULL else group.origins[row], mask,
+                completions + starts[row] * n, work.scratch + self.notes_at + row * self.note_size, work)
+            for i in range(starts[row], starts[row + 1]):
+                pointers[i] = completions + i * n
+                self.scorer.snap(pointers[i], mask)
+        return 0
+
+    cdef int finish(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
+        cdef const Py_ssize_t *starts = <Py_ssize_t *>(work.scratch + self.starts_at)
+        cdef const double **pointers = <const double **>(work.scratch + self.pointers_at)
+        cdef double *scores = work.scratch + self.scores_at
+        cdef Py_ssize_t row
+        if group.size == 1:
+            self.scorer.score_completions(pointers, starts[1], mask, scores, work)
+        else:
+            self.scorer.score(pointers, starts[group.size], scores, work)
         for row in range(group.size):
-            rows[row] = filled = work.scratch + row * n
-            memcpy(filled, group.rows[row], n * sizeof(double))
-            for i in range(mask.n_missing):
-                filled[mask.missing[i]] = self.values[mask.missing[i]]
-        self.kernel.score(rows, group.size, self.every_feature, n, group.scores, work)
-        self.finish(group, self.biases, work.scratch)
+            self.combine(scores + starts[row] * self.scorer.n_outputs, starts[row + 1] - starts[row],
+                         work.scratch + self.notes_at + row * self.note_size, group, row, work)
         return 0
 
-
-cdef class Callback(Strategy):
-    """Get the scores from `function(rows, columns)`, where the rows hold only the present columns."""
-
-    cdef object function
-
-    def __init__(self, Kernel kernel not None, Decision decision not None, function):
-        super().__init__(kernel, decision, np.zeros(kernel.n_outputs))
-        self.function = function
-
-    cdef int answer(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
-        cdef Py_ssize_t row, i
-        cdef double *selected
+    cdef Py_ssize_t complete(self, const double *row, Py_ssize_t origin, const Mask *mask,
+                             double *completions, double *note, Work *work) except -1 nogil:
         with gil:
-            rows = np.empty((group.size, mask.n_present))
-            selected = <double *>cnp.PyArray_DATA(rows)
-            for row in range(group.size):
-                for i in range(mask.n_present):
-                    selected[row * mask.n_present + i] = group.rows[row][mask.present[i]]
-            scores = self.function(rows, tuple([mask.present[i] for i in range(mask.n_present)]))
-            scores = np.ascontiguousarray(scores, np.float64).reshape(group.size, self.kernel.n_outputs)
-            memcpy(group.scores, cnp.PyArray_DATA(scores), scores.nbytes)
-        self.finish(group, self.biases, work.scratch)
-        return 0
+            raise NotImplementedError
+
+    cdef void combine(self, double *scores, Py_ssize_t count, double *note, Group *group, Py_ssize_t row,
+                      Work *work) noexcept nogil:
+        memcpy(group.scores + row * self.scorer.n_outputs, scores, self.scorer.n_outputs * sizeof(double))
+        if group.probabilities != NULL:
+            self.decision.probabilities(
+                scores, group.probabilities + row * self.decision.n_classes, work.scratch)

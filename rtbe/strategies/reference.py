@@ -9,13 +9,14 @@ import numpy as np
 
 from .._runtime.types import Floats, Indices
 from ..inputs.schema import Inputs
-from ..scorers.machine import Machine
+from ..scorers._scorer import Scorer
+from ..scorers.head import Source
 
 LOSSES = ("zero_one", "absolute", "squared")
 
 
 class Data(NamedTuple):
-    """The user's rows as the SVM sees them, with their holes mean-filled."""
+    """The user's rows as features, with NaN in their holes."""
 
     rows: Floats
     targets: Floats  # class indices, or values for regression; zeros for one-class models
@@ -46,12 +47,22 @@ class RateLimit(NamedTuple):
     n_accepted: int
 
 
-def make_reference(machine: Machine, data: Data | None, priors: Floats | None) -> Reference:
-    rows = machine.support_vectors if data is None else data.rows
-    if not machine.n_classes:
-        return Reference(rows, np.zeros(len(rows), np.intp), np.ones(len(rows)), data is None)
-    classes = machine.support_classes if data is None else data.targets.astype(np.intp)
-    return Reference(rows, classes, row_weights(classes, machine.class_weights, priors), data is None)
+def make_reference(source: Source, scorer: Scorer, data: Data | None, priors: Floats | None) -> Reference:
+    """Holes in the data are mean-filled."""
+    machine = source.machine
+    if data is not None:
+        rows, holes = data.rows, np.isnan(data.rows)
+        if holes.any():
+            own = make_reference(source, scorer, None, None) if machine else None
+            rows = mean_filled(rows, feature_means(source.inputs, own) if own else source.origin)
+            rows = scorer.snapped(rows, holes)
+        classes = data.targets.astype(np.intp) if source.n_classes else np.zeros(len(rows), np.intp)
+    elif machine:
+        rows, classes = machine.support_vectors, machine.support_classes
+    else:
+        raise ValueError("A model with no rows of its own needs data.")
+    weights = row_weights(classes, source.class_weights, priors) if source.n_classes else np.ones(len(rows))
+    return Reference(rows, classes, weights, data is None)
 
 
 def row_weights(classes: Indices, class_weights: Floats, priors: Floats | None) -> Floats:
@@ -62,18 +73,18 @@ def row_weights(classes: Indices, class_weights: Floats, priors: Floats | None) 
     return class_weights[classes]
 
 
-def classifier_terms(machine: Machine, reference: Reference) -> LossTerms:
+def classifier_terms(source: Source, reference: Reference) -> LossTerms:
     """Support vectors judge the outputs that they have weight in; data, those that concern its class."""
-    positive, negative = machine.output_classes.T
-    if reference.is_support:
+    (positive, negative), machine = source.output_classes.T, source.machine
+    if machine and reference.is_support:
         positions = np.flatnonzero(machine.weights)
         layers, rows = np.unravel_index(positions, machine.weights.shape)
         segments = np.repeat(np.arange(len(machine.segment_sizes)), machine.segment_sizes)
         outputs = machine.segment_outputs[segments[rows], layers]
     else:
-        label = np.arange(machine.n_classes)[:, np.newaxis]
+        label = np.arange(source.n_classes)[:, np.newaxis]
         concerns = (label == positive) | (label == negative) | (negative < 0)
-        by_class = np.nonzero(concerns)[1].reshape(machine.n_classes, -1)
+        by_class = np.nonzero(concerns)[1].reshape(source.n_classes, -1)
         outputs = by_class[reference.classes].ravel()
         rows = positions = np.repeat(np.arange(len(reference.rows)), by_class.shape[1])
     order = np.flatnonzero(reference.weights[rows] > 0)
@@ -107,19 +118,15 @@ def loss_unit(terms: LossTerms, loss: str) -> float:
     return float(total / terms.weights.sum())
 
 
-def make_rate_limit(classes: Indices, positive: int, rate: float, every: int = 1) -> RateLimit:
-    """With k of n negatives above the threshold, a fresh one passes with probability (k + 1) / (n + 1).
-
-    With `every` = 2, only each second negative is used.
-    """
+def make_rate_limit(classes: Indices, positive: int, rate: float) -> RateLimit:
+    """With k of n negatives above the threshold, a fresh one passes with probability (k + 1) / (n + 1)."""
     negatives = np.flatnonzero(classes != positive)
-    needed = every * math.ceil(1 / rate - 1e-9)
+    needed = math.ceil(1 / rate - 1e-9)
     if len(negatives) < needed:
         raise ValueError(
             f"false_positive_rate={rate:g} needs at least {needed:,} negative rows in data, but it has "
             f"{len(negatives):,}. Give more data or a higher rate."
         )
-    negatives = negatives[every - 1 :: every]
     allowed = math.floor(rate * (len(negatives) + 1) + 1e-9) - 1
     return RateLimit(positive, negatives, min(max(allowed, 0), len(negatives) - 1))
 

@@ -9,25 +9,30 @@ import math
 
 import numpy as np
 
-from ..scorers._kernel import Kernel
-from ..scorers.machine import Machine
+from ..scorers._scorer import Scorer
+from ..scorers.head import Source
+from .reference import Reference
 
 SAMPLE_ROWS = 256
 SAMPLE_SCORES = 1 << 22
 
 
-def hinge_loss(machine: Machine, kernel: Kernel) -> float:
-    """How far, on average, support vectors fall short of their margin: a sign that the classes overlap."""
-    if machine.n_classes < 2 or not len(machine.support_vectors):
+def hinge_loss(source: Source, scorer: Scorer, reference: Reference) -> float:
+    """How far, on average, support vectors fall short of their margin: a sign that the classes overlap.
+
+    Without a machine, the reference rows that do not clear the margin stand for them.
+    """
+    machine = source.machine
+    rows, classes = (machine.support_vectors, machine.support_classes) if machine else reference[:2]
+    if source.n_classes < 2 or not len(rows):
         return 0.0
-    count = min(SAMPLE_ROWS, len(machine.support_vectors), SAMPLE_SCORES // len(machine.biases))
-    rows = np.linspace(0, len(machine.support_vectors) - 1, count).astype(np.intp)
-    own, (positive, negative) = machine.support_classes[rows, np.newaxis], machine.output_classes.T
-    sides = np.where(own == positive, 1, np.where((own == negative) | (negative < 0), -1, 0))
+    count = min(SAMPLE_ROWS * (1 if machine else 4), len(rows), SAMPLE_SCORES // source.n_outputs)
+    sample = np.linspace(0, len(rows) - 1, count).astype(np.intp)
+    sides = source.sides(classes[sample])
     with np.errstate(all="ignore"):  # the scores of a damaged model may overflow
-        scores = kernel.scores(machine.support_vectors[rows]) + machine.biases
-        margins = np.where(sides != 0, sides * scores, np.inf).min(axis=1)
-    return float(np.nan_to_num(1 - margins).clip(0, 3).mean())
+        margins = np.where(sides != 0, sides * scorer.scores(rows[sample]), np.inf).min(axis=1)
+    losses = np.nan_to_num(1 - (margins if machine else margins[margins < 1.001])).clip(0, 3)
+    return float(losses.mean()) if len(losses) else 0.0
 
 
 def default_slope(n_classes: int, hinge: float) -> float:

@@ -16,6 +16,11 @@ from . import reference
 FITTED = mixture.fit(*blobs(), 3)
 
 
+def completer_of(rows, classes, n_classes, priors):
+    fitted = mixture.fit(rows, classes, n_classes, same_units=False)
+    return Completer(fitted, rows.shape[1], np.bincount(classes) / len(classes) if priors is None else priors)
+
+
 def test_the_factors_give_the_pooled_covariances_of_the_warped_rows():
     X, y = blobs(n_rows=1500)
     X[:, 1] += X[:, 0] * y
@@ -66,7 +71,7 @@ def test_repeated_rows_can_share_a_component_and_an_empty_class_gets_one():
 def test_memory_is_linear_in_the_features():
     X, y = blobs(2, 10_000, 60)
     tracemalloc.start()
-    completer = Completer.from_data(X, y, 2, None)
+    completer = completer_of(X, y, 2, None)
     completions = completer.completions(with_holes(X[:2]))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
@@ -81,7 +86,7 @@ def test_a_model_too_large_is_refused_before_any_work():
 def test_completions_follow_correlations_in_any_units_and_depend_on_their_row_alone():
     rng = np.random.default_rng(0)
     X = (rng.normal(size=(600, 1)) + rng.normal(size=(600, 4)) / 10) * [1e-6, 1, 1e6, 1] + [0, 1e6, 0, 0]
-    completer = Completer.from_data(X[100:], np.zeros(500, np.intp), 1, None)
+    completer = completer_of(X[100:], np.zeros(500, np.intp), 1, None)
     rows = with_holes(X[:100])
     rows[:, 0], rows[:, 1] = np.nan, X[:100, 1]
     completions = completer.completions(rows)

@@ -251,7 +251,7 @@ def test_next_features_needs_fewer_fetches_than_chance(digits):
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_gradients_match_finite_differences(kernel):
     svm, X, _ = classifier(kernel=kernel, decision_function_shape="ovo")
-    machine, rows = rtbe.adapt(svm)._predictor.machine, X[:4]
+    machine, rows = rtbe.adapt(svm)._predictor.source, X[:4]
     steps = [
         svm.decision_function(rows + step) - svm.decision_function(rows - step) for step in 1e-5 * np.eye(6)
     ]

@@ -110,7 +110,7 @@ def test_what_other_classifiers_cannot_do(tmp_path):
             "one of two or more",
         ),
         (lambda: model.save(tmp_path / "model"), "only an SVM"),
-        (lambda: model.export_c(tmp_path / "model.h"), 'strategy="rtbe"'),
+        (lambda: model.export_c(tmp_path / "model.h"), "no C form"),
     ]:
         with pytest.raises(ValueError, match=message):
             call()

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, SVR, OneClassSVM
 
 import rtbe
-from rtbe.storage import saved
+from rtbe.storage import archive, saved
 
 from .samples import classifier, clinic, clinic_steps, with_holes
 
@@ -83,24 +83,24 @@ def rewrite(path, change, seal=True, save=np.savez):
     change(arrays, metadata)
     arrays["metadata"] = np.frombuffer(json.dumps(metadata).encode(), np.uint8)
     with open(path, "wb") as file:
-        save(file, checksum=saved.checksum(arrays) if seal else checksum, **arrays)
+        save(file, checksum=archive.checksum(arrays) if seal else checksum, **arrays)
 
 
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (lambda a, m: m.update(version=2), {}, "version 2.*newer"),
-        (lambda a, m: a["weights"].fill(1), {"seal": False}, "altered"),
+        (lambda a, m: m.update(version=3), {}, "version 3.*newer"),
+        (lambda a, m: a["scorer.weights"].fill(1), {"seal": False}, "altered"),
         (lambda a, m: None, {"save": np.savez_compressed}, "compressed"),
         (lambda a, m: a.update(weights=np.array([print], object)), {"seal": False}, "not numbers"),
-        (lambda a, m: a["segment_sizes"].fill(10**9), {}, "do not add up"),
-        (lambda a, m: a["segment_outputs"].fill(77), {}, "no such output"),
-        (lambda a, m: a["support_classes"].fill(-1), {}, "no such class"),
-        (lambda a, m: a.update(biases=a["biases"][:1]), {}, "biases has the shape"),
+        (lambda a, m: a["scorer.segment_sizes"].fill(10**9), {}, "do not add up"),
+        (lambda a, m: a["scorer.segment_outputs"].fill(77), {}, "no such output"),
+        (lambda a, m: a["scorer.support_classes"].fill(-1), {}, "no such class"),
+        (lambda a, m: a.update({"scorer.biases": a["scorer.biases"][:1]}), {}, "biases has the shape"),
         (lambda a, m: m["features"][0].update(column=6), {}, "6 columns"),
-        (lambda a, m: m["link"].update(kind="coupled"), {}, "probabilities"),
+        (lambda a, m: m["head"]["link"].update(kind="coupled"), {}, "probabilities"),
         (lambda a, m: m["options"].update(cache_bytes=2**60), {}, "cache_bytes"),
-        (lambda a, m: a.pop("weights"), {}, "absent"),
+        (lambda a, m: a.pop("scorer.weights"), {}, "absent"),
     ],
 )
 def test_edited_files_are_refused(path, change, options, message):
@@ -112,8 +112,8 @@ def test_edited_files_are_refused(path, change, options, message):
 def test_a_claimed_size_is_not_believed(path):
     header = io.BytesIO()
     np.lib.format.write_array_header_1_0(header, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
-    with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("weights.npy", header.getvalue())
+    with zipfile.ZipFile(path, "w") as zipped:
+        zipped.writestr("weights.npy", header.getvalue())
     with pytest.raises(ValueError, match="size that it claims"):
         rtbe.load(path)
 

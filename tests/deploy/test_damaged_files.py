@@ -10,7 +10,8 @@ from sklearn.multiclass import OneVsOneClassifier
 from sklearn.svm import SVC
 
 import rtbe
-from rtbe.storage import saved
+from rtbe.storage import archive
+from rtbe.storage.scorers import KERNEL_FLOATS
 
 X, Y = np.random.default_rng(0).normal(size=(18, 3)).round(2), np.arange(18) % 3
 CUBIC = (
@@ -28,21 +29,25 @@ def edited(tmp_path):
         metadata = json.loads(arrays["metadata"].tobytes())
         edit(metadata, arrays)
         arrays["metadata"] = np.frombuffer(json.dumps(metadata).encode(), np.uint8)
-        np.savez(path, checksum=saved.checksum(arrays), **arrays)
+        np.savez(path, checksum=archive.checksum(arrays), **arrays)
         return rtbe.load(path)
 
     return load
 
 
-@pytest.mark.parametrize("name", [*saved.FLOAT_ARRAYS, "data.rows"])
+@pytest.mark.parametrize(
+    "name", [*(f"scorer.{name}" for name in KERNEL_FLOATS), "head.class_weights", "data.rows"]
+)
 def test_a_huge_value_is_refused_before_it_makes_nan(edited, name):
-    with pytest.raises(ValueError, match=f"{name} is not finite, or is past|data do not fit"):
+    with pytest.raises(
+        ValueError, match=f"{name.partition('.')[2]} is not finite, or is past|data do not fit"
+    ):
         edited(OneVsOneClassifier(SVC()), lambda _, arrays: arrays[name].fill(1.7e308), data=(X, Y))
 
 
 def test_a_calibration_curve_must_give_probabilities(edited):
     def edit(metadata, arrays):
-        metadata["link"]["curves"][0][1][0] = 7.0
+        metadata["head"]["link"]["curves"][0][1][0] = 7.0
 
     with pytest.raises(ValueError, match="its probabilities do not fit"):
         edited(CalibratedClassifierCV(SVC(), method="isotonic", ensemble=False, cv=2), edit)
@@ -50,7 +55,7 @@ def test_a_calibration_curve_must_give_probabilities(edited):
 
 def test_retraining_ends_whatever_the_cost(edited):
     model = edited(
-        SVC(kernel="linear"), lambda _, arrays: arrays["class_weights"].fill(1e99), strategy="retrain"
+        SVC(kernel="linear"), lambda _, arrays: arrays["head.class_weights"].fill(1e99), strategy="retrain"
     )
     with pytest.warns(ConvergenceWarning):
         assert model.predict_one([1, 1, np.nan]) in Y
@@ -58,7 +63,7 @@ def test_retraining_ends_whatever_the_cost(edited):
 
 def test_a_small_file_cannot_ask_for_a_vector_for_each_of_very_many_outputs(edited):
     def edit(metadata, arrays):
-        metadata["classes"]["labels"] = list(range(1000))
+        metadata["head"]["classes"]["labels"] = list(range(1000))
         metadata["features"] *= 400
 
     with pytest.raises(ValueError, match="a vector for each of its outputs"):

@@ -1,15 +1,15 @@
 from ..._runtime.types import Floats
 from ...scorers._decision import Decision
 from ...scorers._kernel import Kernel
-from .._strategy import Strategy
+from .._strategy import Selecting
 from ..reference import LossTerms, Reference
 
-class BiasEstimator(Strategy):
+class BiasEstimator(Selecting):
+    complete: Floats
     def __init__(
         self,
         kernel: Kernel,
         decision: Decision,
-        biases: Floats,
         reference: Reference,
         terms: LossTerms,
         loss: str,

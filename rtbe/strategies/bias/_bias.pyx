@@ -8,20 +8,18 @@ from libc.math cimport INFINITY, fabs
 
 cimport numpy as cnp
 
-from ..._runtime._common cimport Mask, Work, hold, check_interrupt, reserve
+from ..._runtime._common cimport Mask, Work, check_interrupt, hold, reserve
 from ...scorers._decision cimport Decision
 from ...scorers._kernel cimport TILE_ROWS, Kernel
 from ..._runtime._sort cimport Item, sort_items
-from .._strategy cimport Group, Strategy
+from .._losses cimport ABSOLUTE, SQUARED, ZERO_ONE
+from .._strategy cimport Group, Selecting
 
 import numpy as np
 
 from ..reference import LOSSES
 
 cnp.import_array()
-
-cdef enum:
-    ZERO_ONE, ABSOLUTE, SQUARED  # in the order of reference.LOSSES
 
 cdef double SAME_LOSS = 1e-12  # as a share of the terms' weight
 
@@ -33,12 +31,13 @@ cdef struct LossTerms:
     const double *weights
 
 
-cdef class BiasEstimator(Strategy):
+cdef class BiasEstimator(Selecting):
     """The "rtbe" strategy. A mask's state is a bias for each output, then a sharpness for each.
 
     `complete` is the terms' scores on all features, for a kernel that does not hold them all.
     """
 
+    cdef readonly object complete
     cdef int loss
     cdef bint symmetric
     cdef Py_ssize_t n_rows, n_terms
@@ -53,9 +52,9 @@ cdef class BiasEstimator(Strategy):
     cdef const double *complete_scores
     cdef const double *rounding
 
-    def __init__(self, Kernel kernel not None, Decision decision not None, biases, reference, terms, loss,
+    def __init__(self, Kernel kernel not None, Decision decision not None, reference, terms, loss,
                  complete=None):
-        super().__init__(kernel, decision, biases)
+        super().__init__(kernel, decision)
         self.loss = LOSSES.index(loss)
         self.symmetric = kernel.symmetric and reference.is_support
         self.n_rows, self.n_terms = len(reference.rows), len(terms.rows)
@@ -82,11 +81,10 @@ cdef class BiasEstimator(Strategy):
         cdef char go_on = 0
         cdef Work work = Work(reserve(arrays, self.kernel.scratch_bytes),
                               <double *>reserve(arrays, self.scratch_size * sizeof(double)), 0, &go_on)
-        cdef const int *index = <const int *>hold(arrays, np.arange(self.kernel.n_features), np.intc)
         scores = np.empty(self.n_terms)
         cdef double *out = <double *>cnp.PyArray_DATA(scores)
         with nogil:
-            self.score_terms(index, self.kernel.n_features, out, work.scratch, &work)
+            self.score_terms(self.kernel.every_feature, self.kernel.n_features, out, work.scratch, &work)
         return scores
 
     cdef int score_terms(self, const int *index, int count, double *scores, double *buffer,
@@ -102,7 +100,7 @@ cdef class BiasEstimator(Strategy):
             size = min(TILE_ROWS, self.n_rows - first)
             for i in range(size):
                 rows[i] = self.rows + (first + i) * self.kernel.n_features
-            self.kernel.score(rows, size, index, count, buffer, work)
+            self.kernel.sums(rows, size, index, count, buffer, work)
             while done < self.n_terms and self.term_rows[self.by_row[done]] < first + size:
                 term = self.by_row[done]
                 i = self.term_rows[term] - first
@@ -119,7 +117,7 @@ cdef class BiasEstimator(Strategy):
         cdef double bias
         self.score_terms(mask.present, mask.n_present, scores, buffer, work)
         for output in range(n_outputs):
-            first, bias = self.starts[output], self.biases[output]
+            first, bias = self.starts[output], self.kernel.biases[output]
             masked = LossTerms(self.starts[output + 1] - first, scores + first, self.targets + first,
                                self.weights + first)
             complete = masked
@@ -132,17 +130,17 @@ cdef class BiasEstimator(Strategy):
             check_interrupt(work, 500.0 * masked.size)
         return 0
 
-    cdef int answer(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
+    cdef int finish(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
         cdef Py_ssize_t row, i, n_outputs = self.kernel.n_outputs
         cdef double *scores = group.scores
         cdef double *blunted = work.scratch
-        self.kernel.score(group.rows, group.size, mask.present, mask.n_present, scores, work)
+        self.kernel.sums(group.rows, group.size, mask.present, mask.n_present, scores, work)
+        self.kernel.add_biases(scores, group.size, mask.state)
         if group.probabilities == NULL or self.decision.needs_probabilities:
-            self.finish(group, mask.state, work.scratch)  # these probabilities decide the label
+            self.link(group, work.scratch)  # these probabilities decide the label
             return 0
         for row in range(group.size):
             for i in range(n_outputs):
-                scores[i] += mask.state[i]
                 blunted[i] = scores[i] * mask.state[n_outputs + i]
             self.decision.probabilities(blunted, group.probabilities + row * self.decision.n_classes,
                                         blunted + n_outputs)

@@ -16,7 +16,7 @@ from libc.string cimport memcpy, memset
 cimport cython
 cimport numpy as cnp
 
-from ..._runtime._common cimport Mask, Work, hold, check_interrupt, reserve, round_up
+from ..._runtime._common cimport Mask, Work, check_interrupt, hold, reserve, round_up
 
 import numpy as np
 

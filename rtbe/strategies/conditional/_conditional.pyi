@@ -1,23 +1,23 @@
 from ..._runtime.types import Floats
 from ...scorers._decision import Decision
-from ...scorers._kernel import Kernel
-from .._strategy import Strategy
+from ...scorers._scorer import Scorer
+from .._strategy import Completing
 from ._completion import Mixture
 
-class ConditionalValue(Strategy):
-    def __init__(self, kernel: Kernel, decision: Decision, biases: Floats, mixture: Mixture) -> None: ...
+class ConditionalValue(Completing):
+    def __init__(self, scorer: Scorer, decision: Decision, mixture: Mixture) -> None: ...
 
-class ConditionalInlier(Strategy):
-    def __init__(self, kernel: Kernel, decision: Decision, biases: Floats, mixture: Mixture) -> None: ...
+class ConditionalInlier(Completing):
+    def __init__(self, scorer: Scorer, decision: Decision, mixture: Mixture) -> None: ...
 
-class ConditionalLabel(Strategy):
+class ConditionalLabel(Completing):
     def __init__(
         self,
-        kernel: Kernel,
+        scorer: Scorer,
         decision: Decision,
-        biases: Floats,
         mixture: Mixture,
         gammas: Floats,
+        biases: Floats,
         slope: float,
         trust: float,
     ) -> None: ...

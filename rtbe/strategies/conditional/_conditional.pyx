@@ -9,11 +9,11 @@ from libc.string cimport memcpy
 cimport cython
 cimport numpy as cnp
 
-from ..._runtime._common cimport Mask, Work, hold, round_up
-from ._completion cimport Mixture, Posterior
+from ..._runtime._common cimport Mask, Work, hold
 from ...scorers._decision cimport Decision
-from ...scorers._kernel cimport TILE_ROWS, Kernel
-from .._strategy cimport Group, Strategy
+from ...scorers._scorer cimport Scorer
+from .._strategy cimport Completing, Group
+from ._completion cimport Mixture, Posterior
 
 import numpy as np
 
@@ -31,164 +31,120 @@ cdef struct Plan:
     double second_weight
     double variances[2]  # of the holes
     double unknown  # their share of the variance of all the features
+    int n_present
 
 
-cdef struct Offsets:
-    # Where each buffer starts in Work.scratch, after the mixture's own.
-    Py_ssize_t firsts, seconds, second_scores, likelihoods, spare, shared, compared
-
-
-cdef class Completing(Strategy):
+cdef class Conditional(Completing):
     """What the strategies below share."""
 
     cdef Mixture mixture
-    cdef const int *every_feature
 
-    def __init__(self, Kernel kernel not None, Decision decision not None, biases, Mixture mixture not None):
-        super().__init__(kernel, decision, biases)
-        if (mixture.n_features, mixture.n_classes) != (kernel.n_features, max(decision.n_classes, 1)):
+    def __init__(self, Scorer scorer not None, Decision decision not None, Mixture mixture not None,
+                 Py_ssize_t most=1, Py_ssize_t note_size=0):
+        scratch = max(mixture.scratch_size, 2 * mixture.n_classes + decision.scratch_size)
+        super().__init__(scorer, decision, most, note_size, scratch)
+        if (mixture.n_features, mixture.n_classes) != (scorer.n_features, max(decision.n_classes, 1)):
             raise ValueError("The mixture does not fit the model.")
-        self.mixture = mixture
-        self.every_feature = <const int *>hold(self.arrays, np.arange(kernel.n_features), np.intc)
-        self.state_size, self.scratch_size = mixture.state_size, mixture.scratch_size
-
-    cdef Py_ssize_t carve(self, Py_ssize_t size) noexcept:
-        """The start of `size` more values of Work.scratch."""
-        cdef Py_ssize_t start = self.scratch_size
-        self.scratch_size += round_up(size, 8)
-        return start
+        self.mixture, self.state_size = mixture, mixture.state_size
 
     cdef int prepare(self, Mask *mask, Work *work) except -1 nogil:
         return self.mixture.prepare(mask, work)
 
 
 @cython.final
-cdef class ConditionalValue(Completing):
+cdef class ConditionalValue(Conditional):
     """Regression: the score's mean and standard deviation over draws of the holes."""
 
-    cdef Py_ssize_t draws_at
-
-    def __init__(self, Kernel kernel not None, Decision decision not None, biases, Mixture mixture not None):
-        super().__init__(kernel, decision, biases, mixture)
+    def __init__(self, Scorer scorer not None, Decision decision not None, Mixture mixture not None):
+        super().__init__(scorer, decision, mixture, mixture.n_draws)
         self.gives_std = True
-        self.draws_at = self.carve(mixture.n_draws * kernel.n_features)
 
-    cdef int answer(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
-        cdef const double *rows[TILE_ROWS]
-        cdef double scores[TILE_ROWS]
-        cdef double *draws = work.scratch + self.draws_at
-        cdef double mean, squares
+    cdef Py_ssize_t complete(self, const double *row, Py_ssize_t origin, const Mask *mask,
+                             double *completions, double *note, Work *work) except -1 nogil:
         cdef Posterior posterior
-        cdef Py_ssize_t row, i, n = self.kernel.n_features, count = min(self.mixture.n_draws, TILE_ROWS)
-        for row in range(group.size):
+        cdef Py_ssize_t i, n = self.scorer.n_features
+        for i in range(self.mixture.n_draws):
+            memcpy(completions + i * n, row, n * sizeof(double))
+        self.mixture.condition(row, origin, mask, work, &posterior)
+        self.mixture.draw(&posterior, mask, self.mixture.n_draws, completions)
+        return self.mixture.n_draws
+
+    cdef void combine(self, double *scores, Py_ssize_t count, double *note, Group *group, Py_ssize_t row,
+                      Work *work) noexcept nogil:
+        cdef double mean = 0, squares = 0
+        cdef Py_ssize_t i
+        for i in range(count):
+            mean += scores[i] / count
+        group.scores[row] = mean
+        if group.std != NULL:
             for i in range(count):
-                rows[i] = <double *>memcpy(draws + i * n, group.rows[row], n * sizeof(double))
-            self.mixture.condition(group.rows[row], origin(group, row), mask, work, &posterior)
-            self.mixture.draw(&posterior, mask, count, draws)
-            self.kernel.score(rows, count, self.every_feature, n, scores, work)
-            mean = squares = 0
-            for i in range(count):
-                mean += scores[i] / count
-            group.scores[row] = mean + self.biases[0]
-            if group.std != NULL:
-                for i in range(count):
-                    squares += (scores[i] - mean) * (scores[i] - mean)
-                group.std[row] = sqrt(squares / count)
-        return 0
+                squares += (scores[i] - mean) * (scores[i] - mean)
+            group.std[row] = sqrt(squares / count)
 
 
 @cython.final
-cdef class ConditionalInlier(Completing):
+cdef class ConditionalInlier(Conditional):
     """One-class models: the score of the mean completion.
 
     Their support vectors are the outliers, so draws from them would raise false alarms.
     """
 
-    cdef Py_ssize_t rows_at
-
-    def __init__(self, Kernel kernel not None, Decision decision not None, biases, Mixture mixture not None):
-        super().__init__(kernel, decision, biases, mixture)
-        self.rows_at = self.carve(TILE_ROWS * kernel.n_features)
-
-    cdef int answer(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
-        cdef const double *rows[TILE_ROWS]
-        cdef double *completion
+    cdef Py_ssize_t complete(self, const double *row, Py_ssize_t origin, const Mask *mask,
+                             double *completions, double *note, Work *work) except -1 nogil:
         cdef Posterior posterior
-        cdef Py_ssize_t row, n = self.kernel.n_features
-        for row in range(group.size):
-            rows[row] = completion = work.scratch + self.rows_at + row * n
-            memcpy(completion, group.rows[row], n * sizeof(double))
-            self.mixture.condition(group.rows[row], origin(group, row), mask, work, &posterior)
-            self.mixture.fill(&posterior, mask, 0, completion)
-        self.kernel.score(rows, group.size, self.every_feature, n, group.scores, work)
-        self.finish(group, self.biases, work.scratch)
-        return 0
+        memcpy(completions, row, self.scorer.n_features * sizeof(double))
+        self.mixture.condition(row, origin, mask, work, &posterior)
+        self.mixture.fill(&posterior, mask, 0, completions)
+        return 1
 
 
 @cython.final
-cdef class ConditionalLabel(Completing):
-    """Classifiers. `gammas` are the outputs' RBF parameters; `slope` weighs margins, `trust` likelihoods."""
+cdef class ConditionalLabel(Conditional):
+    """Classifiers. A row's note is each class's log-likelihood, and then its Plan.
+
+    `gammas` and `biases` are the outputs' own under an RBF kernel, and else 0. `slope` weighs the margins,
+    and `trust` the likelihoods.
+    """
 
     cdef const double *gammas
+    cdef const double *biases
     cdef double slope, trust
-    cdef Offsets at
 
-    def __init__(self, Kernel kernel not None, Decision decision not None, biases, Mixture mixture not None,
-                 gammas, double slope, double trust):
-        super().__init__(kernel, decision, biases, mixture)
+    def __init__(self, Scorer scorer not None, Decision decision not None, Mixture mixture not None,
+                 gammas, biases, double slope, double trust):
+        super().__init__(scorer, decision, mixture, 2, mixture.n_classes + sizeof(Plan) // sizeof(double) + 1)
         self.slope, self.trust = slope, trust
-        self.gammas = <const double *>hold(self.arrays, np.reshape(gammas, kernel.n_outputs), np.float64)
-        self.at.firsts = self.carve(TILE_ROWS * kernel.n_features)
-        self.at.seconds = self.carve(TILE_ROWS * kernel.n_features)
-        self.at.second_scores = self.carve(TILE_ROWS * kernel.n_outputs)
-        self.at.likelihoods = self.carve(TILE_ROWS * mixture.n_classes)
-        self.at.spare = self.carve(2 * mixture.n_classes + decision.scratch_size)
-        self.at.shared = self.carve(kernel.compared_bytes // sizeof(double) + 1)
-        self.at.compared = self.carve(kernel.compared_bytes // sizeof(double) + 1)
+        self.gammas = <const double *>hold(self.arrays, np.reshape(gammas, scorer.n_outputs), np.float64)
+        self.biases = <const double *>hold(self.arrays, np.reshape(biases, scorer.n_outputs), np.float64)
 
-    cdef int answer(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
-        cdef const double *firsts[TILE_ROWS]
-        cdef const double *seconds[TILE_ROWS]
-        cdef Plan plans[TILE_ROWS]
+    cdef Py_ssize_t complete(self, const double *row, Py_ssize_t origin, const Mask *mask,
+                             double *completions, double *note, Work *work) except -1 nogil:
+        cdef Plan *plan = <Plan *>(note + self.mixture.n_classes)
         cdef Posterior posterior
-        cdef Py_ssize_t row, i, n_seconds = 0, n = self.kernel.n_features
-        cdef Py_ssize_t n_classes = self.mixture.n_classes, n_outputs = self.kernel.n_outputs
-        cdef double *likelihoods = work.scratch + self.at.likelihoods
-        cdef double *second_scores = work.scratch + self.at.second_scores
-        cdef double *scores
-        for row in range(group.size):
-            self.mixture.condition(group.rows[row], origin(group, row), mask, work, &posterior)
-            memcpy(likelihoods + row * n_classes, posterior.log_likelihoods, n_classes * sizeof(double))
-            firsts[row] = work.scratch + self.at.firsts + row * n
-            seconds[n_seconds] = work.scratch + self.at.seconds + n_seconds * n
-            plans[row] = self.complete_row(group.rows[row], &posterior, mask, <double *>firsts[row],
-                                           <double *>seconds[n_seconds])
-            n_seconds += plans[row].second_weight > 0
+        self.mixture.condition(row, origin, mask, work, &posterior)
+        memcpy(note, posterior.log_likelihoods, self.mixture.n_classes * sizeof(double))
+        plan[0] = self.complete_row(row, &posterior, mask, completions, completions + self.scorer.n_features)
+        return 1 + (plan.second_weight > 0)
 
-        if group.size == 1 and n_seconds:
-            self.score_twins(firsts[0], seconds[0], mask, group.scores, second_scores, work)
-        else:
-            self.kernel.score(firsts, group.size, self.every_feature, n, group.scores, work)
-            self.kernel.score(seconds, n_seconds, self.every_feature, n, second_scores, work)
-
-        for row in range(group.size):
-            scores = group.scores + row * n_outputs
-            self.allow_for_variance(scores, plans[row].variances[0])
-            if plans[row].second_weight > 0:
-                self.allow_for_variance(second_scores, plans[row].variances[1])
-                for i in range(n_outputs):
-                    scores[i] += plans[row].second_weight * (second_scores[i] - scores[i])
-                second_scores += n_outputs
-            self.classify(scores, likelihoods + row * n_classes, plans[row].unknown, mask.n_present,
-                          NULL if group.probabilities == NULL else group.probabilities + row * n_classes,
-                          work.scratch + self.at.spare)
-        return 0
+    cdef void combine(self, double *scores, Py_ssize_t count, double *note, Group *group, Py_ssize_t row,
+                      Work *work) noexcept nogil:
+        cdef Py_ssize_t i, n_classes = self.mixture.n_classes, n_outputs = self.scorer.n_outputs
+        cdef const Plan *plan = <Plan *>(note + n_classes)
+        self.allow_for_variance(scores, plan.variances[0])
+        if count == 2:
+            self.allow_for_variance(scores + n_outputs, plan.variances[1])
+            for i in range(n_outputs):
+                scores[i] += plan.second_weight * (scores[n_outputs + i] - scores[i])
+        self.classify(scores, note, plan.unknown, plan.n_present,
+                      NULL if group.probabilities == NULL else group.probabilities + row * n_classes,
+                      work.scratch)
+        memcpy(group.scores + row * n_outputs, scores, n_outputs * sizeof(double))
 
     cdef Plan complete_row(self, const double *row, const Posterior *posterior, const Mask *mask,
                            double *first_out, double *second_out) noexcept nogil:
         cdef const double *shares = posterior.shares
         cdef double holes = 0, whole = 0, runner_up = 0, least
-        cdef Py_ssize_t label, first = 0, second = 0, size = self.kernel.n_features * sizeof(double)
+        cdef Py_ssize_t label, first = 0, second = 0, size = self.scorer.n_features * sizeof(double)
         cdef Plan plan
         for label in range(self.mixture.n_classes):
             first = label if shares[label] > shares[first] else first
@@ -207,30 +163,19 @@ cdef class ConditionalLabel(Completing):
         plan.variances[1] = self.mixture.holes_variance(mask, second)
         # With no variance to go by, every feature counts the same.
         if not whole > 0:
-            holes, whole = mask.n_missing, self.kernel.n_features
-        plan.unknown = min(holes / whole, 1.0)
+            holes, whole = mask.n_missing, self.scorer.n_features
+        plan.unknown, plan.n_present = min(holes / whole, 1.0), mask.n_present
         return plan
 
-    cdef void score_twins(self, const double *first, const double *second, const Mask *mask,
-                          double *first_scores, double *second_scores, Work *work) noexcept nogil:
-        """Two completions of one row share their present features' part of the kernel."""
-        cdef double *shared = work.scratch + self.at.shared
-        cdef double *compared = work.scratch + self.at.compared
-        self.kernel.compare(first, mask.present, mask.n_present, NULL, shared, work)
-        self.kernel.compare(first, mask.missing, mask.n_missing, shared, compared, work)
-        self.kernel.sum_compared(compared, first_scores, work)
-        self.kernel.compare(second, mask.missing, mask.n_missing, shared, compared, work)
-        self.kernel.sum_compared(compared, second_scores, work)
-
     cdef void allow_for_variance(self, double *scores, double variance) noexcept nogil:
-        """Add the biases. The real row is further from every support vector than its mean, by `variance`."""
+        """The real row is further from every support vector than its mean, by `variance`."""
         cdef double gamma = 0, shrinkage = 1
         cdef Py_ssize_t i
-        for i in range(self.kernel.n_outputs):
+        for i in range(self.scorer.n_outputs):
             if self.gammas[i] != gamma:
                 gamma = self.gammas[i]
                 shrinkage = exp(-gamma * variance)
-            scores[i] = shrinkage * scores[i] + self.biases[i]
+            scores[i] = shrinkage * (scores[i] - self.biases[i]) + self.biases[i]
 
     cdef void classify(self, double *scores, double *evidence, double unknown, int n_present,
                        double *probabilities, double *spare) noexcept nogil:
@@ -286,10 +231,6 @@ cdef class ConditionalLabel(Completing):
             most, next_most = max(most, evidence[i]), max(next_most, min(most, evidence[i]))
         for i in range(self.decision.n_classes):
             scores[i] = logits[i] - (most + next_most) / 2
-
-
-cdef inline Py_ssize_t origin(const Group *group, Py_ssize_t row) noexcept nogil:
-    return -1 if group.origins == NULL else group.origins[row]
 
 
 cdef void blend_softmax(double *logits, Py_ssize_t n_classes, double slope, double share,

@@ -1,4 +1,4 @@
-"""The conditional strategy for one machine: its fit, its completions, and what is worth fetching."""
+"""The conditional strategy for one model: its fit and its completions."""
 
 from __future__ import annotations
 
@@ -6,14 +6,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..._runtime.types import Array, Floats, Indices
-from ...risk import worth
-from ...scorers._decision import Decision
-from ...scorers._kernel import Kernel
-from ...scorers.machine import Machine
+from ..._runtime.types import Array, Floats
 from .. import slopes
 from .._strategy import Strategy
-from ..reference import Reference
+from ..parts import Parts
 from . import mixture
 from ._completion import Mixture
 from ._conditional import ConditionalInlier, ConditionalLabel, ConditionalValue
@@ -22,70 +18,65 @@ VARIANCE_KEPT = 0.5  # support vectors are outlying rows, and overstate how much
 SEPARATION = 1.2  # and those of two classes lie closer together than the classes do
 MAJORITY_LEAN = 0.5  # the most log odds for the class that the training set's mean falls in
 VALUE_LOADING = 0.2  # a value needs precise completions more than it needs robust likelihoods
-ASSESSED_ROWS = 512
-PLAUSIBLE_CLASSES = 5
 
 
-def fit(machine: Machine, reference: Reference) -> dict[str, Array]:
+def fit(parts: Parts) -> dict[str, Array]:
     """All that the strategy learns when adapting, as the arrays that a saved file holds."""
-    n_classes = max(machine.n_classes, 1)
+    source, machine, reference = parts.source, parts.source.machine, parts.reference
+    n_classes = max(source.n_classes, 1)
     return mixture.fit(
         reference.rows,
         reference.classes,
         n_classes,
+        same_units=machine is not None,
         # The SVMs of a wrapper share rows.
-        merge_repeats=reference.is_support and len(machine.segment_sizes) > n_classes,
-        loading=1 if machine.n_classes else VALUE_LOADING,
+        merge_repeats=reference.is_support and len(parts.machine.segment_sizes) > n_classes,
+        loading=1 if source.n_classes else VALUE_LOADING,
         separation=SEPARATION if reference.is_support and n_classes == 2 else 0,
     )
 
 
-def make_completer(
-    machine: Machine, kernel: Kernel, reference: Reference, priors: Floats | None, fitted: Mapping[str, Array]
-) -> Completer:
-    """From `fitted` if a saved file had it, else by fitting."""
-    if priors is None and reference.is_support:
-        shares = _likely_shares(machine, kernel)
+def make_completer(parts: Parts) -> Completer:
+    """From what a saved file held, else by fitting."""
+    source, reference = parts.source, parts.reference
+    if "centres" not in parts.fitted:
+        parts.fitted.update(fit(parts))
+    if parts.priors is None and reference.is_support:
+        shares = _likely_shares(parts)
     else:
-        shares = _shares(reference.classes) if priors is None else priors
-        if machine.n_classes:
+        shares = np.bincount(reference.classes).astype(float) if parts.priors is None else parts.priors
+        if source.n_classes:
             # The real shares alone would undo the user's class_weight.
-            shares = np.maximum(shares * machine.class_weights, 1e-300)
-    return Completer(fitted or fit(machine, reference), kernel.n_features, shares / shares.sum())
+            shares = np.maximum(shares * source.class_weights, 1e-300)
+    return Completer(parts.fitted, parts.scorer.n_features, shares / shares.sum())
 
 
-def _shares(classes: Indices) -> Floats:
-    return np.asarray(np.bincount(classes) / len(classes))
-
-
-def _likely_shares(machine: Machine, kernel: Kernel) -> Floats:
+def _likely_shares(parts: Parts) -> Floats:
     """Support vectors hide the classes' shares. A scaler's mean hints at which of two is the commoner."""
-    odds = np.ones(max(machine.n_classes, 1))
-    mean = np.array([[feature.mean for feature in machine.inputs.features]])
-    if machine.n_classes == 2 and np.isfinite(mean).all():
-        score = np.nan_to_num(kernel.scores(mean)[0, 0] + machine.biases[0])
+    odds = np.ones(max(parts.source.n_classes, 1))
+    mean = np.array([[feature.mean for feature in parts.source.inputs.features]])
+    if parts.source.n_classes == 2 and np.isfinite(mean).all():
+        score = np.nan_to_num(parts.scorer.scores(mean)[0, 0])
         odds[0] = np.exp(MAJORITY_LEAN * np.clip(score, -1, 1))
     return odds
 
 
-def assessed_rows(reference: Reference) -> Indices:
-    """The seeded sample that equation 8 is measured on."""
-    return np.sort(np.random.default_rng(0).permutation(len(reference.rows))[:ASSESSED_ROWS])
-
-
-def make_strategy(
-    machine: Machine, kernel: Kernel, decision: Decision, completer: Completer, hinge: float, from_data: bool
-) -> Strategy:
-    parts = kernel, decision, machine.biases, completer.mixture
-    if machine.scheme == "regression":
-        return ConditionalValue(*parts)
-    if machine.scheme == "one_class":
-        return ConditionalInlier(*parts)
-    gammas = np.zeros(len(machine.biases))
-    if machine.kernel == "rbf":
+def make_strategy(parts: Parts) -> Strategy:
+    source, machine = parts.source, parts.source.machine
+    common = parts.scorer, parts.decision, make_completer(parts).mixture
+    if source.scheme == "regression":
+        return ConditionalValue(*common)
+    if source.scheme == "one_class":
+        return ConditionalInlier(*common)
+    gammas, biases = np.zeros((2, source.n_outputs))
+    if machine and machine.kernel == "rbf":
         gammas[machine.segment_outputs] = VARIANCE_KEPT * machine.segment_gammas[:, np.newaxis]
-    slope, trust = slopes.completed_slope(hinge), slopes.likelihood_trust(machine.n_classes, from_data)
-    return ConditionalLabel(*parts, gammas, slope, trust)
+        biases = machine.biases
+    # Margins that are not an SVM's get the same share of their own slope.
+    slope = slopes.completed_slope(parts.hinge) * parts.decision.slope
+    slope /= slopes.default_slope(source.n_classes, parts.hinge)
+    trust = slopes.likelihood_trust(source.n_classes, not parts.reference.is_support)
+    return ConditionalLabel(*common, gammas, biases, slope, trust)
 
 
 class Completer:
@@ -94,12 +85,6 @@ class Completer:
     def __init__(self, fitted: Mapping[str, Array], n_features: int, shares: Floats) -> None:
         self.fitted = fitted
         self.mixture = Mixture(fitted, n_features, shares)
-
-    @classmethod
-    def from_data(cls, rows: Floats, classes: Indices, n_classes: int, priors: Floats | None) -> Completer:
-        """For a classifier that is no SVM. The rows are complete, and their columns may be in any units."""
-        fitted = mixture.fit(rows, classes, n_classes, same_units=False)
-        return cls(fitted, rows.shape[1], _shares(classes) if priors is None else priors)
 
     def completions(self, rows: Floats, count: int = 16) -> Floats:
         """Equally weighted completions of each row, in the shape (rows, count, features); `count` <= 32.
@@ -110,24 +95,3 @@ class Completer:
         completions = np.empty((len(rows), count, rows.shape[1]))
         completions[by_mask] = self.mixture.draws(rows[by_mask], count)
         return completions
-
-    def worth(self, row: Floats, probabilities: Floats | None, machine: Machine | None = None) -> Floats:
-        """How much fetching each feature of one row should settle; 0 for those present.
-
-        `probabilities` are the model's own for the row, or None where it has no classes. Without a
-        machine, only how far apart the plausible classes expect a feature to be counts.
-        """
-        shares = np.ones(1) if probabilities is None else np.nan_to_num(probabilities) + 1e-12
-        labels = np.argsort(-shares, kind="stable")[:PLAUSIBLE_CLASSES]
-        means, covariances = (part[labels] for part in self.mixture.by_class(row))
-        factors, residuals, stretches = (
-            self.fitted[n][labels] for n in ("factors", "residuals", "stretches")
-        )
-        guesses = worth.Guesses(
-            labels,
-            shares[labels] / shares[labels].sum(),
-            means,
-            ((factors @ covariances * factors).sum(axis=2) + residuals) * stretches * np.isnan(row),
-            self.mixture.draws(row[np.newaxis], self.mixture.n_draws)[0],
-        )
-        return worth.explained_variance(guesses, machine)

@@ -1,0 +1,62 @@
+"""The modules that pickles of the first release name, and that have moved or gone since."""
+
+from __future__ import annotations
+
+import sys
+from types import ModuleType
+from typing import Any
+
+from .inputs.containers import Cells, Container
+from .inputs.schema import Inputs
+from .options import Options
+from .predictor import Predictor
+from .recipe import Recipe
+from .scorers import head, machine
+from .strategies.reference import Data
+
+
+class Foreign:
+    """The end of a pipeline, the inputs that stood for its first steps, and where its columns were."""
+
+
+def _wrapped(foreign: Any, options: Options, features: Any, classes: Any) -> Predictor:
+    from .scorers.black_box import Slot
+    from .sources.opaque import black_box
+
+    slots, columns = [], []
+    for slot in foreign.slots:
+        first, texts = slot or (-1, ())
+        slots.append(
+            Slot(first=first, categories=tuple(map(float, range(len(texts))))) if texts else Slot(first)
+        )
+        columns.append(Cells(texts, constant=None if slot else 0.0))
+    is_plain = not any(cells.texts for cells in columns)
+    kind = (
+        Container.like(None, Inputs.plain(1, "x")).kind
+        if foreign.names
+        else "array"
+        if is_plain
+        else "objects"
+    )
+    source = black_box(
+        foreign.estimator,
+        foreign.inputs,
+        tuple(slots),
+        Container(kind, foreign.names, tuple(columns)),
+        features,
+        rule=foreign.rule if foreign.rule.is_threshold else None,
+        found=foreign.found,
+        bypassed=foreign.bypassed,
+    )
+    return Predictor(Recipe(source, options, Data(features, classes.astype(float))))
+
+
+def register() -> None:
+    modules: dict[str, dict[str, object]] = {
+        "rtbe.machine": {"Machine": machine.Machine, "Rule": head.Rule, "Link": head.Link},
+        "rtbe.wrapped": {"Wrapped": _wrapped},
+        "rtbe.sources.foreign": {"Foreign": Foreign},
+    }
+    for name, contents in modules.items():
+        sys.modules[name] = module = ModuleType(name)
+        vars(module).update(contents)

@@ -1,0 +1,118 @@
+"""Which task, strategy and scorer can do what. Errors and the reference's table both come from here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ._runtime.errors import Argument, InputError, Part
+from .scorers.head import Source
+from .strategies.catalogue import CATALOGUE
+
+TASKS = {"classification": "classifiers", "regression": "regression", "one_class": "one-class models"}
+SCORERS = {"kernel": "SVMs that rtbe takes apart", "callback": "models that rtbe calls"}
+KERNEL, CLASSIFIERS = ("kernel",), ("classification",)
+
+
+class Capability(NamedTuple):
+    """The advice is for those who ask it of another task or another scorer."""
+
+    tasks: tuple[str, ...] = tuple(TASKS)
+    strategies: tuple[str, ...] = tuple(CATALOGUE)
+    scorers: tuple[str, ...] = tuple(SCORERS)
+    task_advice: str = ""
+    scorer_advice: str = ""
+    strategy_reason: str = ""
+    is_type_error: bool = False  # a wrong task always is one
+
+
+_PROBABILITIES = Capability(
+    CLASSIFIERS, task_advice="A regressor has predict(X, return_std=True), and every model has mask_risk."
+)
+_BY_BIAS = Capability(strategies=("rtbe",), scorers=KERNEL)
+_ANY_SCORER = ", ".join(f'"{name}"' for name, entry in CATALOGUE.items() if not entry.needs_kernel)
+
+CAPABILITIES = {
+    **{
+        f'strategy="{name}"': Capability(
+            scorers=KERNEL, scorer_advice=f"It needs support vectors: use one of {_ANY_SCORER}."
+        )
+        for name, entry in CATALOGUE.items()
+        if entry.needs_kernel
+    },
+    "predict_proba": _PROBABILITIES,
+    "risk": _PROBABILITIES,
+    "decide": _PROBABILITIES,
+    "return_std": Capability(("regression",), task_advice="A classifier has risk and predict_proba."),
+    "bias": _BY_BIAS,
+    "for_transform": _BY_BIAS._replace(scorer_advice="Use for_mask."),
+    "export_c": _BY_BIAS._replace(scorer_advice="It has no C form: train an SVM to deploy in its place."),
+    "save": Capability(
+        scorers=KERNEL, scorer_advice="A file holds only an SVM, and never code. Keep it as a pickle."
+    ),
+    "RowPredictor": Capability(
+        strategies=tuple(name for name, entry in CATALOGUE.items() if entry.is_compiled),
+        scorers=KERNEL,
+        scorer_advice="It cannot run without Python: call predict_one.",
+        strategy_reason=", which cannot run without Python",
+        is_type_error=True,
+    ),
+    "bias_curve": Capability(
+        CLASSIFIERS,
+        scorers=KERNEL,
+        scorer_advice="Biases exist only for SVM classifiers.",
+        is_type_error=True,
+    ),
+}
+
+
+def refusal(name: str, source: Source, strategy: str) -> Exception | None:
+    """Why this model cannot do that. What cannot be mended comes first, so that any advice works."""
+    needs = CAPABILITIES.get(name, Capability())
+    if source.task not in needs.tasks:
+        return TypeError(
+            f"{name} is for {_either(TASKS[t] for t in needs.tasks)}. {needs.task_advice}".strip()
+        )
+    parts: tuple[Part, ...]
+    if source.scorer_kind not in needs.scorers:
+        parts = (
+            f"{name} is for {_either(SCORERS[kind] for kind in needs.scorers)}, and this is a "
+            f"{repr(source)[1:-1]}. {needs.scorer_advice}".strip(),
+        )
+    elif strategy not in needs.strategies:
+        advised = Argument("strategy", needs.strategies[0])
+        parts = (
+            f'{name} does not work under the strategy "{strategy}"{needs.strategy_reason}. Pass ',
+            advised,
+            ".",
+        )
+    else:
+        return None
+    return TypeError(*InputError(*parts).args) if needs.is_type_error else InputError(*parts)
+
+
+def require(name: str, source: Source, strategy: str) -> None:
+    if (error := refusal(name, source, strategy)) is not None:
+        raise error
+
+
+def as_markdown() -> str:
+    """The table in docs/api.md."""
+    rows: dict[tuple[str, ...], list[str]] = {}
+    for name, needs in CAPABILITIES.items():
+        cells = (
+            _listed(needs.tasks, TASKS),
+            _listed(needs.strategies, {strategy: f"`{strategy}`" for strategy in CATALOGUE}),
+            _listed(needs.scorers, SCORERS),
+        )
+        rows.setdefault(cells, []).append(f"`{name}`")
+    lines = [f"| {', '.join(names)} | {' | '.join(cells)} |" for cells, names in rows.items()]
+    return "\n".join(["| | tasks | strategies | models |", "|---|---|---|---|", *lines])
+
+
+def _either(words: Iterable[str]) -> str:
+    return " and ".join(words)
+
+
+def _listed(chosen: tuple[str, ...], words: dict[str, str]) -> str:
+    return "all" if len(chosen) == len(words) else ", ".join(words[key] for key in chosen)

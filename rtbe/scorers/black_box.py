@@ -1,0 +1,129 @@
+"""Any fitted classifier, run as it is on completed rows."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._runtime.types import Array, Floats, Indices
+from ..inputs.containers import Container
+from ..inputs.labels import class_indices
+from ._callback import Callback
+from .head import OwnMethods, Source
+
+TIE_BREAK = 1e-12
+
+
+class Slot(NamedTuple):
+    """Which features make one of the estimator's columns; -1 for none."""
+
+    value: int = -1  # the number itself
+    first: int = -1  # of a one-hot block, which overrules it
+    categories: tuple[float, ...] = ()  # the numbers, or codes of text, that the block stands for
+    indicator: int = -1  # where it is 1 the column stays empty, since the estimator looks for that
+
+
+class Domain(NamedTuple):
+    """The values that a guess at a feature may take."""
+
+    levels: tuple[float, ...] = ()
+    is_whole: bool = False
+    is_single: bool = False
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class BlackBox(Source):
+    """`inputs` make the features that are completed, and `slots` and `container` the estimator's rows."""
+
+    scorer_kind = "callback"
+    estimator: Any
+    slots: tuple[Slot, ...]
+    container: Container
+    domains: tuple[Domain, ...]
+    zeros: Floats
+    method: str = "predict"  # the one that the scores come from
+    shows_scores: bool = False  # whether its decision_function is the one to show for complete rows
+    least_probability: float = sys.float_info.epsilon  # stands for 0 under a logarithm
+    overrules_scores: bool = False  # whether predict can disagree with the scores
+
+    def __repr__(self) -> str:
+        return f"<{type(self.estimator).__name__}, called on completed rows>"
+
+    def make_scorer(self, dtype: str) -> Callback:
+        return Callback(self.scores, self.n_outputs, self.domains)
+
+    @property
+    def own_methods(self) -> OwnMethods:
+        has_probabilities = hasattr(self.estimator, "predict_proba")
+        return OwnMethods(
+            self.predict,
+            partial(self.call, "decision_function") if self.shows_scores else None,
+            partial(self.call, "predict_proba") if has_probabilities else None,
+        )
+
+    @property
+    def known_slope(self) -> float | None:
+        """Logistic regression's, so that its scores keep their meaning on rows with holes."""
+        if not hasattr(self.estimator, "predict_proba"):
+            return None
+        return 0.5 if self.n_classes == 2 else 1.0
+
+    @property
+    def origin(self) -> Floats:
+        return self.zeros
+
+    def predict(self, features: Floats) -> Indices:
+        return self._over_tables(features, self._predicted_classes)
+
+    def call(self, method: str, features: Floats) -> Floats:
+        """What a method that gives numbers says of each row, as a row."""
+        values = self._over_tables(features, lambda table: np.asarray(getattr(self.estimator, method)(table)))
+        return values.reshape(len(features), -1).astype(float)
+
+    def scores(self, features: Floats) -> Floats:
+        if self.method == "predict":
+            return self.sides(self.predict(features)).astype(float)
+        scores = self.call(self.method, features)
+        if self.method == "predict_proba":
+            logs = np.log(np.where(scores == 0, self.least_probability, scores))
+            scores = np.diff(logs) if self.n_classes == 2 else logs - logs.mean(axis=1, keepdims=True)
+        scores = self.sign * scores
+        if self.n_classes == 2 and not self.rule.is_threshold:
+            scores[scores == 0] = TIE_BREAK  # scikit-learn gives a tie to the first class
+        return self._won_by(self.predict(features), scores) if self.overrules_scores else scores
+
+    def _won_by(self, classes: Indices, scores: Floats) -> Floats:
+        """The nearest scores under which each row has that class."""
+        sides = self.sides(classes)
+        if self.scheme == "rest":
+            return np.where(sides > 0, scores.max(axis=1, keepdims=True) + TIE_BREAK, scores)
+        return np.where((sides != 0) & (sides * scores <= 0), sides * TIE_BREAK, scores)
+
+    def numbers(self, features: Floats) -> Floats:
+        """The estimator's columns, with a code for text and -1 for text that it does not know."""
+        values = np.array([slot.value for slot in self.slots])
+        numbers = np.where(values < 0, -1.0, features[:, values])
+        for column, slot in enumerate(self.slots):
+            if slot.categories:
+                block = features[:, slot.first : slot.first + len(slot.categories)]
+                known = block.any(axis=1) | self.container.columns[column].is_strict
+                numbers[known, column] = np.take(slot.categories, block.argmax(axis=1))[known]
+            if slot.indicator >= 0:
+                numbers[features[:, slot.indicator] > 0.5, column] = np.nan
+        return numbers
+
+    def _predicted_classes(self, table: Any) -> Indices:
+        labels = np.ravel(self.estimator.predict(table))
+        return class_indices(labels, self.classes, f"{type(self.estimator).__name__}.predict")
+
+    def _over_tables(self, features: Floats, function: Callable[[Any], Array]) -> Array:
+        parts = [(rows, function(table)) for rows, table in self.container.tables(self.numbers(features))]
+        if len(parts) == 1:
+            return parts[0][1]
+        order = np.argsort(np.concatenate([rows for rows, _ in parts]))
+        return np.concatenate([values for _, values in parts])[order]
