@@ -65,6 +65,7 @@ def test_a_small_file_cannot_ask_for_a_vector_for_each_of_very_many_outputs(edit
     def edit(metadata, arrays):
         metadata["head"]["classes"]["labels"] = list(range(1000))
         metadata["features"] *= 400
+        arrays["head.class_weights"] = np.ones(1000)
 
     with pytest.raises(ValueError, match="a vector for each of its outputs"):
         edited(SVC(kernel="linear"), edit)
