@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._runtime.progress import progress_bar
-from ..model import predictor_of
+from ..model import AdaptedModel, predictor_of
 from ._models import as_model, column_groups, on_features, single_columns
 
 MAX_ROWS = 256  # that the change of the scores is measured on
@@ -23,8 +23,9 @@ class Harm(NamedTuple):
 
 
 def criticality(model: Any, groups: Mapping[Any, Any] | None = None, *, progress: bool = False) -> list[Harm]:
-    """Return each column or group with the harm of losing it, the worst first. No data is needed.
+    """Return each group, and each column that is in none, with the harm of losing it, the worst first.
 
+    No data is needed.
     The order is by `mask_risk`. That is often exactly 0 for one column, so `score_change` breaks ties.
     Both are measured on the model's support vectors or its `data`, and under its strategy, except that
     for "conditional" the scores are those of mean fill.
@@ -37,8 +38,20 @@ def criticality(model: Any, groups: Mapping[Any, Any] | None = None, *, progress
     progress : bool
     """
     model = as_model(model)
-    inputs, predictor = predictor_of(model).inputs, predictor_of(model)
-    candidates = column_groups(model, groups) or single_columns(model)
+    columns = column_groups(model, groups)
+    return rank(model, columns | ungrouped_columns(model, columns), progress)
+
+
+def ungrouped_columns(model: AdaptedModel, groups: dict[Any, list[int]]) -> dict[Any, list[int]]:
+    """Each as a group of its own, under its name unless a group has taken that."""
+    grouped = {column for columns in groups.values() for column in columns}
+    alone = {name: columns for name, columns in single_columns(model).items() if columns[0] not in grouped}
+    return {f"column {name!r}" if name in groups else name: columns for name, columns in alone.items()}
+
+
+def rank(model: AdaptedModel, candidates: dict[Any, list[int]], progress: bool) -> list[Harm]:
+    predictor = predictor_of(model)
+    inputs = predictor.inputs
     # The scores of "conditional" gain a term as soon as anything is missing, which would drown the change.
     scorer = on_features(model, "mean" if model.strategy == "conditional" else model.strategy, bare=True)
     rows = predictor.parts.reference.rows

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,7 +41,9 @@ class Findings:
         self._is_rmse = self.metric == "rmse"
         self._title = "RMSE" if self._is_rmse else METRIC_TITLES[self.metric].lower()
 
-    def all(self, harms: Sequence[Harm], kind: str, error_rate: float) -> Iterator[Finding]:
+    def all(
+        self, harms: Sequence[Harm], groups: Container[Any], has_all: bool, error_rate: float
+    ) -> Iterator[Finding]:
         yield Finding("Starting point", self._start())
         if self.random:
             yield Finding("Random holes", self._random_holes())
@@ -53,9 +55,13 @@ class Findings:
             yield Finding("Strategy", self._best_strategy())
         if len(harms) > 1:
             worst = [harm.name for harm in harms[: min(3, len(harms) - 1)]]
-            names = _joined([f"“{name}”" if isinstance(name, str) else f"{kind} {name}" for name in worst])
+            kinds = {name: "group" if name in groups else "column" for name in worst}
+            names = _joined(
+                [f"“{name}”" if isinstance(name, str) else f"{kinds[name]} {name}" for name in worst]
+            )
+            among = "" if has_all else ", and among the groups only"
             yield Finding(
-                "Most critical", f"Judged from the model alone, it can least afford to lose {names}."
+                "Most critical", f"Judged from the model alone{among}, it can least afford to lose {names}."
             )
         if (outcomes := self.risky_outcomes()) is not None:
             yield Finding("When to abstain", _abstention(outcomes, error_rate))

@@ -21,12 +21,12 @@ from ..model import AdaptedModel, predictor_of
 from ..options import STRATEGIES
 from . import _plots as plots
 from ._bias_curve import bias_curve
-from ._criticality import Harm, criticality
+from ._criticality import Harm, rank, ungrouped_columns
 from ._curves import check_error_rate, risk_threshold
 from ._data import NumberRows, read_labelled, read_training_set
 from ._findings import Findings
 from ._masks import AS_GIVEN, Seed, default_masks, group_masks, patch_masks, read_masks
-from ._models import as_model, column_groups, single_columns
+from ._models import as_model, column_groups
 from ._results import METRIC_TITLES, Sweep
 from ._sweep import sweep
 
@@ -132,22 +132,23 @@ def report(
             progress=progress,
         )
         findings = Findings(result, list(random)[1:], list(named))
-        is_narrow = len(single_columns(model)) <= MAX_RANKED_COLUMNS
-        harms = criticality(model, columns, progress=progress) if columns or is_narrow else []
-        kind = "group" if columns else "column"
+        alone = ungrouped_columns(model, columns)
+        is_narrow = len(alone) <= MAX_RANKED_COLUMNS
+        harms = rank(model, columns | alone if is_narrow else columns, progress)
+        kind = "column" if not columns else "group or column" if alone and is_narrow else "group"
         middle = list(random)[len(random) // 2]
         sections = [
             _random_holes(findings),
             _named_failures(findings),
             _classes(findings, middle),
-            _critical(harms, kind),
+            _critical(harms, kind, is_narrow),
             _risk(findings, error_rate),
             _bias(model, numbers, targets, np.atleast_2d(random[middle])[0]),
             None if train is None else _training_set(model, train, image_shape, progress),
         ]
         page = template.render(
             title=title,
-            findings=list(findings.all(harms, kind, error_rate)),
+            findings=list(findings.all(harms, columns, is_narrow, error_rate)),
             sections=[section for section in sections if section],
             strategies=result.strategies,
             model=repr(model),
@@ -240,7 +241,7 @@ def _classes(findings: Findings, masks: str) -> Section | None:
     return Section("Classes", text, [picture])
 
 
-def _critical(harms: Sequence[Harm], kind: str) -> Section:
+def _critical(harms: Sequence[Harm], kind: str, has_all: bool) -> Section:
     if not harms:
         return Section(
             "Criticality",
@@ -252,14 +253,18 @@ def _critical(harms: Sequence[Harm], kind: str) -> Section:
         "Criticality",
         f"The harm of losing one {kind}, judged without the test set. Mask risk runs from 0 (no harm) to 1; "
         "the change of the scores breaks ties."
+        + ("" if has_all else f" More than {MAX_RANKED_COLUMNS} columns are in no group, and are not ranked.")
         + (f" These are the worst {len(shown)} of {len(harms)}." if len(shown) < len(harms) else ""),
         [
             _picture(
-                f"The most critical {kind}s", 7, 1.4 + 0.25 * len(shown), plots.CriticalityDisplay(shown).plot
+                f"The most critical {kind.replace(' or', 's and')}s",
+                7,
+                1.4 + 0.25 * len(shown),
+                plots.CriticalityDisplay(shown).plot,
             )
         ],
         [
-            [kind.title(), "Mask risk", "Change of the scores"],
+            [kind.capitalize(), "Mask risk", "Change of the scores"],
             *([label_text(name), f"{risk:.3f}", f"{change:.3g}"] for name, risk, change in shown),
         ],
     )

@@ -36,6 +36,8 @@ def test_it_speaks_of_the_users_columns(clinic):
     model = rtbe.adapt(clinic.source, groups={"monitor": ["pulse"], "form": ["age", "pain"]})
     assert [harm.name for harm in criticality(model)] == ["form", "monitor"]
     assert len(criticality(model, {})) == 3
+    assert [harm.name for harm in criticality(model, {"monitor": "pulse"})] == ["pain", "age", "monitor"]
+    assert [harm.name for harm in criticality(model, {"pain": "pulse"})] == ["column 'pain'", "age", "pain"]
     with pytest.raises(ValueError, match="group 'lab' names the column 'sugar', which does not exist"):
         criticality(model, {"lab": ["sugar"]})
 

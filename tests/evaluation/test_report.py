@@ -137,3 +137,15 @@ report(*arguments, "unwritten.html")
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "as given" in done.stdout
     assert "install rtbe's 'plot' extra" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("limit", "finding"),
+    [(300, "alone, it can least afford to lose “pain” and “age”"), (0, "among the groups only, it can")],
+)
+def test_columns_in_no_group_are_ranked_too(clinic, tmp_path, monkeypatch, limit, finding):
+    monkeypatch.setattr("rtbe.evaluation._report.MAX_RANKED_COLUMNS", limit)
+    source, X, y, _ = clinic
+    groups = {"monitor": "pulse"} | ({} if limit else {"form": "age"})
+    report(source, X, y, tmp_path / "page.html", groups=groups, strategies=[], n_masks=1)
+    assert finding in (tmp_path / "page.html").read_text("utf-8")
