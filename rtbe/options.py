@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ._runtime.errors import Argument, InputError
 from ._runtime.types import Array, Floats
 from .inputs.schema import Inputs, abridged
 from .strategies.catalogue import CATALOGUE
@@ -61,11 +62,18 @@ class Options:
     def check_against(self, inputs: Inputs, n_classes: int, has_data: bool) -> None:
         """Refuse options that do not suit the model."""
         if self.loss == "zero_one" and not n_classes:
-            raise ValueError('loss="zero_one" is for classifiers: use "squared" or "absolute".')
+            raise InputError(
+                Argument("loss", "zero_one"), ' is for classifiers: use "squared" or "absolute".'
+            )
         if self.false_positive_rate is not None and n_classes != 2:
             raise ValueError(f"false_positive_rate is for two classes, but the model has {n_classes}.")
         if self.false_positive_rate is not None and not has_data:
-            raise ValueError("false_positive_rate needs negatives to set its threshold on: pass data=(X, y).")
+            raise InputError(
+                Argument("false_positive_rate"),
+                " needs negatives to set its threshold on: pass ",
+                Argument("data"),
+                ".",
+            )
         shares = self.prior_shares
         if shares is not None and (
             shares.shape != (n_classes,) or not (np.isfinite(shares) & (shares > 0)).all()

@@ -142,4 +142,5 @@ class Converter:
             f"{abridged(self.rules[position].categories)}. It and any others count as unknown categories, "
             "not as missing.",
             file=sys.stderr,
+            flush=True,
         )

@@ -30,14 +30,6 @@ from .predict import predict_file
 from .tables import read_labelled
 
 OUT = click.Path(dir_okay=False, readable=False, allow_dash=True)
-# The library's advice, in the command line's words.
-IN_FLAGS = {
-    r'\b(strategy|dtype|loss)="(\w+)"( to adapt)?': r"--\1 \2",
-    r"\bdata=\(X, y\)": "--data FILE --target COLUMN",
-    r"\bn_features=": "--n-features ",
-    r"Pickle this model": "Give the other commands its joblib file, with --data",
-    r", or name=,": ", or --name,",
-}
 
 
 class Command(click.Command):
@@ -57,10 +49,7 @@ class Command(click.Command):
         except BrokenPipeError:
             raise  # the reader has had enough, as head does: click leaves quietly
         except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
-            message = str(reworded(error, _as_flag)) or type(error).__name__
-            for python, shell in IN_FLAGS.items():
-                message = re.sub(python, shell, message)
-            raise click.ClickException(message) from error
+            raise click.ClickException(str(reworded(error, _as_flag)) or type(error).__name__) from error
 
 
 def _as_flag(part: Part) -> Part:

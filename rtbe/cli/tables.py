@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import re
 import shutil
 import sys
 import tempfile
@@ -16,6 +15,7 @@ from typing import cast
 
 import numpy as np
 
+from .._runtime.errors import InputError, Part, Place, reworded
 from .._runtime.types import Array
 from ..inputs._encoder import Encoder
 from ..inputs.rows import Rows
@@ -69,17 +69,18 @@ def open_table(path: str, request: Request) -> Iterator[Table]:
 @contextmanager
 def locating(chunk: Chunk, layout: Layout) -> Iterator[None]:
     """Make the model's complaint about a row of the chunk speak of the file's line and column."""
+
+    def in_the_file(part: Part) -> Part:
+        if not isinstance(part, Place):
+            return part
+        positions = [position for position, column in layout.features.items() if column == part.column]
+        column = layout.describe(positions[0]) if positions else part.column_words
+        return f"{chunk.place(part.row)}, {column}" if column else chunk.place(part.row)
+
     try:
         yield
-    except ValueError as error:
-        if not (row := re.match(r"Row (\d+)", str(error))):
-            raise
-        problem = str(error)[row.end() :].replace("as missing_values", "to --missing-values")
-        for position, column in layout.features.items():
-            if problem.startswith(named := f", {layout.inputs.describe(column)} "):
-                problem = f", {layout.describe(position)} {problem.removeprefix(named)}"
-                break
-        raise ValueError(chunk.place(int(row[1])) + problem) from None
+    except InputError as error:
+        raise reworded(error, in_the_file) from None
 
 
 def read_labelled(

@@ -181,6 +181,7 @@ def test_tsv_has_tabs(shell, clinic):
     assert_answers(pd.read_csv("out.tsv", sep="\t"), clinic.named, clinic.rows)
 
 
+@pytest.mark.skipif(int(pa.__version__.split(".")[0]) < 27, reason="older Arrows may look for pandas again")
 def test_predict_does_not_import_pandas(shell):
     script = "import sys, rtbe.cli\ntry: rtbe.cli.main()\nfinally: print('pandas' in sys.modules)"
     words = [sys.executable, "-c", script, "predict", "named.rtbe", "rows.csv", "-o", "out.csv"]

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._runtime.errors import Argument, InputError
 from ..._runtime.types import Array, Floats, Indices
 
 KNOTS = 16  # of each feature's warp
@@ -129,9 +130,11 @@ def check(fitted: Mapping[str, Array], n_features: int, n_classes: int) -> None:
 def _rank(n_features: int, n_classes: int) -> int:
     affordable = MAX_FACTOR_VALUES // max(n_classes * n_features, 1) // RANK_STEP * RANK_STEP
     if not affordable:
-        raise ValueError(
+        raise InputError(
             f"{n_classes:,} classes of {n_features:,} features are too many for the conditional strategy: "
-            f'their product may be {MAX_FACTOR_VALUES // RANK_STEP:,}. Pass strategy="rtbe".'
+            f"their product may be {MAX_FACTOR_VALUES // RANK_STEP:,}. Pass ",
+            Argument("strategy", "rtbe"),
+            ".",
         )
     whole = max(-(-n_features // RANK_STEP), 1) * RANK_STEP
     return min(whole, THEIR_RANK if n_features <= FEW_FEATURES else MAX_RANK, affordable)
@@ -176,7 +179,9 @@ def _class_variances(members: list[Floats]) -> Floats:
 def _fit_warp(rows: Floats, same_units: bool) -> tuple[Floats, Floats]:
     """Each feature's knots and their warped values, scaled to a mean variance of about 1."""
     if abs(rows).max(initial=0) > 1e120:
-        raise ValueError('The model holds values too large to take variances of. Pass strategy="rtbe".')
+        raise InputError(
+            "The model holds values too large to take variances of. Pass ", Argument("strategy", "rtbe"), "."
+        )
     # The normal distribution function, by summing its density: only NumPy may be imported here.
     grid = np.linspace(-6, 6, 2401)
     density = np.exp(-(grid**2) / 2)
