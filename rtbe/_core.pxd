@@ -59,6 +59,7 @@ cdef class Engine:
     cdef tuple labels
     cdef bint releases_gil
     cdef const double *reference
+    cdef const uint64_t *empty_holes  # those of a row with nothing present
     cdef const Py_ssize_t *negatives
     cdef Py_ssize_t n_negatives, n_accepted
     cdef double towards_positive, threshold_gap
@@ -78,6 +79,9 @@ cdef class Engine:
     cdef int judge(self, row, bint with_risk, Verdict *verdict) except -1
     cdef Py_ssize_t answer_window(self, const double *numbers, Py_ssize_t n_rows, Outputs out,
                                   Workspace space, Py_ssize_t *faulty_row) except -3 nogil
+    cdef void copy_answer(self, const Group *group, Py_ssize_t i, Outputs out, Py_ssize_t row) noexcept nogil
+    cdef Py_ssize_t answer_empty_rows(self, Py_ssize_t row, Group *group, Outputs out,
+                                      Workspace space) except -2 nogil
     cdef Py_ssize_t answer_chain(self, Py_ssize_t row, Group *group, Outputs out,
                                  Workspace space) except -2 nogil
     cdef void link_groups(self, Py_ssize_t n_rows, Workspace space) noexcept nogil

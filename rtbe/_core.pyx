@@ -15,12 +15,14 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from ._runtime._cache cimport MaskCache
-from ._runtime._common cimport check_interrupt, hash_holes, hold, reserve, same_holes
+from ._runtime._common cimport agree, check_interrupt, hash_holes, hold, reserve, same_holes
 from .inputs._encoder cimport Encoder
 from ._runtime._sort cimport Item, sort_items
 from .strategies._strategy cimport Group, Strategy
 
 import numpy as np
+
+from ._runtime.errors import Argument, InputError, Place
 
 cnp.import_array()
 
@@ -29,6 +31,7 @@ cdef enum:
     WINDOW_BYTES = 1 << 22
 
 cdef double WORTH_RELEASING_GIL = 1e5  # multiplications: some ten microseconds
+cdef double SMALL_GAP = 1e-6  # beside a margin of 1
 cdef char GO_ON = 0
 
 
@@ -89,6 +92,8 @@ cdef class Engine:
         self.window = max(self.window // self.group_rows, 1) * self.group_rows
         self.releases_gil = strategy.scorer.row_effort >= WORTH_RELEASING_GIL
         self.reference = <const double *>hold(self.arrays, reference_rows, np.float64)
+        nothing = np.isnan(encoder.features(np.full((1, encoder.n_columns), np.nan)))
+        self.empty_holes = <const uint64_t *>hold(self.arrays, encoder.pack_holes(nothing), np.uint64)
         self.state_size = strategy.state_size
         if rate_limit is not None:
             self.state_size += 1  # the threshold
@@ -140,11 +145,17 @@ cdef class Engine:
         while first < self.n_negatives:
             self.answer_reference(self.negatives + first, self.n_negatives - first, &group, space.trial)
             for i in range(group.size):
-                items[first + i].key = self.towards_positive * group.scores[i]
+                items[first + i] = Item(self.towards_positive * group.scores[i], group.origins[i])
             first += group.size
         items = sort_items(items, items + self.n_negatives, self.n_negatives)
-        cdef double highest = items[self.n_negatives - 1 - self.n_accepted].key
-        threshold[0] = self.towards_positive * (highest + self.threshold_gap + 1e-12 * fabs(highest))
+        cdef Item highest = items[self.n_negatives - 1 - self.n_accepted]
+        cdef double error, gap = self.threshold_gap
+        if gap > SMALL_GAP:  # one outlying support vector is enough to make that bound useless
+            error = self.strategy.scorer.rounding_error(
+                self.reference + <Py_ssize_t>highest.weight * self.n_features,
+                NULL if self.strategy.mixes_masks else &space.mask, 0)
+            gap = min(gap, max(SMALL_GAP, 100 * error))
+        threshold[0] = self.towards_positive * (highest.key + gap + 1e-12 * fabs(highest.key))
         return 0
 
     cdef inline Group empty_group(self, Workspace space, bint probabilities) noexcept nogil:
@@ -267,29 +278,33 @@ cdef class Engine:
 
     cdef Py_ssize_t deliver(self, Group *group, Outputs out, Workspace space) except -2 nogil:
         """Finish a group, and empty it to where its rows came from. Returns a row that overflowed, or -1."""
-        cdef Py_ssize_t i, row, n_classes = self.n_classes, n_decisions = self.decision.n_decisions
+        cdef Py_ssize_t i
         self.finish_group(group, space)
         for i in range(group.size):
-            row = space.positions[i]
             if not all_finite(group.scores + i * self.n_outputs, self.n_outputs):
-                return row
-            out.labels[row] = group.labels[i]
-            if out.decisions != NULL:
-                memcpy(out.decisions + row * n_decisions, group.decisions + i * n_decisions,
-                       n_decisions * sizeof(double))
-            if out.probabilities != NULL:
-                memcpy(out.probabilities + row * n_classes, group.probabilities + i * n_classes,
-                       n_classes * sizeof(double))
-            if out.std != NULL:
-                out.std[row] = group.std[i]
+                return space.positions[i]
+            self.copy_answer(group, i, out, space.positions[i])
         check_interrupt(&space.work, 1000.0 * group.size)
         group.size = 0
         return -1
 
+    cdef inline void copy_answer(self, const Group *group, Py_ssize_t i, Outputs out,
+                                 Py_ssize_t row) noexcept nogil:
+        cdef Py_ssize_t n_classes = self.n_classes, n_decisions = self.decision.n_decisions
+        out.labels[row] = group.labels[i]
+        if out.decisions != NULL:
+            memcpy(out.decisions + row * n_decisions, group.decisions + i * n_decisions,
+                   n_decisions * sizeof(double))
+        if out.probabilities != NULL:
+            memcpy(out.probabilities + row * n_classes, group.probabilities + i * n_classes,
+                   n_classes * sizeof(double))
+        if out.std != NULL:
+            out.std[row] = group.std[i]
+
     cdef Py_ssize_t answer_window(self, const double *numbers, Py_ssize_t n_rows, Outputs out,
                                   Workspace space, Py_ssize_t *faulty_row) except -3 nogil:
         cdef Group group = self.empty_group(space, out.probabilities != NULL)
-        cdef Py_ssize_t row, first, fault, first_complete = -1
+        cdef Py_ssize_t row, first, fault, first_complete = -1, first_empty = -1
         if out.decisions != NULL:
             group.decisions = space.group.decisions
         if out.std != NULL:
@@ -309,10 +324,14 @@ cdef class Engine:
                 continue
             if not has_holes(space.window_holes + first * self.words, self.words):
                 first_complete = first
+            elif same_holes(space.window_holes + first * self.words, self.empty_holes, self.words):
+                first_empty = first
             elif faulty_row[0] < 0:
                 faulty_row[0] = self.answer_chain(first, &group, out, space)
         if group.size and faulty_row[0] < 0:
             faulty_row[0] = self.deliver(&group, out, space)
+        if first_empty >= 0 and faulty_row[0] < 0:
+            faulty_row[0] = self.answer_empty_rows(first_empty, &group, out, space)
         if first_complete >= 0 and faulty_row[0] < 0:
             faulty_row[0] = self.answer_chain(first_complete, &group, out, space)
         return NO_FAULT if faulty_row[0] < 0 else OVERFLOW
@@ -334,6 +353,27 @@ cdef class Engine:
             if group.size == room or not (space.mask.n_missing and self.strategy.mixes_masks):
                 overflowed = self.deliver(group, out, space)
         return overflowed
+
+    cdef Py_ssize_t answer_empty_rows(self, Py_ssize_t row, Group *group, Outputs out,
+                                      Workspace space) except -2 nogil:
+        """With nothing present classes often tie, and a block rounds otherwise than one row. So one row is
+        answered alone, and the others get its answer. They can differ only in an imputer's indicators.
+        """
+        cdef const double *features
+        self.use_mask(space.window_holes + row * self.words, space)
+        cdef bint is_answered = False
+        while row >= 0:
+            features = space.features + row * self.n_features
+            if is_answered and agree(features, group.rows[0], &space.mask):
+                self.copy_answer(group, 0, out, row)
+            else:
+                group.size, group.rows[0], space.positions[0] = 1, features, row
+                self.begin_rows(group, 0, space)
+                if self.deliver(group, out, space) >= 0:
+                    return row
+                is_answered = True
+            row = space.next_in_group[row]
+        return -1
 
     def answer(self, numbers, Py_ssize_t first_row, bytearray stop not None, *, decisions=False,
                probabilities=False, std=False):
@@ -388,10 +428,9 @@ cdef class Engine:
     cdef object error(self, Py_ssize_t fault, const double *row, Py_ssize_t row_number):
         if fault != OVERFLOW:
             return self.encoder.complaint(row, row_number, fault)
-        return ValueError(
-            f"{'The row' if row_number < 0 else f'Row {row_number}'} holds a value so large that the model's "
-            "score overflows. If such values mark missing data, pass them as missing_values."
-        )
+        return InputError(
+            Place(row_number), " holds a value so large that the model's score overflows. If such values "
+            "mark missing data, pass them as ", Argument("missing_values"), ".")
 
 
 cdef inline double *doubles(list owner, Py_ssize_t count) except NULL:

@@ -100,3 +100,12 @@ cdef inline char *reserve(list owner, Py_ssize_t size) except NULL:
     array = cnp.PyArray_ZEROS(1, &padded, cnp.NPY_UINT8, 0)
     owner.append(array)
     return <char *>round_up(<Py_ssize_t>cnp.PyArray_DATA(<cnp.ndarray>array), 64)
+
+
+cdef inline bint agree(const double *row, const double *other, const Mask *mask) noexcept nogil:
+    """Whether two rows are the same in the present features."""
+    cdef Py_ssize_t i
+    for i in range(mask.n_present):
+        if row[mask.present[i]] != other[mask.present[i]]:
+            return False
+    return True

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 import numpy as np
 
 from .._runtime.errors import Argument, InputError
 from .._runtime.types import Floats
 from ..inputs.schema import FEATURE_KINDS, Inputs
 from ..predictor import Predictor
-from ..scorers._kernel import KERNELS
+from ..scorers._kernel import KERNELS, LEAST_VALUE, RELATIVE_ERROR
 from ..scorers.head import LINKS, RULES
 from ..scorers.machine import Machine
 from ..strategies.reference import LOSSES, loss_unit
@@ -26,6 +28,7 @@ def declare(source: Source, predictor: Predictor) -> None:
     _decision(source, predictor)
     _reference(source, predictor)
     _rate_limit(source, predictor)
+    _empty_row(source, predictor)
 
 
 def labels_by_probability(machine: Machine) -> bool:
@@ -89,7 +92,9 @@ def _inputs(source: Source, inputs: Inputs) -> None:
 def _kernel(source: Source, machine: Machine) -> None:
     source.code("\n/* The SVM. */")
     _choice(source, "KERNEL", machine.kernel, KERNELS)
+    dtype = "float32" if source.is_single else "float64"
     source.define(N_OUTPUTS=len(machine.biases))
+    source.define(RELATIVE_ERROR=RELATIVE_ERROR[dtype], LEAST_VALUE=LEAST_VALUE[dtype])
     source.reals("biases", machine.biases)
     if machine.kernel == "linear":
         source.reals("normals", machine.linear_weights())
@@ -158,6 +163,17 @@ def _rate_limit(source: Source, predictor: Predictor) -> None:
         source.define(THRESHOLD_GAP=max(float(_roundings(source, predictor)[0]), 1e-12))
         source.define(ROUNDING=FLOAT_ROUNDING if source.is_single else 1e-12)
         source.indices("negatives", rate_limit.negatives)
+
+
+def _empty_row(source: Source, predictor: Predictor) -> None:
+    numbers = np.full((1, len(predictor.inputs.columns)), np.nan)
+    features = predictor.encoder.features(numbers)
+    present, parts = ~np.isnan(features[0]), predictor.parts
+    biases = predictor.source.sign * cast("Floats", predictor.adapt_to(present))
+    source.code("\n/* The answer to a row with nothing present. */")
+    source.reals("empty_scores", parts.kernel.masked_sums(features[0], present) + biases)
+    source.define(EMPTY_CLASS=predictor.engine.answer(numbers, 0, bytearray(1))[0][0])
+    source.define(EMPTY_RISK=float(predictor.assessor.harms(features, bytearray(1))[0, 1]))
 
 
 def _complete_losses(predictor: Predictor) -> Floats:

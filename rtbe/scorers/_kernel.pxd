@@ -9,6 +9,7 @@ cdef extern from "kernel.h" nogil:
         PRECISION_DOUBLE
         PRECISION_NARROW
         PRECISION_SINGLE
+        KERNEL_SIGMOID
         TILE_ROWS
         MAX_LANES
 
@@ -68,12 +69,13 @@ cdef class Kernel(Scorer):
     cdef const kernel_loops *loops
     cdef const char *blocks
     cdef const double *centre
-    cdef const double *vectors
+    cdef const double *vectors  # the support vectors; for a linear kernel, one vector for each output
     cdef const int *in_order
     cdef Segment *segments
     cdef Py_ssize_t n_segments, weight_stride, real_size, block_bytes
     cdef int n_weights
     cdef bint distances, collapsed, tiled
+    cdef double relative_error, least_value
     cdef Offsets at
 
     # scores[row * n_outputs + output] = sum_i a_i K(s_i[index], row[index]), with no bias.
@@ -91,6 +93,8 @@ cdef class Kernel(Scorer):
     # own[r * n_vectors + j] = support vector j's score in the output that its r-th weight feeds.
     cdef int own_scores(self, const int *index, int count, double *own, Work *work) except -1 nogil
 
+    cdef double value_size(self, const kernel_function *function, const double *row, const double *vector,
+                           const int *index, int count) noexcept nogil
     cdef bint fills_a_tile(self, Py_ssize_t n_rows) noexcept nogil
     cdef void lay_out_scratch(self, Py_ssize_t longest_segment)
     cdef feature_selection select(self, const int *index, int count) noexcept nogil

@@ -14,6 +14,7 @@ matrix of kernel values exists beyond one strip. Each segment starts on a strip,
 A linear kernel collapses to one vector for each output, whose product with the row is the score.
 """
 
+from libc.math cimport exp, fabs, pow, tanh
 from libc.string cimport memset
 
 cimport cython
@@ -25,6 +26,7 @@ from ._scorer cimport Scorer
 import numpy as np
 
 from .._runtime._cpu import LEVEL
+from .._runtime.errors import Argument, InputError
 
 cnp.import_array()
 
@@ -36,6 +38,9 @@ CENTRE_PAST = 4.0
 TILE_UP_TO = {"float64": 1e4, "float32": 1e2}
 # Widening costs more than it saves while the vectors fit in a core's own cache.
 NARROW_PAST_BYTES = 1 << 19
+# The rounding error of a sum, as a share of its terms' sizes, and the kernel value that vexp makes 0.
+RELATIVE_ERROR = {"float64": 1e-14, "float32": 1.25e-7}
+LEAST_VALUE = {"float64": 2.0 ** -995, "float32": 2.0 ** -100}
 
 
 @cython.final
@@ -53,7 +58,7 @@ cdef class Kernel(Scorer):
         if self.collapsed:
             dtype = "float64"  # so few products gain nothing from float32
         vectors = machine.linear_weights() if self.collapsed else machine.support_vectors
-        self.vectors = <const double *>hold(self.arrays, machine.support_vectors, np.float64)
+        self.vectors = <const double *>hold(self.arrays, vectors, np.float64)
         self.in_order = <const int *>hold(self.arrays, np.arange(MAX_LANES), np.intc)
 
         centre, reach = centre_and_reach(machine)
@@ -62,6 +67,7 @@ cdef class Kernel(Scorer):
         self.symmetric = self.tiled and not self.collapsed
         relative = 1e-12 if dtype == "float64" else 2.5e-7
         self.rounding = relative * max(1.0, reach if self.tiled else 1.0) * machine.score_bounds()
+        self.relative_error, self.least_value = RELATIVE_ERROR[dtype], LEAST_VALUE[dtype]
 
         stored = store(vectors - centre if centre.any() else vectors, dtype)
         precision = PRECISION_NARROW if stored.dtype != dtype else PRECISION_DOUBLE
@@ -200,6 +206,53 @@ cdef class Kernel(Scorer):
             check_interrupt(work, step * effort)
         return 0
 
+    cdef double rounding_error(self, const double *row, const Mask *mask, Py_ssize_t output) noexcept nogil:
+        cdef const int *index = self.every_feature if mask == NULL else mask.present
+        cdef int count = self.n_features if mask == NULL else mask.n_present
+        cdef const Segment *segment = self.segments
+        cdef Py_ssize_t i, j, r, n = self.n_features
+        cdef double weight, size, error = 0
+        if self.collapsed:
+            size = self.value_size(&segment.function, row, self.vectors + output * n, index, count)
+            return self.relative_error * size
+        for i in range(self.n_segments):
+            segment = &self.segments[i]
+            for r in range(self.n_weights):
+                for j in range(segment.size if segment.outputs[r] == output else 0):
+                    weight = fabs(self.read(segment.weights, r * self.weight_stride + j))
+                    if weight:
+                        size = self.value_size(&segment.function, row, self.vectors + (segment.first + j) * n,
+                                               index, count)
+                        error += weight * (self.relative_error * size + self.least_value)
+        return error
+
+    cdef inline double value_size(self, const kernel_function *function, const double *row,
+                                  const double *vector, const int *index, int count) noexcept nogil:
+        """A kernel value's size, plus its slope times the sizes of the terms that sum to its argument."""
+        cdef double total = 0, sizes = 0, a, b
+        cdef int i
+        if self.distances:
+            for i in range(count):
+                a, b = row[index[i]] - self.centre[index[i]], vector[index[i]] - self.centre[index[i]]
+                total += (a - b) * (a - b)
+                sizes += a * a + b * b
+            a = exp(-function.gamma * total)
+            return a * (1 + function.gamma * (sizes if self.tiled else total)) if a else 0
+        for i in range(count):
+            a = row[index[i]] * vector[index[i]]
+            total += a
+            sizes += fabs(a)
+        if self.collapsed:
+            return sizes
+        total = fabs(function.gamma * total + function.coef0)
+        sizes = fabs(function.gamma) * sizes + fabs(function.coef0)
+        if function.kind == KERNEL_SIGMOID:
+            a = tanh(total)
+            return 1 + (1 - a * a) * sizes  # the loops' tanh has an absolute error
+        if not function.degree:
+            return 1
+        return pow(total, function.degree - 1) * (total + function.degree * sizes)
+
     cdef inline void strip_values(self, const Segment *segment, Py_ssize_t slot, int width,
                                   const feature_selection *selection, Py_ssize_t *packed, void *out,
                                   char *scratch) noexcept nogil:
@@ -303,6 +356,17 @@ cdef class Kernel(Scorer):
             for i in range(n_rows):
                 own[r * self.n_vectors + mine.first + start + i] += self.read(totals, r * width + i)
 
+    def masked_sums(self, row, present):
+        """One row's kernel sum in each output, with no bias, over the features where `present` is true."""
+        cdef list arrays = []
+        cdef char go_on = 0
+        cdef Work work = Work(reserve(arrays, self.scratch_bytes), NULL, 0, &go_on)
+        features, sums = np.arange(self.n_features)[present], np.empty(self.n_outputs)
+        cdef const double *values = <const double *>hold(arrays, np.reshape(row, self.n_features), np.float64)
+        self.sums(&values, 1, <const int *>hold(arrays, features, np.intc), len(features),
+                  <double *>cnp.PyArray_DATA(sums), &work)
+        return sums
+
 
 cdef Py_ssize_t carve(Py_ssize_t *used, Py_ssize_t size) noexcept:
     """The offset of `size` more bytes of scratch."""
@@ -340,5 +404,6 @@ cdef store(vectors, dtype):
     if dtype == "float64":
         return narrow if np.array_equal(narrow, vectors) else vectors
     if not np.isfinite(narrow).all():
-        raise ValueError('The support vectors are too large for float32: pass dtype="float64".')
+        raise InputError(
+            "The support vectors are too large for float32: pass ", Argument("dtype", "float64"), ".")
     return narrow

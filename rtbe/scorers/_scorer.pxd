@@ -17,5 +17,8 @@ cdef class Scorer:
     # The same for completions of one row, which agree wherever `mask` has a feature present.
     cdef int score_completions(self, const double **rows, Py_ssize_t n_rows, const Mask *mask,
                                double *scores, Work *work) except -1 nogil
+    # How far rounding may move one row's score, on the features present in `mask` or, with NULL, on all.
+    # It may be slow. `rounding` holds for any row and mask, and so may be far above it. Infinite if unknown.
+    cdef double rounding_error(self, const double *row, const Mask *mask, Py_ssize_t output) noexcept nogil
     # Move the guesses in a row's holes to values that the model can take.
     cdef void snap(self, double *row, const Mask *mask) noexcept nogil

@@ -1,5 +1,7 @@
 """The interface between models and strategies. _scorer.pxd describes it."""
 
+from libc.math cimport INFINITY
+
 cimport numpy as cnp
 
 from .._runtime._common cimport Mask, Work, hold, reserve
@@ -17,6 +19,9 @@ cdef class Scorer:
     cdef int score_completions(self, const double **rows, Py_ssize_t n_rows, const Mask *mask,
                                double *scores, Work *work) except -1 nogil:
         return self.score(rows, n_rows, scores, work)
+
+    cdef double rounding_error(self, const double *row, const Mask *mask, Py_ssize_t output) noexcept nogil:
+        return INFINITY
 
     cdef void snap(self, double *row, const Mask *mask) noexcept nogil:
         pass

@@ -8,11 +8,11 @@ from libc.math cimport INFINITY, fabs
 
 cimport numpy as cnp
 
-from ..._runtime._common cimport Mask, Work, check_interrupt, hold, reserve
+from ..._runtime._common cimport Mask, Work, agree, check_interrupt, hold, reserve
 from ...scorers._decision cimport Decision
 from ...scorers._kernel cimport TILE_ROWS, Kernel
 from ..._runtime._sort cimport Item, sort_items
-from .._losses cimport ABSOLUTE, SQUARED, ZERO_ONE
+from .._losses cimport SQUARED, ZERO_ONE
 from .._strategy cimport Group, Selecting
 
 import numpy as np
@@ -29,6 +29,15 @@ cdef struct LossTerms:
     const double *scores  # with no bias
     const double *targets
     const double *weights
+
+
+cdef struct Scan:
+    # Terms in the order of their scores. Gap i lies below item i, and gap `size` above the last one.
+    Py_ssize_t size
+    Item *items  # in place of a weight, the term's number from 1: negative if the gap below it is closed
+    const LossTerms *terms
+    double original  # the source's cut
+    double same_loss
 
 
 cdef class BiasEstimator(Selecting):
@@ -124,11 +133,64 @@ cdef class BiasEstimator(Selecting):
             complete.scores = self.complete_scores + first
             # Equation 8 cannot fall below 0, so a bias that does as well as the full model stays.
             if mean_loss(&masked, bias, self.loss) > mean_loss(&complete, bias, self.loss) * (1 + SAME_LOSS):
-                bias = least_loss_bias(&masked, bias, self.loss, self.rounding[output], <Item *>buffer)
+                if self.loss == ZERO_ONE:
+                    bias = -self.best_cut(&masked, output, mask, <Item *>buffer)
+                else:
+                    bias = central_residual(&masked, self.loss, <Item *>buffer)
             mask.state[output] = bias
             mask.state[n_outputs + output] = sharpness(&masked, complete.scores, self.rounding[output])
             check_interrupt(work, 500.0 * masked.size)
         return 0
+
+    cdef double best_cut(self, const LossTerms *terms, Py_ssize_t output, const Mask *mask,
+                         Item *room) noexcept nogil:
+        """Equation 9 for the 0-1 loss: the score above which to say "positive".
+
+        A gap that rounding may have made is no place for a cut. Nearly always the best gap is wider than any
+        score's error. Only if it is not are its two scores' own errors worked out.
+        """
+        cdef Scan scan = sorted_scan(terms, -self.kernel.biases[output], room)
+        cdef Py_ssize_t i, gap
+        cdef double low, high, error
+        cdef bint knows_twins = False
+        while True:
+            gap = best_gap(&scan)
+            if gap == 0 or gap == scan.size:
+                i = max(gap - 1, 0)
+                if not self.is_narrow(&scan, i, i, output, 0.25):
+                    return cut_in(&scan, gap, 1)
+                return cut_in(&scan, gap, max(1.0, 4 * self.error_of(&scan, i, output, mask)))
+            low, high = scan.items[gap - 1].key, scan.items[gap].key
+            if not self.is_narrow(&scan, gap - 1, gap, output, high - low):
+                return cut_in(&scan, gap, 0)
+            if not knows_twins:  # the usual cause of a narrow gap, and quick to see
+                for i in range(1, scan.size):
+                    if self.is_narrow(&scan, i - 1, i, output, scan.items[i].key - scan.items[i - 1].key):
+                        if agree(self.row_of(&scan, i - 1, output), self.row_of(&scan, i, output), mask):
+                            close_gap(&scan, i)
+                knows_twins = True
+                if not is_open(&scan, gap):
+                    continue
+            error = max(self.error_of(&scan, gap - 1, output, mask), self.error_of(&scan, gap, output, mask))
+            if high - low > 2 * error:
+                return cut_in(&scan, gap, 0)
+            close_gap(&scan, gap)
+            for i in range(1, scan.size):
+                if low - error <= cut_in(&scan, i, 0) <= high + error:
+                    close_gap(&scan, i)
+
+    cdef inline bint is_narrow(self, const Scan *scan, Py_ssize_t low, Py_ssize_t high, Py_ssize_t output,
+                               double width) noexcept nogil:
+        """Rows of data may be larger than the support vectors that self.rounding holds for."""
+        cdef double size = fabs(scan.items[low].key) + fabs(scan.items[high].key)
+        return not width > self.rounding[output] + 100 * self.kernel.relative_error * size
+
+    cdef inline const double *row_of(self, const Scan *scan, Py_ssize_t i, Py_ssize_t output) noexcept nogil:
+        return self.rows + self.term_rows[self.starts[output] + term_of(scan, i)] * self.kernel.n_features
+
+    cdef inline double error_of(self, const Scan *scan, Py_ssize_t i, Py_ssize_t output,
+                                const Mask *mask) noexcept nogil:
+        return self.kernel.rounding_error(self.row_of(scan, i, output), mask, output)
 
     cdef int finish(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
         cdef Py_ssize_t row, i, n_outputs = self.kernel.n_outputs
@@ -163,24 +225,15 @@ cdef double mean_loss(const LossTerms *terms, double bias, int loss) noexcept no
     return total / weight if weight else 0
 
 
-cdef double least_loss_bias(const LossTerms *terms, double original, int loss, double rounding,
-                            Item *items) noexcept nogil:
-    """Equation 9. `items` has room for twice the terms."""
+cdef double central_residual(const LossTerms *terms, int loss, Item *items) noexcept nogil:
+    """Equation 9 for the squared or the absolute loss. `items` has room for twice the terms."""
     cdef Py_ssize_t i, n = terms.size
     cdef double weight = 0, total = 0
     for i in range(n):
         weight += terms.weights[i]
         total += terms.weights[i] * (terms.targets[i] - terms.scores[i])
-        if loss == ZERO_ONE:
-            items[i] = Item(terms.scores[i], terms.weights[i] * terms.targets[i])
-        else:
-            items[i] = Item(terms.targets[i] - terms.scores[i], terms.weights[i])
-    if loss == SQUARED:
-        return total / weight
-    items = sort_items(items, items + n, n)
-    if loss == ABSOLUTE:
-        return weighted_median(items, n, weight)
-    return -best_cut(items, n, -original, rounding, SAME_LOSS * weight)
+        items[i] = Item(terms.targets[i] - terms.scores[i], terms.weights[i])
+    return total / weight if loss == SQUARED else weighted_median(sort_items(items, items + n, n), n, weight)
 
 
 cdef double weighted_median(const Item *items, Py_ssize_t n, double weight) noexcept nogil:
@@ -195,27 +248,53 @@ cdef double weighted_median(const Item *items, Py_ssize_t n, double weight) noex
     return items[n - 1].key
 
 
-cdef double best_cut(const Item *items, Py_ssize_t n, double original, double rounding,
-                     double same_loss) noexcept nogil:
-    """The score above which to say "positive", given sorted scores with weights signed by label.
+cdef Scan sorted_scan(const LossTerms *terms, double original, Item *room) noexcept nogil:
+    """`room` is for twice the terms."""
+    cdef Py_ssize_t i, n = terms.size
+    cdef double weight = 0
+    for i in range(n):
+        weight += terms.weights[i]
+        room[i] = Item(terms.scores[i], i + 1)
+    return Scan(n, sort_items(room, room + n, n), terms, original, SAME_LOSS * weight)
 
-    Of the gaps with the least loss it takes the one nearest the original cut, and its middle. Beyond
-    either end it stands one margin from the last score.
-    """
+
+cdef inline Py_ssize_t term_of(const Scan *scan, Py_ssize_t i) noexcept nogil:
+    return <Py_ssize_t>fabs(scan.items[i].weight) - 1
+
+
+cdef inline void close_gap(Scan *scan, Py_ssize_t gap) noexcept nogil:
+    scan.items[gap].weight = -fabs(scan.items[gap].weight)
+
+
+cdef inline bint is_open(const Scan *scan, Py_ssize_t gap) noexcept nogil:
+    return scan.items[gap].weight > 0 and scan.items[gap].key > scan.items[gap - 1].key
+
+
+cdef Py_ssize_t best_gap(const Scan *scan) noexcept nogil:
+    """Of the open gaps with the least loss, the one nearest the original cut."""
     cdef double loss = 0  # relative to calling every term positive
-    cdef double least = INFINITY, nearest = INFINITY, cut = original, low, high, distance
-    cdef Py_ssize_t i
+    cdef double least = INFINITY, nearest = INFINITY, low, high, distance
+    cdef Py_ssize_t i, term, best = 0, n = scan.size
     for i in range(n + 1):
-        low = items[i - 1].key if i else -INFINITY
-        high = items[i].key if i < n else INFINITY
-        if high - low > rounding and loss <= least + same_loss:
-            distance = max(low - original, original - high, 0.0)
-            if loss < least - same_loss or distance < nearest:
-                least, nearest = loss, distance
-                cut = high - 1 if i == 0 else low + 1 if i == n else (low + high) / 2
+        if loss <= least + scan.same_loss and (i == 0 or i == n or is_open(scan, i)):
+            low = scan.items[i - 1].key if i else -INFINITY
+            high = scan.items[i].key if i < n else INFINITY
+            distance = max(low - scan.original, scan.original - high, 0.0)
+            if loss < least - scan.same_loss or distance < nearest:
+                least, nearest, best = loss, distance, i
         if i < n:
-            loss += items[i].weight
-    return cut
+            term = term_of(scan, i)
+            loss += scan.terms.weights[term] * scan.terms.targets[term]
+    return best
+
+
+cdef inline double cut_in(const Scan *scan, Py_ssize_t gap, double margin) noexcept nogil:
+    """A gap's middle. Beyond either end the cut stands a margin from the last score."""
+    if gap == 0:
+        return scan.items[0].key - margin
+    if gap == scan.size:
+        return scan.items[gap - 1].key + margin
+    return (scan.items[gap - 1].key + scan.items[gap].key) / 2
 
 
 cdef double sharpness(const LossTerms *masked, const double *complete, double rounding) noexcept nogil:
@@ -239,4 +318,12 @@ def scan(scores, targets, weights, double original, loss, double rounding):
     cdef const double *values = <const double *>hold(arrays, table, np.float64)
     cdef LossTerms terms = LossTerms(n, values, values + n, values + 2 * n)
     cdef Item *items = <Item *>reserve(arrays, 2 * n * sizeof(Item))
-    return least_loss_bias(&terms, original, LOSSES.index(loss), rounding, items) if n else original
+    if not n:
+        return original
+    if loss != "zero_one":
+        return central_residual(&terms, LOSSES.index(loss), items)
+    cdef Scan ordered = sorted_scan(&terms, -original, items)
+    for gap in range(1, n):
+        if ordered.items[gap].key - ordered.items[gap - 1].key <= rounding:
+            close_gap(&ordered, gap)
+    return -cut_in(&ordered, best_gap(&ordered), 1)
