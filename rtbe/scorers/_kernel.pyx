@@ -14,7 +14,7 @@ matrix of kernel values exists beyond one strip. Each segment starts on a strip,
 A linear kernel collapses to one vector for each output, whose product with the row is the score.
 """
 
-from libc.math cimport exp, fabs, pow, tanh
+from libc.math cimport exp, fabs, tanh
 from libc.string cimport memset
 
 cimport cython
@@ -249,9 +249,10 @@ cdef class Kernel(Scorer):
         if function.kind == KERNEL_SIGMOID:
             a = tanh(total)
             return 1 + (1 - a * a) * sizes  # the loops' tanh has an absolute error
-        if not function.degree:
-            return 1
-        return pow(total, function.degree - 1) * (total + function.degree * sizes)
+        a = total + function.degree * sizes if function.degree else 1
+        for i in range(1, function.degree):
+            a *= total
+        return a
 
     cdef inline void strip_values(self, const Segment *segment, Py_ssize_t slot, int width,
                                   const feature_selection *selection, Py_ssize_t *packed, void *out,

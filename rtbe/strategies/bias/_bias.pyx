@@ -302,7 +302,8 @@ cdef double sharpness(const LossTerms *masked, const double *complete, double ro
     cdef double mean = 0, covariance = 0, variance = 0, deviation
     cdef Py_ssize_t i, n = masked.size
     for i in range(n):
-        mean += masked.scores[i] / n
+        mean += masked.scores[i]
+    mean /= max(n, 1)
     for i in range(n):
         deviation = masked.scores[i] - mean
         covariance += deviation * complete[i]
