@@ -39,7 +39,7 @@ def _wrapped(foreign: Any, options: Options, features: Any, classes: Any) -> Pre
         else "objects"
     )
     source = black_box(
-        foreign.estimator,
+        _with_threshold(foreign.estimator, foreign.rule),
         foreign.inputs,
         tuple(slots),
         Container(kind, foreign.names, tuple(columns)),
@@ -49,6 +49,23 @@ def _wrapped(foreign: Any, options: Options, features: Any, classes: Any) -> Pre
         bypassed=foreign.bypassed,
     )
     return Predictor(Recipe(source, options, Data(features, classes.astype(float))))
+
+
+def _with_threshold(estimator: Any, rule: head.Rule) -> Any:
+    """The first release took a threshold's wrapper off."""
+    from sklearn.frozen import FrozenEstimator
+    from sklearn.model_selection import FixedThresholdClassifier
+
+    if not rule.is_threshold:
+        return estimator
+    wrapper = FixedThresholdClassifier(
+        FrozenEstimator(estimator),
+        threshold=rule.threshold,
+        pos_label=estimator.classes_[rule.positive],
+        response_method="decision_function" if rule.kind == "score_threshold" else "predict_proba",
+    )
+    wrapper.estimator_ = estimator
+    return wrapper
 
 
 def register() -> None:

@@ -1,5 +1,6 @@
 """Saved models: the same answers, old versions, and damaged files."""
 
+import gzip
 import io
 import json
 import pickle
@@ -54,6 +55,19 @@ def test_a_pickle_is_the_file_and_one_stable_name():
     content = (FORMATS / "version-1-rtbe.rtbe").read_bytes()
     stream = b"\x80\x04crtbe.model\n_unpickle\nB" + len(content).to_bytes(4, "little") + content + b"\x85R."
     assert pickle.loads(stream).strategy == "rtbe"
+
+
+@pytest.mark.filterwarnings("ignore:Trying to unpickle")
+def test_pickles_of_the_first_release_still_open():
+    models = pickle.loads(gzip.decompress((FORMATS / "version-1.pickle.gz").read_bytes()))
+    view, decide, libsvm = models.pop("others")
+    for model, rows, labels, risks in models.values():
+        for opened in model, pickle.loads(pickle.dumps(model)):
+            assert opened.predict(rows).tolist() == labels
+            assert_allclose(opened.risk(rows), risks, atol=1e-9)
+        assert 0 < model.risk([[np.nan, *rows[0][1:]]])[0] < 1
+    assert view.predict([[1, 2, 3]])[0] == decide([1, 2, None, 3])[0]
+    assert rtbe.adapt(libsvm).predict([[1, None], [None, -1]]).tolist() == [1, -1]
 
 
 @pytest.fixture
