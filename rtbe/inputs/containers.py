@@ -193,7 +193,10 @@ def _categorical(pandas: Any, values: Array, frame_type: Any) -> Any:
     """A value outside the categories becomes one more, as it would in the user's own frame."""
     known = pandas.Index(np.asarray(frame_type.categories, values.dtype))
     new = pandas.Index(values).dropna().unique().difference(known, sort=False)
-    categories = frame_type.categories.append(new) if len(new) else frame_type.categories
+    categories = frame_type.categories
+    if len(new):
+        is_whole = categories.dtype.kind in "iu" and (new % 1 == 0).all()
+        categories = categories.append(new.astype(np.int64) if is_whole else new)
     return pandas.Categorical.from_codes(
         known.append(new).get_indexer(values), categories, frame_type.ordered
     )

@@ -83,7 +83,8 @@ def _given_rows(X: Any, inputs: Inputs, encoder: Encoder, count: int) -> Iterato
     numbers = rows.numbers(0, min(SEARCHED_ROWS, MAX_PROBE_VALUES // max(len(inputs.features), 1) + 3))
     complete = np.flatnonzero(_complete(numbers, encoder) & ~np.isnan(numbers).any(axis=1))
     if len(complete):
-        chosen = complete[:: -(-len(complete) // count)]
+        is_rounded = (abs(numbers[complete]) >= 2**53).any()  # whole numbers so large lose their last digits
+        chosen = np.random.default_rng(0).permutation(complete)[: SEARCHED_ROWS if is_rounded else count]
         yield partial(_safe_indexing, X.tocsr() if hasattr(X, "tocsr") else X, chosen)
 
 

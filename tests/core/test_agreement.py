@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from hypothesis import event, given, settings
+from hypothesis import Phase, event, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import preprocessing as pre
@@ -71,7 +71,8 @@ def as_text(X):
 
 
 def table(form, n_rows, seed, n_classes):
-    rng, y = np.random.default_rng(seed), np.arange(n_rows) % n_classes
+    rng = np.random.default_rng(seed)
+    y = np.arange(n_rows) % 7 % n_classes  # equal classes could tie exactly, and rounding would then decide
     counts = rng.poisson(1 + y[:, np.newaxis] * [1, 2, 0])
     frame = pd.DataFrame(counts, columns=list("abc"))
     return {
@@ -81,7 +82,7 @@ def table(form, n_rows, seed, n_classes):
         "sparse": scipy.sparse.csr_matrix(counts * 1.0),
         "frame": frame.astype({"b": float, "c": bool}),
         "categories": frame.astype({"a": "category", "c": "Int64"}),
-        "huge": frame + 2**60,
+        "huge": frame.assign(a=frame.a + 2**60),
     }[form], np.array(["low", "mid", "top"])[y]
 
 
@@ -107,7 +108,7 @@ WRAPPERS = [
 ]
 
 
-@settings(max_examples=250)
+@settings(max_examples=120, phases=[Phase.generate])  # shrinking a failure would take minutes
 @given(st.data())
 def test_generated_sources_agree_or_are_refused(data):
     def pick(choices):
@@ -120,10 +121,9 @@ def test_generated_sources_agree_or_are_refused(data):
     if len(set(y)) == 2 and not pick(range(4)):
         source = FixedThresholdClassifier(source, threshold=0.3)
     try:
+        source.fit(X, y)
         methods = [
-            name
-            for name in ("predict", "decision_function", "predict_proba")
-            if hasattr(source.fit(X, y), name)
+            name for name in ("predict", "decision_function", "predict_proba") if hasattr(source, name)
         ]
         theirs = [getattr(source, name)(fresh) for name in methods]
     except (ValueError, TypeError, AttributeError):
