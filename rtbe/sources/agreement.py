@@ -139,6 +139,7 @@ def _difference(
     is_tied = np.zeros(len(numbers), bool)
     if machine and source.labels is not None:
         is_tied = _is_tied(source, engine.strategy.scorer.scores(features), probabilities, 10 * floor)
+        is_tied &= is_tied.mean() <= 0.5  # else too little would be left to compare
     ours = {"predict_proba": probabilities, "decision_function": scores, "predict": scores}
     for name, values in reversed(theirs.items()):
         if name == "predict" and source.labels is not None:
