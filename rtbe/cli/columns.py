@@ -108,7 +108,13 @@ class Converter:
     def _is_new_text(self, texts: list[str | None], position: int) -> bool:
         """A word among numbers is still an error."""
         words = (text for text in texts if text and text.strip() not in MISSING)
-        return self._finds_text and not self.rules[position].categories and not any(map(looks_numeric, words))
+        if (
+            not self._finds_text
+            or self.rules[position].categories
+            or are_booleans(texts, self.rules[position])
+        ):
+            return False
+        return not any(map(looks_numeric, words))
 
     def _categories(self, array: Any, position: int, place: Callable[[int], str]) -> Array:
         """A category keeps its meaning even where it is spelled like a hole, as North America's NA is."""

@@ -4,12 +4,14 @@ import io
 from decimal import Decimal
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
@@ -92,3 +94,12 @@ def test_a_marker_matches_in_a_files_own_type(shell, clinic, dtype, marker):
     for name in "rows.npy", "rows.parquet":
         table = shell.table("predict", "plain.rtbe", name, "--missing-values", marker)
         assert_answers(table, clinic.plain, [[70, None, 3000, 1.5]])
+
+
+def test_booleans_in_the_data_of_a_model_that_is_called(shell, clinic):
+    X = clinic.train[["delta"]].assign(old=clinic.train["age"] > 50)
+    source = KNeighborsClassifier().fit(X, clinic.y)
+    joblib.dump(source, "called.joblib")
+    X.assign(y=clinic.y).to_csv("train.csv", index=False)
+    words = ["called.joblib", "train.csv", "--allow-pickle", "--data", "train.csv", "--target", "y"]
+    assert_answers(shell.table("predict", *words), rtbe.adapt(source, data=(X, clinic.y)), X)
