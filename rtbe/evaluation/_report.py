@@ -196,7 +196,7 @@ def _picture(
         "text.usetex": False,
     }
     with matplotlib.rc_context(settings), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        warnings.simplefilter("ignore", UserWarning)  # of glyphs that matplotlib's own fonts lack
         figure, svg = Figure((width, height), layout="constrained"), io.BytesIO()
         draw(*args, ax=figure.subplots(), **kwargs)
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})

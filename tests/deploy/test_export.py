@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
@@ -133,9 +134,10 @@ CASES = {
     "Platt threshold": (2, thresholded(SVC(probability=True, random_state=0), 0.8), {}),
     "isotonic threshold": (2, thresholded(calibrated("isotonic"), 0.31), {}),
     "sigmoid calibration": (3, calibrated("sigmoid"), {}),
-    "temperature": (3, calibrated("temperature"), {}),
-    "temperature threshold": (2, thresholded(calibrated("temperature"), 0.8), {}),
 }
+if tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 8):
+    CASES["temperature"] = (3, calibrated("temperature"), {})
+    CASES["temperature threshold"] = (2, thresholded(calibrated("temperature"), 0.8), {})
 
 
 def adapted(case, dtype="float64"):

@@ -51,7 +51,7 @@ def test_bias(binary, ax):
 
 
 def test_criticality_keeps_names_as_text(binary, ax):
-    groups = {r"$\oops$": [0, 1, 2], "b" * 500: [3]}
+    groups = {r"$\oops$": [0, 1, 2], "b" * 500: [3, 4, 5]}
     display = evaluation.CriticalityDisplay.from_estimator(binary.source, groups, ax=ax)
     ax.figure.draw_without_rendering()
     assert [bar.get_width() for bar in display.bars_] == [harm.mask_risk for harm in display.harms]
