@@ -130,6 +130,10 @@ def mask_view(predictor: Predictor, mask: Any, method: Any) -> MaskedModel:
 def transform_view(predictor: Predictor, M: Any, method: Any) -> MaskedModel:
     """Rotate the SVM's space so that M reveals its first coordinates; the others are then simply missing."""
     predictor.require("for_transform")
+    if (kernel := predictor.parts.machine.kernel) in ("chi_square", "intersection"):
+        raise ValueError(
+            f"for_transform rotates the features, which the {kernel} kernel forbids. Use for_mask."
+        )
     matrix = np.array(M.toarray() if hasattr(M, "toarray") else M, float)
     basis, readout, offset = _revealed_subspace(matrix, predictor.inputs)
     rank = basis.shape[1]

@@ -10,6 +10,10 @@ cdef extern from "kernel.h" nogil:
         PRECISION_NARROW
         PRECISION_SINGLE
         KERNEL_SIGMOID
+        MEASURE_PRODUCT
+        MEASURE_DISTANCE
+        MEASURE_CHI_SQUARE
+        MEASURE_LEAST
         TILE_ROWS
         MAX_LANES
 
@@ -22,7 +26,7 @@ cdef extern from "kernel.h" nogil:
     ctypedef struct feature_selection:
         const int *index
         int count
-        int distances
+        int measure
         const double *centre
 
     ctypedef struct kernel_loops:
@@ -73,8 +77,8 @@ cdef class Kernel(Scorer):
     cdef const int *in_order
     cdef Segment *segments
     cdef Py_ssize_t n_segments, weight_stride, real_size, block_bytes
-    cdef int n_weights
-    cdef bint distances, collapsed, tiled
+    cdef int n_weights, measure
+    cdef bint collapsed, tiled, never_negative
     cdef double relative_error, least_value
     cdef Offsets at
 
@@ -83,7 +87,7 @@ cdef class Kernel(Scorer):
                   Work *work) except -1 nogil
     cdef void add_biases(self, double *scores, Py_ssize_t n_rows, const double *biases) noexcept nogil
 
-    # The two halves of scoring one row. `compare` gives the squared distances or products over the
+    # The two halves of scoring one row. `compare` gives each vector's measure (see kernel.h) over the
     # features `index`, added to an earlier result `start` (or NULL), so that rows which agree in some
     # features can share that part. `sum_compared` turns them into scores.
     cdef void compare(self, const double *row, const int *index, int count, const void *start, void *out,

@@ -12,6 +12,7 @@ into *strips* a few slots wide, and a strip times a tile is a matrix product hel
 matrix of kernel values exists beyond one strip. Each segment starts on a strip, and spare slots weigh 0.
 
 A linear kernel collapses to one vector for each output, whose product with the row is the score.
+The two kernels for histograms are not matrix products, so under them every row streams.
 """
 
 from libc.math cimport exp, fabs, tanh
@@ -30,7 +31,9 @@ from .._runtime.errors import Argument, InputError
 
 cnp.import_array()
 
-KERNELS = ("linear", "polynomial", "rbf", "sigmoid")  # in the order of kernel.h
+# In the order of kernel.h.
+KERNELS = ("linear", "polynomial", "rbf", "sigmoid", "chi_square", "intersection")
+MEASURES = {"rbf": MEASURE_DISTANCE, "chi_square": MEASURE_CHI_SQUARE, "intersection": MEASURE_LEAST}
 
 # A tile gets distances from |x|^2 + |s|^2 - 2 x.s, which rounds gamma |s|^2 times worse than the
 # differences do. Past CENTRE_PAST the vectors are centred; still past TILE_UP_TO, rows go one by one.
@@ -54,7 +57,9 @@ cdef class Kernel(Scorer):
         self.biases = <const double *>hold(self.arrays, machine.biases, np.float64)
         self.every_feature = <const int *>hold(self.arrays, np.arange(self.n_features), np.intc)
         self.collapsed = machine.kernel == "linear"
-        self.distances = machine.kernel == "rbf"
+        self.measure = MEASURES.get(machine.kernel, MEASURE_PRODUCT)
+        for_histograms = self.measure in (MEASURE_CHI_SQUARE, MEASURE_LEAST)
+        self.never_negative = for_histograms and machine.support_vectors.min(initial=0) >= 0
         if self.collapsed:
             dtype = "float64"  # so few products gain nothing from float32
         vectors = machine.linear_weights() if self.collapsed else machine.support_vectors
@@ -63,7 +68,7 @@ cdef class Kernel(Scorer):
 
         centre, reach = centre_and_reach(machine)
         self.centre = <const double *>hold(self.arrays, centre, np.float64)
-        self.tiled = reach <= TILE_UP_TO[dtype]
+        self.tiled = reach <= TILE_UP_TO[dtype] and not for_histograms
         self.symmetric = self.tiled and not self.collapsed
         relative = 1e-12 if dtype == "float64" else 2.5e-7
         self.rounding = relative * max(1.0, reach if self.tiled else 1.0) * machine.score_bounds()
@@ -128,7 +133,7 @@ cdef class Kernel(Scorer):
         self.at.tile = carve(&self.scratch_bytes, TILE_ROWS * self.n_features * size)
 
     cdef inline feature_selection select(self, const int *index, int count) noexcept nogil:
-        return feature_selection(index, count, self.distances, self.centre)
+        return feature_selection(index, count, self.measure, self.centre)
 
     cdef inline double read(self, const void *values, Py_ssize_t position) noexcept nogil:
         if self.real_size == sizeof(double):
@@ -176,6 +181,12 @@ cdef class Kernel(Scorer):
             self.sum_compared(compared, scores + row * self.n_outputs, work)
         self.add_biases(scores, n_rows, self.biases)
         return check_interrupt(work, n_rows * self.row_effort)
+
+    cdef void snap(self, double *row, const Mask *mask) noexcept nogil:
+        """A histogram has no negative bin, and the chi-square kernel has a pole at one."""
+        cdef int i
+        for i in range(mask.n_missing if self.never_negative else 0):
+            row[mask.missing[i]] = max(row[mask.missing[i]], 0)
 
     cdef inline bint fills_a_tile(self, Py_ssize_t n_rows) noexcept nogil:
         """Packing the blocks costs about as much as scoring a few rows singly."""
@@ -231,26 +242,33 @@ cdef class Kernel(Scorer):
         """A kernel value's size, plus its slope times the sizes of the terms that sum to its argument."""
         cdef double total = 0, sizes = 0, a, b
         cdef int i
-        if self.distances:
+        if self.measure == MEASURE_DISTANCE:
             for i in range(count):
                 a, b = row[index[i]] - self.centre[index[i]], vector[index[i]] - self.centre[index[i]]
                 total += (a - b) * (a - b)
                 sizes += a * a + b * b
             a = exp(-function.gamma * total)
             return a * (1 + function.gamma * (sizes if self.tiled else total)) if a else 0
+        if self.measure == MEASURE_CHI_SQUARE:
+            for i in range(count):
+                a, b = row[index[i]], vector[index[i]]
+                total += (a - b) / (a + b) * (a - b) if a + b else 0
+            a = exp(-function.gamma * max(total, 0))
+            return a * (1 + function.gamma * fabs(total)) if a else 0
         for i in range(count):
-            a = row[index[i]] * vector[index[i]]
+            a, b = row[index[i]], vector[index[i]]
+            a = min(a, b) if self.measure == MEASURE_LEAST else a * b
             total += a
             sizes += fabs(a)
-        if self.collapsed:
-            return sizes
+        if self.collapsed or self.measure == MEASURE_LEAST:
+            return sizes if self.collapsed else sizes * fabs(function.gamma)
         total = fabs(function.gamma * total + function.coef0)
         sizes = fabs(function.gamma) * sizes + fabs(function.coef0)
         if function.kind == KERNEL_SIGMOID:
             a = tanh(total)
             return 1 + (1 - a * a) * sizes  # the loops' tanh has an absolute error
         a = total + function.degree * sizes if function.degree else 1
-        for i in range(1, function.degree):
+        for _ in range(1, function.degree):
             a *= total
         return a
 

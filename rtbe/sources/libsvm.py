@@ -169,7 +169,7 @@ def read_libsvm(
     doubts: list[str] = []
     lines = _read_lines(Path(path), doubts)
     header = Header(Path(path), lines)
-    svm_type, kernel = header.choice("svm_type", SCHEMES), header.choice("kernel_type", KERNELS)
+    svm_type, kernel = header.choice("svm_type", SCHEMES), header.choice("kernel_type", KERNELS[:4])
     is_classifier = SCHEMES[svm_type] == "pairs"
     n_classes = header.count("nr_class", 1, MAX_CLASSES, "that is the limit") if is_classifier else 0
     n_weights, n_outputs = (n_classes - 1, n_classes * (n_classes - 1) // 2) if is_classifier else (1, 1)

@@ -3,16 +3,19 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from sklearn.metrics.pairwise import chi2_kernel
 from sklearn.svm import SVC, SVR
 
 import rtbe
 from rtbe._runtime import _cpu
+from rtbe.sources.reading import read_source
 
 from .reference import Reference
 from .samples import KERNELS, blobs, classifier, settings_for
@@ -42,6 +45,23 @@ def test_scores_and_biases_on_awkward_shapes(kernel, dtype, n_classes, n_feature
     assert_allclose(model.for_mask(present).bias, reference.sign * biases, atol=tolerance)
     scores = model.decision_function(np.where(present, X, np.nan)).reshape(n_rows, -1)
     assert_allclose(scores, reference.sign * (reference.sums(X, present) + biases), atol=tolerance)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-11), ("float32", 2e-3)])
+@pytest.mark.parametrize("kernel", ["chi_square", "intersection"])
+@pytest.mark.parametrize("width", [1, 9, 70])
+def test_the_kernels_for_histograms(kernel, width, dtype, tolerance):
+    rng = np.random.default_rng(width)
+    X, present = np.maximum(rng.normal(size=(150, width)), 0), np.arange(width) % 3 < 2
+    svr = SVR(gamma=0.05).fit(X[:75], rng.normal(size=75))
+    model = rtbe.adapt(replace(read_source(svr, None, None), kernel=kernel), strategy="project", dtype=dtype)
+    rows, vectors = X[:, present], svr.support_vectors_[:, present]
+    if kernel == "chi_square":
+        values = chi2_kernel(rows.copy(), vectors.copy(), gamma=0.05)
+    else:
+        values = 0.05 * np.minimum(rows[:, np.newaxis], vectors).sum(axis=2)
+    expected = values @ svr.dual_coef_[0] + svr.intercept_
+    assert_allclose(model.predict(np.where(present, X, np.nan)), expected, atol=tolerance)
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "poly"])

@@ -6,7 +6,13 @@
 
 #include <stddef.h>
 
-enum { KERNEL_LINEAR, KERNEL_POLYNOMIAL, KERNEL_RBF, KERNEL_SIGMOID };
+enum { KERNEL_LINEAR, KERNEL_POLYNOMIAL, KERNEL_RBF, KERNEL_SIGMOID, KERNEL_CHI_SQUARE, KERNEL_INTERSECTION };
+
+/* What is summed over the features: x s, (x - s)^2, (x - s)^2 / (x + s) or min(x, s). Tiles take the first two. */
+enum { MEASURE_PRODUCT, MEASURE_DISTANCE, MEASURE_CHI_SQUARE, MEASURE_LEAST };
+
+/* A negative feature can make a chi-square distance negative. OpenCV caps the kernel at e to this power. */
+#define LARGEST_EXPONENT 81.815083
 
 /* NARROW computes in float64 from support vectors that float32 holds exactly. */
 enum { PRECISION_DOUBLE, PRECISION_NARROW, PRECISION_SINGLE };
@@ -21,18 +27,18 @@ typedef struct {
 typedef struct {
     const int *index; /* the features to use */
     int count;
-    int distances;        /* squared distances rather than dot products */
+    int measure;
     const double *centre; /* subtracted from each row */
 } feature_selection;
 
 typedef struct {
     int lanes, strip, block;
 
-    /* out[slot] = start[slot] + the row's distance from, or product with, that slot's vector.
+    /* out[slot] = start[slot] + the row's measure against that slot's vector.
      * `start` may be NULL. Writes whole blocks; `selected` is room for the selected values. */
     void (*compare_row)(const void *blocks, ptrdiff_t n_features, ptrdiff_t n_slots, const double *row,
                         const feature_selection *selection, void *selected, const void *start, void *out);
-    /* Kernel values from squared distances or products. Rounds `count` up to whole vectors. */
+    /* Kernel values from measures. Rounds `count` up to whole vectors. */
     void (*apply)(const kernel_function *function, const void *in, void *out, ptrdiff_t count);
     /* totals[where[i]] += matrix[i] . vector, over `count` values rounded up to whole vectors. */
     void (*add_dots)(const void *matrix, ptrdiff_t stride, int n_rows, const void *vector, ptrdiff_t count,

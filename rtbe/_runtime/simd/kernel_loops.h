@@ -21,17 +21,20 @@ INLINE vec NAME(load_stored)(const stored *from) {
 #endif
 }
 
+INLINE vec NAME(term)(const int measure, vec x, vec s) {
+    const vec gap = x - s, sum = x + s, zero = vsplat(0);
+    if (measure == MEASURE_CHI_SQUARE) return vif_greater(vmax(sum, -sum), zero, gap / sum * gap, zero);
+    return measure == MEASURE_LEAST ? vmin(x, s) : measure == MEASURE_DISTANCE ? gap * gap : x * s;
+}
+
 INLINE void NAME(compare_pass)(const stored *columns, const real *selected, const int *index, int count,
-                               const int distances, const real *start, real *out) {
+                               const int measure, const real *start, real *out) {
     vec sums[PASS];
     UNROLL for (int v = 0; v < PASS; v++) sums[v] = start ? vload(start + v * LANES) : vsplat(0);
     for (int i = 0; i < count; i++) {
         const stored *feature = columns + (ptrdiff_t)index[i] * BLOCK;
         const vec x = vsplat(selected[i]);
-        UNROLL for (int v = 0; v < PASS; v++) {
-            const vec s = NAME(load_stored)(feature + v * LANES), gap = x - s;
-            sums[v] += distances ? gap * gap : x * s;
-        }
+        UNROLL for (int v = 0; v < PASS; v++) sums[v] += NAME(term)(measure, x, NAME(load_stored)(feature + v * LANES));
     }
     UNROLL for (int v = 0; v < PASS; v++) vstore(out + v * LANES, sums[v]);
 }
@@ -44,8 +47,13 @@ static void NAME(compare_row)(const void *blocks, ptrdiff_t n_features, ptrdiff_
     for (ptrdiff_t slot = 0; slot < n_slots; slot += PASS * LANES) {
         const stored *columns = (const stored *)blocks + (slot - slot % BLOCK) * n_features + slot % BLOCK;
         const real *from = start ? (const real *)start + slot : NULL;
-        if (selection->distances) NAME(compare_pass)(columns, selected, index, count, 1, from, (real *)out + slot);
-        else NAME(compare_pass)(columns, selected, index, count, 0, from, (real *)out + slot);
+        real *to = (real *)out + slot;
+        switch (selection->measure) { /* so that each has a loop of its own */
+        case MEASURE_DISTANCE: NAME(compare_pass)(columns, selected, index, count, MEASURE_DISTANCE, from, to); break;
+        case MEASURE_PRODUCT: NAME(compare_pass)(columns, selected, index, count, MEASURE_PRODUCT, from, to); break;
+        case MEASURE_LEAST: NAME(compare_pass)(columns, selected, index, count, MEASURE_LEAST, from, to); break;
+        default: NAME(compare_pass)(columns, selected, index, count, MEASURE_CHI_SQUARE, from, to);
+        }
     }
 }
 
@@ -84,6 +92,13 @@ static void NAME(apply)(const kernel_function *shared, const void *from, void *t
         break;
     case KERNEL_SIGMOID:
         for (; i < count; i += LANES) vstore(out + i, NAME(tanh)(vload(in + i) * gamma + coef0));
+        break;
+    case KERNEL_CHI_SQUARE:
+        for (; i < count; i += LANES)
+            vstore(out + i, vexp(vmin(vsplat((real)LARGEST_EXPONENT), vload(in + i) * -gamma)));
+        break;
+    case KERNEL_INTERSECTION:
+        for (; i < count; i += LANES) vstore(out + i, vload(in + i) * gamma);
         break;
     default:
         for (; i < count; i += LANES) vstore(out + i, vload(in + i));
@@ -128,9 +143,9 @@ static void NAME(pack_rows)(const double *const *rows, int n_rows, int width,
             const vec x = vload(lanes);
             norm += x * x;
             /* With the factor -2, a product plus both norms is the squared distance. */
-            vstore(out + (ptrdiff_t)i * GROUP, selection->distances ? x * (real)-2 : x);
+            vstore(out + (ptrdiff_t)i * GROUP, selection->measure == MEASURE_DISTANCE ? x * (real)-2 : x);
         }
-        vstore((real *)norms + first, selection->distances ? norm : vsplat(0));
+        vstore((real *)norms + first, selection->measure == MEASURE_DISTANCE ? norm : vsplat(0));
     }
 }
 
@@ -153,7 +168,7 @@ static void NAME(pack_block)(const void *block, const feature_selection *selecti
             }
         }
         UNROLL for (int v = 0; v < PASS; v++)
-            vstore((real *)norms + first + v * LANES, selection->distances ? sums[v] : vsplat(0));
+            vstore((real *)norms + first + v * LANES, selection->measure == MEASURE_DISTANCE ? sums[v] : vsplat(0));
     }
 }
 
