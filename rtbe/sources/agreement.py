@@ -94,7 +94,8 @@ def _made_rows(source: Source, container: Container, count: int) -> Iterator[Tab
     if machine is None or not len(machine.support_vectors) or not container.is_available:
         return
     own = machine.support_vectors[rng.integers(len(machine.support_vectors), size=-(-count // 3))]
-    beyond = 2 * own - rng.permutation(own)
+    # Not by whole steps, which stay on the grid of a step that rounds coarsely, and so would hide that.
+    beyond = own + rng.uniform(0.5, 1, (len(own), 1)) * (own - rng.permutation(own))
     numbers = decode(np.concatenate([own, beyond]), inputs)
     numbers = np.concatenate([numbers, rng.permuted(numbers[: len(own)], axis=0)])
     for values, cells, column in zip(numbers.T, container.columns, inputs.columns, strict=True):
