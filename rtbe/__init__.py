@@ -8,13 +8,23 @@ from . import _pickles
 from .adaptation import adapt
 from .masked import MaskedModel
 from .model import AdaptedModel, load
+from .stream import Stream
 
 if TYPE_CHECKING:
     from .estimator import RTBEClassifier
     from .sources.libsvm import read_libsvm
 
 __version__ = "0.1.0"
-__all__ = ["AdaptedModel", "MaskedModel", "RTBEClassifier", "adapt", "get_include", "load", "read_libsvm"]
+__all__ = [
+    "AdaptedModel",
+    "MaskedModel",
+    "RTBEClassifier",
+    "Stream",
+    "adapt",
+    "get_include",
+    "load",
+    "read_libsvm",
+]
 
 _pickles.register()
 

@@ -39,6 +39,7 @@ cdef struct Outputs:
     double *decisions
     double *probabilities
     double *std
+    double *scores  # as Decision takes them
 
 
 cdef enum:

@@ -300,6 +300,9 @@ cdef class Engine:
                    n_classes * sizeof(double))
         if out.std != NULL:
             out.std[row] = group.std[i]
+        if out.scores != NULL:
+            memcpy(out.scores + row * self.n_outputs, group.scores + i * self.n_outputs,
+                   self.n_outputs * sizeof(double))
 
     cdef Py_ssize_t answer_window(self, const double *numbers, Py_ssize_t n_rows, Outputs out,
                                   Workspace space, Py_ssize_t *faulty_row) except -3 nogil:
@@ -309,6 +312,7 @@ cdef class Engine:
             group.decisions = space.group.decisions
         if out.std != NULL:
             group.std = space.group.std
+        group.needs_scores = out.scores != NULL
         for row in range(n_rows):
             fault = self.encoder.encode(numbers + row * self.encoder.n_columns,
                                         space.features + row * self.n_features,
@@ -390,7 +394,7 @@ cdef class Engine:
             np.empty(n_rows) if std else None,
         )
         cdef Outputs out = Outputs(<Py_ssize_t *>address(results[0]), <double *>address(results[1]),
-                                   <double *>address(results[2]), <double *>address(results[3]))
+                                   <double *>address(results[2]), <double *>address(results[3]), NULL)
         cdef Workspace space = self.borrow()
         space.work.stop = <char *>stop
         try:
@@ -403,7 +407,7 @@ cdef class Engine:
                     first += self.window
                     out = Outputs(out.labels + self.window, advance(out.decisions, self.window * n_decisions),
                                   advance(out.probabilities, self.window * self.n_classes),
-                                  advance(out.std, self.window))
+                                  advance(out.std, self.window), NULL)
         finally:
             self.idle.append(space)
         if fault != NO_FAULT:

@@ -15,6 +15,7 @@ from .inputs.schema import abridged
 from .masked import MaskedModel, mask_view, transform_view
 from .predictor import Predictor
 from .recipe import Recipe
+from .stream import Stream
 
 
 class AdaptedModel:
@@ -168,6 +169,20 @@ class AdaptedModel:
         choices += [(inputs.keys[column], {column}) for column in sorted(alone)]
         choices.sort(key=lambda choice: -sum(worth[column] for column in choice[1]))
         return [name for name, columns in choices if columns]
+
+    def stream(self, memory: int = 1000, *, step: Any = None, drop_faulty: bool = False) -> Stream:
+        """Return a new `Stream`, which answers one machine's rows in time order and learns from them.
+
+        Parameters
+        ----------
+        memory : int
+            About how many rows it remembers: a row that old counts for a third of a new one.
+        step : number or timedelta, optional
+            The time from one row to the next, where rows come with times. By default the median of late.
+        drop_faulty : bool
+            Whether a sensor that is stuck or disagrees counts as missing until it recovers.
+        """
+        return Stream(self._predictor, memory, step, drop_faulty, self.stream)
 
     def for_mask(self, present: Any) -> MaskedModel:
         """Return the model adapted to one boolean mask over the columns, true where a column is present."""

@@ -4,6 +4,7 @@ from ._bias_curve import BiasCurve, bias_curve
 from ._criticality import Harm, criticality
 from ._curves import OperatingPoint, mret_area, mret_curve, reliability_curve, risk_threshold
 from ._masks import group_masks, observed_masks, patch_masks, random_masks
+from ._outages import outage_masks
 from ._plots import (
     AccuracyDisplay,
     BiasDisplay,
@@ -34,6 +35,7 @@ __all__ = [
     "mret_area",
     "mret_curve",
     "observed_masks",
+    "outage_masks",
     "patch_masks",
     "random_masks",
     "reliability_curve",

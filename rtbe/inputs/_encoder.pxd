@@ -48,6 +48,11 @@ cdef class Encoder:
     cdef Py_ssize_t encode(self, const double *row, double *features, uint64_t *holes) noexcept nogil
     # `encode` knows the markers only as they were given. This puts NaN where a float type has rounded one.
     cdef const double *blank(self, const double *row, int float_type, double *buffer) noexcept nogil
+    # Put NaN wherever `encode` would find a marker.
+    cdef void blank_markers(self, double *row) noexcept nogil
+    # A column's value under one of its features' power transforms, before any scaling; and back.
+    cdef double bent(self, Py_ssize_t feature, double value) noexcept nogil
+    cdef double unbent(self, Py_ssize_t feature, double value) noexcept nogil
     cdef object complaint(self, const double *row, Py_ssize_t row_number, Py_ssize_t column)
     # One row in any form as n_columns numbers: its own memory where possible, else `buffer`.
     cdef const double *read_row(self, row, double *buffer) except NULL

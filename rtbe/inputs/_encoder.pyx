@@ -2,7 +2,7 @@
 """A user's cells -> a row of numbers -> the SVM's features and their holes. schema.py holds the recipe."""
 
 from cpython.float cimport PyFloat_AS_DOUBLE
-from libc.math cimport NAN, expm1, isfinite, isinf, isnan, log, log1p
+from libc.math cimport NAN, exp, expm1, isfinite, isinf, isnan, log, log1p
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
@@ -104,6 +104,26 @@ cdef class Encoder:
         for i in range(self.n_columns):
             buffer[i] = blanked(&self.columns[i], float_type, row[i])
         return buffer
+
+    cdef void blank_markers(self, double *row) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(0 if self.plain else self.n_columns):
+            if find(&self.columns[i].markers, row[i]) >= 0:
+                row[i] = NAN
+
+    cdef double bent(self, Py_ssize_t feature, double value) noexcept nogil:
+        cdef const FeatureRecipe *recipe = &self.recipes[feature]
+        return bend(recipe, (value - recipe.curve_shift) * recipe.curve_scale)
+
+    cdef double unbent(self, Py_ssize_t feature, double value) noexcept nogil:
+        cdef const FeatureRecipe *recipe = &self.recipes[feature]
+        if recipe.kind == BOX_COX:
+            value = exp(log_from_power(value, recipe.power))
+        elif value >= 0:
+            value = expm1(log_from_power(value, recipe.power))
+        else:
+            value = -expm1(log_from_power(-value, 2 - recipe.power))
+        return value / recipe.curve_scale + recipe.curve_shift
 
     cdef object complaint(self, const double *row, Py_ssize_t row_number, Py_ssize_t column):
         return self.inputs.complaint(row[column], row_number, column)
@@ -266,3 +286,7 @@ cdef double bend(const FeatureRecipe *recipe, double x) noexcept nogil:
 cdef inline double power_from_log(double log_x, double power) noexcept nogil:
     """(x^power - 1) / power, and its limit."""
     return expm1(power * log_x) / power if power else log_x
+
+
+cdef inline double log_from_power(double value, double power) noexcept nogil:
+    return log1p(power * value) / power if power else value

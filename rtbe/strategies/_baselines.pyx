@@ -70,7 +70,7 @@ cdef class Deferring(Strategy):
         self.predict, self.decision_function, self.predict_proba = predict, decision_function, predict_proba
 
     cdef int finish(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
-        if (group.decisions != NULL and self.decision_function is None
+        if (group.needs_scores or group.decisions != NULL and self.decision_function is None
                 or group.probabilities != NULL and self.predict_proba is None):
             return Strategy.finish(self, group, mask, work)
         memset(group.scores, 0, group.size * self.scorer.n_outputs * sizeof(double))

@@ -15,6 +15,7 @@ cdef struct Group:
     double *probabilities  # size x n_classes
     double *decisions  # size x n_decisions: what decision_function shows
     double *std  # per row, how far the holes may have moved the score
+    bint needs_scores  # for their own sake, even where the source's methods give all the rest
 
 
 cdef class Strategy:

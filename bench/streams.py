@@ -1,0 +1,250 @@
+"""`python -m bench.streams [PART ...]`: the figures of docs/streams.md. `PARTS` names the parts.
+
+A model is trained on 2,000 rows of a log's first half, and a stream follows that half as it is. Everything
+is measured on the second half.
+"""
+
+import copy
+import pickle
+import resource
+import sys
+import time
+import timeit
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.signal import lfilter
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, SVR
+
+import rtbe
+from rtbe.evaluation import outage_masks
+from rtbe.evaluation._outages import last_readings
+
+from .datasets import read
+from .tables import print_table
+
+LOGS = ("air_quality", "skab flow", "occupancy", "skab")
+PASSES = {1: 3, 10: 6, 100: 24}  # over the second half, for each length of outage
+FAULT_ROWS, FAULT_STARTS = 50, 100
+
+
+class Log(NamedTuple):
+    model: rtbe.AdaptedModel
+    X: np.ndarray
+    times: np.ndarray
+    is_regression: bool
+
+
+@cache
+def load(name):
+    arrays = read(f"tables/{name.split()[0]}")
+    X, y = arrays["X"].astype(float), arrays["y"]
+    X = X[:, np.isnan(X).mean(axis=0) < 0.5]  # one of air_quality's sensors ends early in the log
+    if name == "skab flow":
+        X, y = X[:, :-1], X[:, -1]
+    is_regression, half = name in LOGS[:2], len(X) // 2
+    if is_regression:
+        y = (y - y[:half].mean()) / y[:half].std()
+    train = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(X[:half]).any(axis=1)))[:2000]
+    source = make_pipeline(StandardScaler(), SVR() if is_regression else SVC()).fit(X[train], y[train])
+    return Log(rtbe.adapt(source), X, arrays["time"], is_regression)
+
+
+def measure(log, length, n_passes):
+    """The errors of the last reading, the stateless model and the stream, and the stream's coverage."""
+    model, X, times, is_regression = log
+    half, stream = len(X) // 2, model.stream()
+    stream.predict(X[:half], times=times[:half])
+    X, times, parts = X[half:], times[half:], []
+    complete = model.predict(X)
+    for present in outage_masks(X.shape[1], len(X), length, n_masks=n_passes):
+        holed, rows = np.where(present, X, np.nan), ~present.all(axis=1) & ~np.isnan(X).any(axis=1)
+        streamed, std = copy.copy(stream).answer(holed, times=times)
+        last, stateless = model.predict(last_readings(model, holed)[rows]), model.predict(holed[rows])
+        parts.append(
+            [last - complete[rows], stateless - complete[rows], (streamed - complete)[rows], std[rows]]
+        )
+    *misses, std = np.hstack(parts)
+    errors = [np.sqrt(np.mean(miss**2)) if is_regression else 100 * np.mean(miss != 0) for miss in misses]
+    return *errors, np.mean(abs(misses[2]) <= 2 * std)
+
+
+def against(error, baseline, is_regression):
+    return f"{error / baseline:.2f} times" if is_regression else f"{error - baseline:+.1f} points"
+
+
+def outages():
+    rows, ratios, gaps, coverages = [], [], [], []
+    for name in LOGS:
+        log = load(name)
+        for length, n_passes in PASSES.items():
+            *errors, coverage = measure(log, length, n_passes)
+            error, baseline = errors[2], min(errors[:2])
+            figures = [f"{figure:.{3 if log.is_regression else 1}f}" for figure in errors]
+            within = f"{coverage:.1%}" if log.is_regression else ""
+            rows.append([name, length, *figures, against(error, baseline, log.is_regression), within])
+            if log.is_regression:
+                ratios, coverages = [*ratios, error / baseline], [*coverages, coverage]
+            else:
+                gaps.append(error - baseline)
+    print_table(
+        "Distance from the complete row's answer: RMS in the target's spreads, or percent of labels changed",
+        ["log", "rows down", "last reading", "stateless", "stream", "against the better", "within 2 std"],
+        rows,
+    )
+    print(f"\nregression: {np.mean(ratios):.2f} on average (target 0.6), {max(ratios):.2f} at worst (1.1)")
+    print(f"classification: {max(gaps):+.2f} points at worst (target +1)")
+    print(f"within two std: {min(coverages):.1%} at worst (target 90%)")
+
+
+def shuffled():
+    rows = []
+    for name in LOGS:
+        log = load(name)
+        log = log._replace(X=np.random.default_rng(0).permutation(log.X))
+        errors = [measure(log, length, n_passes)[1:3] for length, n_passes in PASSES.items()]
+        rows.append([name, *(against(stream, stateless, log.is_regression) for stateless, stream in errors)])
+    print_table(
+        "Rows shuffled: the stream's error against the stateless model's (target 1.05 times, or +1 point)",
+        ["log", *(f"{length} down" for length in PASSES)],
+        rows,
+    )
+
+
+def flags_after_each(stream, X, times):
+    """For each row, which sensors are flagged once it has been answered."""
+    for x, moment in zip(X, times.tolist(), strict=True):
+        stream.predict_one(x, moment)
+        yield [sensor.stuck or sensor.disagrees for sensor in stream.health().values()]
+
+
+def faults():
+    rows, random = [], np.random.default_rng(0)
+    for name in ("air_quality", "occupancy", "skab"):
+        model, X, times, _ = load(name)
+        half, spreads = len(X) // 2, np.nanstd(X, axis=0)
+        flagged = np.any(list(flags_after_each(model.stream(), X, times)), axis=1)
+        stream, done, found = model.stream(), 0, {"frozen": [], "frozen, and wrong": [], "shifted": []}
+        for start in np.linspace(half, len(X) - FAULT_ROWS, FAULT_STARTS).astype(int):
+            stream.predict(X[done:start], times=times[done:start])
+            done, span = start, slice(start, start + FAULT_ROWS)
+            for sensor in np.flatnonzero(np.isnan(X[span]).mean(axis=0) < 0.5):
+                true, past = X[span, sensor], X[:start, sensor]
+                frozen = np.where(np.isnan(true), np.nan, past[~np.isnan(past)][-1])
+                shifted = true + random.choice([-3, 3]) * spreads[sensor]
+                for kind, readings in ("frozen", frozen), ("shifted", shifted):
+                    faulty = X[span].copy()
+                    faulty[:, sensor] = readings
+                    trial = flags_after_each(copy.copy(stream), faulty, times[span])
+                    found[kind].append(any(flags[sensor] for flags in trial))
+                if not np.array_equal(frozen, true, equal_nan=True):  # a lamp frozen at 0 all night is right
+                    found["frozen, and wrong"].append(found["frozen"][-1])
+        shares = [f"{np.mean(trials):.1%}" for trials in found.values()]
+        rows.append([name, *shares, f"{flagged[half:].mean():.2%}", f"{flagged[:half].mean():.2%}"])
+    print_table(
+        f"Faults flagged within {FAULT_ROWS} rows (target 90%), and healthy rows with any flag (target 1%)",
+        ["log", *found, "healthy rows", "the same in the first half"],
+        rows,
+    )
+
+
+def simulated(n_rows, n_sensors):
+    """Noisy sensors that follow a few slow causes, and a value that follows the sensors."""
+    random, n_causes = np.random.default_rng(0), max(n_sensors // 5, 2)
+    causes = lfilter([np.sqrt(1 - 0.98**2)], [1, -0.98], random.normal(size=(n_rows, n_causes)), axis=0)
+    X = causes[:, random.integers(n_causes, size=n_sensors)] + 0.3 * random.normal(size=(n_rows, n_sensors))
+    y = X @ random.normal(size=n_sensors)
+    return X, y / y.std() + 0.3 * random.normal(size=n_rows)
+
+
+def microseconds(decide, rows):
+    def run():
+        for x in rows:
+            decide(x)
+
+    return 1e6 * min(timeit.repeat(run, timer=time.process_time, number=1, repeat=7)) / len(rows)
+
+
+def timed(model, X):
+    """`decide` of the model and of a stream on complete rows, and then with the same 30% down in each row."""
+    stream, present = model.stream(), outage_masks(X.shape[1], 1, 1, n_masks=1)[0, 0]
+    stream.predict(X[:-300])
+    return [
+        [microseconds(each.decide, list(rows)) for each in (model, stream)]
+        for rows in (X[-300:], np.where(present, X[-300:], np.nan))
+    ]
+
+
+def speed():
+    cases = {name: load(name)[:2] for name in ("occupancy", "skab")}
+    for n_sensors, n_rows in (30, 200), (30, 2000):
+        X, y = simulated(4000, n_sensors)
+        source = SVC().fit(X[:2000][:: 2000 // n_rows], y[:2000][:: 2000 // n_rows] > 0)
+        cases[f"simulated, {n_rows:,} training rows"] = rtbe.adapt(source), X
+    rows = []
+    for name, (model, X) in cases.items():
+        complete, holed = timed(model, X)
+        figures = [f"{figure:.1f}" for figure in (*complete, *holed)]
+        used = max(stream / max(3 * holed[0], 10) for stream in (complete[1], holed[1]))
+        rows.append([name, X.shape[1], *figures, f"{used:.2f}"])
+    print_table(
+        "Microseconds for `decide`. The limit is 10, or 3 times the model's on a seen mask (target 1)",
+        [
+            "rows",
+            "sensors",
+            "model, complete",
+            "stream, complete",
+            "model, 30% down",
+            "stream, 30% down",
+            "of the limit",
+        ],
+        rows,
+    )
+
+
+def long():
+    """The same rows, a million from zero, a hundred times over: any change in the answers is drift."""
+    X, y = simulated(100_000, 8)
+    X += 1e6
+    model = rtbe.adapt(make_pipeline(StandardScaler(), SVR(epsilon=0.5)).fit(X[::500], y[::500]))
+    present = outage_masks(8, len(X), 10, n_masks=1)[0]
+    holed, down, complete = np.where(present, X, np.nan), ~present.all(axis=1), model.predict(X)
+    stream, rows = model.stream(), []
+    for turn in range(1, 101):
+        value, std = stream.answer(holed)
+        if turn in (2, 10, 100):
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+            error = np.sqrt(np.mean((value - complete)[down] ** 2))
+            rows.append([f"{turn * len(X):,}", f"{error:.5f}", f"{std[down].mean():.5f}", f"{peak:.1f}"])
+    print_table("A long stream", ["rows", "error", "mean std", "peak memory of the process, MB"], rows)
+
+
+def wide():
+    X, y = simulated(6000, 500)
+    classifier, regressor = (
+        rtbe.adapt(svm.fit(X[:3000:3], t[:3000:3])) for svm, t in [(SVC(), y > 0), (SVR(), y)]
+    )
+    complete, holed = timed(classifier, X)
+    *errors, coverage = measure(Log(regressor, X, np.arange(len(X)), True), 10, 1)
+    size = len(pickle.dumps(classifier.stream().__reduce__()[2]))
+    print_table(
+        "500 sensors",
+        ["", "model", "stream"],
+        [
+            ["`decide` on a complete row, microseconds", *(f"{figure:.0f}" for figure in complete)],
+            ["`decide` with 30% down, microseconds", *(f"{figure:.0f}" for figure in holed)],
+            [f"SVR's error, 10 rows down (last reading {errors[0]:.3f})", *(f"{e:.3f}" for e in errors[1:])],
+            ["within 2 std", "", f"{coverage:.1%}"],
+            ["state, MB", "", f"{size / 1e6:.1f}"],
+        ],
+    )
+
+
+PARTS = {part.__name__: part for part in (long, outages, shuffled, faults, speed, wide)}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or PARTS:
+        PARTS[name]()

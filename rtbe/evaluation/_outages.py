@@ -1,0 +1,114 @@
+"""Outages in a log whose rows are in time order, and the ways to get through them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._runtime.types import Array, Flags, Floats
+from ..dataset._rows import check_count
+from ..inputs.labels import class_indices
+from ..inputs.rows import NumberRows
+from ..model import AdaptedModel, predictor_of
+from ._baselines import UNKNOWN, Baseline, answer
+from ._masks import Seed, _draws, _generator, random_masks
+
+FOR_LOGS = ("stream", "last", "complete")  # the contenders that `outages` adds
+SHARE_DOWN = 0.3
+WARM_UP = 1000  # rows before the first outage, or a quarter of a shorter log
+
+
+def outage_masks(
+    n_features: int,
+    n_rows: int,
+    length: int,
+    *,
+    fraction: float = SHARE_DOWN,
+    n_masks: int = 5,
+    random_state: Seed = 0,
+) -> Flags:
+    """Return masks for a log, in which some of the columns go down together, again and again.
+
+    Each outage lasts `length` rows and takes ``round(fraction * n_features)`` columns, chosen anew, and at
+    least one. At least three times as many whole rows follow it. The first quarter of the log, up to 1,000
+    rows, has none. The other parameters are those of `random_masks`.
+
+    Returns
+    -------
+    ndarray of bool, of shape (n_masks, n_rows, n_features)
+        True where a column is present.
+    """
+    check_count("n_features", n_features, 1)
+    check_count("length", length, 1)
+    present, random = (
+        np.ones((*_draws(n_masks, n_rows, n_features), n_features), bool),
+        _generator(random_state),
+    )
+    first, period = min(n_rows // 4, WARM_UP), max(4 * length, 10)
+    if first + length > n_rows:
+        raise ValueError(
+            f"An outage of {length:,} rows does not fit in the last {n_rows - first:,} of the log."
+        )
+    if 0 < fraction * n_features < 1:
+        fraction = 1 / n_features
+    for mask in present:
+        starts = range(
+            first + random.integers(min(period, n_rows - first - length + 1)), n_rows - length + 1, period
+        )
+        drawn = random_masks(
+            n_features, fraction, n_masks=len(starts), random_state=int(random.integers(2**31))
+        )
+        for start, columns in zip(starts, drawn, strict=True):
+            mask[start : start + length] = columns
+    return present
+
+
+def named_outages(
+    model: AdaptedModel, n_rows: int, lengths: int | Iterable[int], n_masks: int, random_state: Seed
+) -> dict[str, Flags]:
+    """A set of masks for each length, over the columns that the model uses."""
+    used, masks = predictor_of(model).inputs.used, {}
+    for length in lengths if isinstance(lengths, Iterable) else [lengths]:
+        drawn = outage_masks(int(used.sum()), n_rows, length, n_masks=n_masks, random_state=random_state)
+        present = masks[f"down for {length:,} row{'s' * (length > 1)}"] = np.ones(
+            (n_masks, n_rows, len(used)), bool
+        )
+        present[..., used] = drawn
+    if not masks:
+        raise ValueError("outages is empty: give at least one length, or leave it out.")
+    return masks
+
+
+def log_baseline(name: str, model: AdaptedModel, numbers: Floats, times: Any) -> Baseline:
+    if name == "stream":
+        return partial(_by_stream, model, times)
+    return partial(_by_last_reading, model) if name == "last" else partial(_as_given, model, numbers)
+
+
+def last_readings(model: AdaptedModel, numbers: Floats) -> Floats:
+    """Each hole filled with its column's last reading, if there has been one."""
+    is_hole = np.isnan(numbers)
+    for position, column in enumerate(predictor_of(model).inputs.columns):
+        if column.markers and not column.is_text:
+            is_hole[:, position] |= np.isin(numbers[:, position], list(column.numeric_markers()))
+    rows = np.maximum.accumulate(np.where(is_hole, 0, np.arange(len(numbers))[:, np.newaxis]))
+    return np.take_along_axis(numbers, rows, axis=0)
+
+
+def _by_last_reading(model: AdaptedModel, numbers: Floats) -> tuple[Array, Floats]:
+    return answer(model, last_readings(model, numbers))
+
+
+def _as_given(model: AdaptedModel, complete: Floats, numbers: Floats) -> tuple[Array, Floats]:
+    return answer(model, complete)
+
+
+def _by_stream(model: AdaptedModel, times: Any, numbers: Floats) -> tuple[Array, Floats]:
+    labels = predictor_of(model).labels
+    predicted, risk = model.stream().answer(NumberRows(numbers), times=times)
+    if labels is not None:
+        predicted = class_indices(predicted, labels).astype(np.int32)
+    return predicted, risk if hasattr(model, "classes_") else UNKNOWN

@@ -1,0 +1,256 @@
+"""A model with a memory, for rows that come in time order."""
+
+from __future__ import annotations
+
+import io
+import math
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, BinaryIO, Literal, NamedTuple, overload
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ._runtime.errors import Argument, InputError
+from ._runtime.types import Array, Floats
+from .answers import ANSWERS, Answers
+from .inputs import batch
+from .inputs.rows import Rows
+from .inputs.schema import abridged
+from .predictor import Predictor
+from .streaming import state
+from .streaming._runner import Runner
+from .streaming._tracker import Tracker
+from .streaming.layout import Layout, draw_design, lay_out
+from .streaming.times import read_times, seconds
+
+LEAST_MEMORY, MOST_MEMORY = 32, 10**9
+_LAYOUTS: WeakKeyDictionary[Predictor, Layout] = WeakKeyDictionary()
+
+
+class SensorHealth(NamedTuple):
+    """One column, as of the stream's last row.
+
+    Attributes
+    ----------
+    down : int
+        The steps since its last reading; 0 if the last row had one. Without times, a step is a row.
+    stuck : bool
+        It has repeated one value for longer than it is known to.
+    disagrees : bool
+        It jumped away from what its past and the other sensors say, and has stayed away.
+    """
+
+    down: int
+    stuck: bool
+    disagrees: bool
+
+
+class Stream:
+    """Answers one machine's rows in time order, and bridges a sensor's outage with what came before.
+
+    Get one from `AdaptedModel.stream`. Every row that it answers is also learned from, so give it each row
+    once. A call that raises an error leaves it as it was. Calls from several threads take turns.
+
+    A time is a number, a datetime or a timedelta. Without times, rows are one step apart.
+    """
+
+    def __init__(
+        self, predictor: Predictor, memory: int, step: Any, drop_faulty: bool, make: Callable[..., Stream]
+    ) -> None:
+        if not isinstance(memory, int | np.integer) or not LEAST_MEMORY <= memory <= MOST_MEMORY:
+            raise InputError(
+                Argument("memory"), f" must be from {LEAST_MEMORY} to {MOST_MEMORY:,} rows, not {memory!r}."
+            )
+        self._predictor, self._memory, self._drop_faulty = predictor, int(memory), bool(drop_faulty)
+        self._step = 0 if step is None else _positive_seconds(step)
+        self._labels = () if predictor.labels is None else tuple(predictor.labels)
+        self._is_classifier = predictor.can("decide")
+        # Python code may fail after a row has been learned from. Compiled code refuses it before.
+        self._may_fail = not predictor.can("RowPredictor")
+        self._lock = threading.RLock()
+        self._make_another = partial(make, memory, step=step, drop_faulty=drop_faulty)
+        self._runner = self._build(_layout_of(predictor))
+
+    @overload
+    def predict(
+        self, X: Any, *, times: Any = None, return_std: Literal[False] = False, progress: bool = False
+    ) -> Array: ...
+    @overload
+    def predict(
+        self, X: Any, *, times: Any = None, return_std: Literal[True], progress: bool = False
+    ) -> tuple[Floats, Floats]: ...
+    def predict(self, X: Any, *, times: Any = None, return_std: bool = False, progress: bool = False) -> Any:
+        """Return each row's label, or its value for regression.
+
+        Parameters
+        ----------
+        X : the next rows, oldest first, in any form that the model takes
+        times : array-like of shape (n_rows,), optional
+        return_std : bool
+            For regression, also return how far the holes may have moved each value from that of the
+            complete row, as a standard deviation.
+        progress : bool
+        """
+        if return_std:
+            self._predictor.require("return_std")
+        first, second = self.answer(X, times=times, progress=progress)
+        if self._predictor.source.predicts_column:
+            first, second = first[:, np.newaxis], second[:, np.newaxis]
+        return (first, second) if return_std else first
+
+    def answer(self, X: Any, *, times: Any = None, progress: bool = False) -> Answers:
+        """Return two arrays for the next rows, named as by `AdaptedModel.answer`.
+
+        The parameters are those of `predict`.
+        """
+        predictor = self._predictor
+        rows = X if isinstance(X, Rows) else Rows(X, predictor.inputs, predictor.encoder)
+        stamps = read_times(times, len(rows))
+
+        def task(numbers: Floats, first_row: int, stop: bytearray) -> list[Array]:
+            chunk = stamps[first_row : first_row + len(numbers)]
+            indices, scores, doubts = self._runner.answer(numbers, chunk, first_row)
+            if predictor.labels is None:
+                return [scores, doubts]
+            return [predictor.labels.take(indices), doubts if self._is_classifier else scores]
+
+        with self._lock, self._undoing():
+            row_bytes = 8 * max(len(predictor.inputs.columns), 8)
+            arrays = batch.run(rows, task, row_bytes=row_bytes, block_rows=1, n_threads=1, progress=progress)
+        return ANSWERS[predictor.source.task](*arrays)
+
+    def predict_one(self, x: Any, time: Any = None) -> Any:
+        """Return the label or value of the next row: an array, a sequence or a mapping from column names."""
+        index, score, _ = self._next(x, time)
+        return self._labels[index] if self._labels else score
+
+    def decide(self, x: Any, time: Any = None) -> tuple[Any, float]:
+        """Return the label of the next row, and the probability that it is wrong."""
+        if not self._is_classifier:
+            self._predictor.require("decide")
+        index, _, risk = self._next(x, time)
+        return self._labels[index], risk
+
+    def answer_one(self, x: Any, time: Any = None) -> dict[str, Any]:
+        """Return what `answer` does for the next row, as a dict of plain Python values."""
+        index, score, doubt = self._next(x, time)
+        if not self._labels:
+            values = score, doubt
+        else:
+            label = self._labels[index]
+            label = label.item() if isinstance(label, np.generic) else label
+            values = label, doubt if self._is_classifier else score
+        return dict(zip(ANSWERS[self._predictor.source.task]._fields, values, strict=True))
+
+    def health(self) -> dict[Any, SensorHealth]:
+        """Return a `SensorHealth` for each column that the model uses: by name where known, else by index."""
+        with self._lock:
+            sensors = sorted(self._runner.tracker.health())
+        keys = self._predictor.inputs.keys
+        return {keys[column]: SensorHealth(int(down), *flags) for column, down, *flags in sensors}
+
+    def reset(self) -> None:
+        """Forget every row, and the last time."""
+        with self._lock:
+            self._runner = self._build(_layout_of(self._predictor))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write what the stream has learned, with no pickle. A failure leaves an existing file whole."""
+        from ._runtime.files import replacing
+
+        with replacing(path) as temporary, open(temporary, "wb") as file:
+            self._write(file)
+
+    def restore(self, path: str | os.PathLike[str]) -> None:
+        """Go on from where the stream that was saved left off. This one keeps its own options.
+
+        Raises
+        ------
+        ValueError
+            If the file is damaged, or was saved for a model with other columns.
+        """
+        with open(path, "rb") as file:
+            self._read(file, os.fspath(path))
+
+    def __repr__(self) -> str:
+        health = self.health()
+        facts = {
+            field: abridged([key for key, sensor in health.items() if getattr(sensor, field)])
+            for field in SensorHealth._fields
+        }
+        lines = [f"  {name}: {columns}" for name, columns in facts.items() if columns]
+        return "\n".join([f"Stream of {len(health)} sensors, with a memory of {self._memory:,} rows", *lines])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copies and pickles go through the file format. A copy shares the model."""
+        self._write(file := io.BytesIO())
+        return self._make_another, (), file.getvalue()
+
+    def __setstate__(self, content: bytes) -> None:
+        self._read(io.BytesIO(content), "the pickle")
+
+    def _next(self, x: Any, time: Any) -> tuple[int, float, float]:
+        stamp = math.nan if time is None else seconds(time)
+        with self._lock:
+            if not self._may_fail:
+                return self._runner.answer_one(x, stamp)
+            with self._undoing():
+                return self._runner.answer_one(x, stamp)
+
+    @contextmanager
+    def _undoing(self) -> Iterator[None]:
+        arrays = self._runner.state
+        before = [array.copy() for array in arrays]
+        try:
+            yield
+        except BaseException:
+            for array, values in zip(arrays, before, strict=True):
+                array[:] = values
+            raise
+
+    def _build(self, layout: Layout) -> Runner:
+        predictor = self._predictor
+        tracker = Tracker(layout, self._memory, self._drop_faulty)
+        # A std takes more completions than a label does, and more of them where holes can be many.
+        n_pairs = 2 if self._labels else 8 if tracker.n_sensors <= 16 else 16
+        design = draw_design(n_pairs, tracker.n_sensors)
+        lacks_std = predictor.labels is None and not predictor.engine.strategy.gives_std
+        mask_std = partial(_mask_std, predictor) if lacks_std else None
+        return Runner(predictor.engine, tracker, design, self._step, mask_std)
+
+    def _write(self, file: BinaryIO) -> None:
+        with self._lock:
+            state.write(file, self._predictor.inputs, self._runner)
+
+    def _read(self, file: BinaryIO, name: str) -> None:
+        try:
+            runner = state.read(file, self._predictor.inputs, _layout_of(self._predictor), self._build)
+        except ValueError as problem:
+            raise ValueError(f"Cannot restore a stream from {name}: {problem}.") from None
+        with self._lock:
+            self._runner = runner
+
+
+def _layout_of(predictor: Predictor) -> Layout:
+    """Worked out once for all of a model's streams."""
+    if predictor not in _LAYOUTS:
+        _LAYOUTS[predictor] = lay_out(predictor.source, predictor.parts.reference.rows)
+    return _LAYOUTS[predictor]
+
+
+def _mask_std(predictor: Predictor, numbers: Floats) -> Floats:
+    return predictor.answer_chunk(numbers, 0, bytearray(1))[1]
+
+
+def _positive_seconds(step: Any) -> float:
+    try:
+        value = seconds(step)
+    except (TypeError, ValueError):
+        value = 0
+    if value <= 0:
+        raise InputError(Argument("step"), f" must be a positive number or timedelta, not {step!r}.")
+    return value

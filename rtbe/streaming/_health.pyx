@@ -1,0 +1,125 @@
+"""Whether a sensor is stuck, or disagrees with the others and with its own past.
+
+Stuck: it has repeated one value for longer than it is known to. Disagrees: it jumped away from its estimate
+by much of its whole spread, and has stayed away. From the jump on the filter ignores the sensor, so the fault
+is not learned, and there is an estimate to recover to.
+
+The limits are for a shift of three standard deviations, found within fifty rows. A *surprise* is a reading
+less its estimate.
+"""
+
+from libc.math cimport copysign, fabs, frexp, isnan, pow, sqrt
+
+from ._matrix cimport clip, fade
+
+cdef double RARE_RUNS = 0.005  # of the readings come further into a run than the usual longest
+cdef double RUN_MARGIN = 1.25  # times that is the limit
+cdef double SHORTEST_STUCK = 10
+cdef double MOST_PER_REPEAT = 8  # readings that one surprising repeat can count for
+cdef double SETPOINT_CHANGES = 0.1  # what changes at fewer of its readings is never stuck
+cdef double ENOUGH_READINGS = 100  # to know a sensor's habits
+cdef double FEW_READINGS = 8  # give a rough spread
+
+# In standard deviations of the sensor.
+cdef double JUMP = 2.25, STEP = 2.5, STAYS_AWAY = 2  # the last also of its estimate
+cdef double GLITCH = 100  # a jump that is doubted even in a new sensor, since it would swamp the sums
+cdef double OUTLIER = 5  # the most that one reading counts for in the spread
+# In standard deviations of its estimate.
+cdef double JUMP_SURPRISE = 2.5, STEP_NOISE = 3
+
+cdef double DOUBT_TO_FLAG = 12
+
+
+cdef void note_reading(History *history, double reading, double steps, double memory) noexcept nogil:
+    """Follow a sensor's range, spread and runs of one value."""
+    if isnan(reading):
+        history.down += steps
+        return
+    if not history.count:
+        history.lowest = history.highest = reading
+    if history.lowest < history.highest and reading != history.lowest and reading != history.highest:
+        history.is_graded = True
+    history.run = history.run + 1 if reading == history.reading else 1
+    history.reading, history.down = reading, 0
+    history.lowest, history.highest = min(history.lowest, reading), max(history.highest, reading)
+
+    cdef double share, deviation = reading - history.mean
+    if deviation * deviation > OUTLIER * OUTLIER * history.variance > 0 and is_known(history):
+        deviation = copysign(OUTLIER * sqrt(history.variance), deviation)
+    history.count = min(history.count + 1, memory)
+    share = 1 / history.count
+    history.mean += share * deviation
+    history.variance += share * ((1 - share) * deviation * deviation - history.variance)
+
+    cdef int length = 1
+    history.is_stuck = False
+    if reading == 0 == history.lowest:  # a lamp or a pump rests there; what fails to zero has jumped
+        return
+    if history.run > 1:
+        history.is_stuck = history.is_graded and 0 < history.run_limit < history.run
+        if 0 < 2 * history.run_limit < history.run:  # a long fault must not become the norm
+            return
+        frexp(history.run * history.run, &length)
+    history.runs[max(0, min(length - 1, N_RUN_LENGTHS - 1))] += 1
+
+
+cdef void note_surprise(History *history, double surprise, double memory) noexcept nogil:
+    """Lengthen a run if the other sensors say that this one should have moved."""
+    if history.run == 1:
+        return
+    history.repeats = min(history.repeats + 1, memory)
+    history.usual_surprise += (fabs(surprise) - history.usual_surprise) / history.repeats
+    if history.usual_surprise > 0:
+        history.run += clip(fabs(surprise) / history.usual_surprise, 1, MOST_PER_REPEAT) - 1
+
+
+cdef void review_runs(History *history, double retained) noexcept nogil:
+    """Set the limit on runs, and then keep only the share `retained` of their counts."""
+    cdef double total = 0, longer = 0
+    cdef Py_ssize_t i
+    fade(&history.mean, 2, 1)
+    fade(&history.usual_surprise, 1, 1)
+    if 0 < history.run_limit < RUN_MARGIN * history.run:  # a run is not judged by itself
+        return
+    for i in range(N_RUN_LENGTHS):
+        total += history.runs[i]
+    for i in range(N_RUN_LENGTHS - 1, -1, -1):
+        longer += history.runs[i]
+        if longer > RARE_RUNS * total:
+            break
+    history.run_limit = max(RUN_MARGIN * pow(2, (i + 1) / 2.0), SHORTEST_STUCK)
+    if total < ENOUGH_READINGS or history.runs[0] < SETPOINT_CHANGES * total:
+        history.run_limit = 0
+    fade(history.runs, N_RUN_LENGTHS, retained)
+
+
+cdef bint has_jumped(const History *history, double change, double surprise, double variance) noexcept nogil:
+    """Whether a reading, `change` from the last, is too far from an estimate with `variance` to be trusted.
+
+    It must be a step, give or take the noise. What gets there by degrees is taken for the plant's doing.
+    """
+    cdef double jump = JUMP if history.run_limit else GLITCH
+    cdef double least = max(jump * jump * history.variance, JUMP_SURPRISE * JUMP_SURPRISE * variance)
+    cdef double least_step = STEP * STEP * history.variance - STEP_NOISE * STEP_NOISE * variance
+    return surprise * surprise > least and change * change > least_step and is_known(history)
+
+
+cdef void weigh_doubt(History *history, double surprise, double variance) noexcept nogil:
+    """Count one more reading of a sensor in doubt, for or against it."""
+    history.doubted_for += 1
+    if surprise * copysign(1, history.offset) > STAYS_AWAY * sqrt(max(history.variance, variance)):
+        history.doubt = min(history.doubt + 1, DOUBT_TO_FLAG)
+        history.offset += (surprise - history.offset) / 4
+        history.disagrees = history.disagrees or history.doubt >= DOUBT_TO_FLAG
+    else:
+        history.doubt -= 1
+    if not history.doubt > 0:
+        end_doubt(history)
+
+
+cdef void end_doubt(History *history) noexcept nogil:
+    history.doubt = history.offset = history.doubted_for = history.disagrees = 0
+
+
+cdef inline bint is_known(const History *history) noexcept nogil:
+    return history.is_graded and history.count > FEW_READINGS

@@ -1,0 +1,394 @@
+"""Puts a tracker in front of the engine.
+
+A window of rows goes through in four passes, so that a Python scorer gets whole blocks:
+
+1. The engine answers the rows as they are. This is the stateless answer, and it finds the bad rows.
+2. The tracker takes them in, in order, and writes further rows to ask about: completions and rehearsals.
+3. The engine answers those.
+4. In order again, a row's answer becomes a blend of its completions' mean and its stateless answer.
+
+A rehearsal hides a reading that did arrive. It shows whether the stream's guess or the stateless model
+would have come closer to the real answer, and so sets the blend for outages of that length.
+"""
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport NAN, fabs, fmod, isnan, sqrt
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
+
+from .._core cimport NO_FAULT, OVERFLOW, Engine, Outputs, Workspace
+from .._runtime._common cimport Mask, check_interrupt, copy_in, hold, reserve
+from ._backtest cimport N_HORIZONS, Place, favour, place_of
+from ._clock cimport Clock, runs_backwards, tick
+from ._matrix cimport fade, index, keep
+from ._tracker cimport Rehearsal, Tracker
+
+import numpy as np
+
+from .._runtime.errors import InputError, Place as RowPlace
+
+cnp.import_array()
+
+cdef enum:
+    WINDOW_ROWS = 1024
+    WINDOW_BYTES = 1 << 22
+    MOST_BESIDES_DRAWS = 3  # requests of one row: itself without its faulty readings, and a rehearsal's two
+
+cdef double EAGER_REHEARSALS = 64  # a new stream rehearses at every row, until it has done so many
+cdef double REHEARSE_EVERY = 4, REHEARSE_EVERY_IN_OUTAGE = 32  # there each is a new mask for the engine
+cdef double ENOUGH_REHEARSALS = 12  # of one horizon, to go by them alone
+cdef double MOST_PER_REHEARSAL = 50  # times the usual error, so that one wild score does not decide
+cdef double NEARLY_ALL = 0.97  # of the blend is taken for all of it
+cdef double TAME = 1e4  # no score overflows on features below this
+
+
+cdef struct Schedule:
+    double turn  # how many rehearsals there have been
+    double since  # rows since the last
+
+
+cdef struct Merit:
+    # One horizon's rehearsals.
+    double stream, stateless  # the sums of their distances from the real answers
+    double count
+
+
+cdef struct Pairs:
+    const Py_ssize_t *values  # a column and then its feature
+    Py_ssize_t size
+
+
+cdef struct Plan:
+    # Where a row's answers are on the sheet. -1 for those that it does not have.
+    Py_ssize_t stateless, draws, rehearsal
+    Py_ssize_t horizon  # of the rehearsal
+    double outage
+
+
+@cython.final
+cdef class Sheet:
+    """Room for a window: its rows and then its requests, with the engine's answer to each."""
+
+    cdef Py_ssize_t n_rows
+    cdef double *rows
+    cdef Outputs answers
+    cdef Plan *plans
+    cdef list arrays
+
+    def __init__(self, Engine engine not None, Py_ssize_t n_rows, Py_ssize_t n_draws):
+        cdef Py_ssize_t lines = n_rows * (1 + n_draws + MOST_BESIDES_DRAWS)
+        self.n_rows, self.arrays = n_rows, []
+        self.rows = <double *>reserve(self.arrays, lines * engine.encoder.n_columns * sizeof(double))
+        self.plans = <Plan *>reserve(self.arrays, n_rows * sizeof(Plan))
+        self.answers.labels = <Py_ssize_t *>reserve(self.arrays, lines * sizeof(Py_ssize_t))
+        self.answers.scores = <double *>reserve(self.arrays, lines * engine.n_outputs * sizeof(double))
+        if engine.n_classes:
+            self.answers.probabilities = <double *>reserve(
+                self.arrays, lines * engine.n_classes * sizeof(double))
+        elif engine.labels is None:
+            self.answers.std = <double *>reserve(self.arrays, lines * sizeof(double))
+
+
+@cython.final
+cdef class Runner:
+    """`design` has a row of standard normal numbers, one for each sensor, for each pair of completions.
+
+    `step` is the time between two rows, or 0 to learn it. For a regressor whose strategy has no std of its
+    own, `mask_std` gives it for rows of numbers.
+    """
+
+    cdef readonly list state
+    cdef Engine engine
+    cdef readonly Tracker tracker
+    cdef object mask_std
+    cdef Py_ssize_t width, n_draws
+    cdef const double *design
+    cdef double step, retained, enough
+    cdef Clock *clock
+    cdef Schedule *schedule
+    cdef Merit *merits
+    cdef double *scratch
+    cdef Pairs bent, snapped
+    cdef double *sensed  # the row in hand, as the tracker takes it
+    cdef double *features
+    cdef uint64_t *holes
+    cdef Sheet sheet  # for one row
+    cdef list arrays
+
+    def __init__(self, Engine engine not None, Tracker tracker not None, design, double step, mask_std):
+        self.width, self.n_draws = engine.encoder.n_columns, 2 * len(design)
+        if np.shape(design)[1:] != (tracker.n_sensors,) or not len(design) or tracker.width != self.width:
+            raise ValueError("The tracker does not fit the model.")
+        self.engine, self.tracker, self.mask_std, self.arrays = engine, tracker, mask_std, []
+        self.design = <const double *>hold(self.arrays, design, np.float64)
+        self.step, self.retained = step, 1 - 2 * REHEARSE_EVERY / tracker.memory
+        self.enough = min(ENOUGH_REHEARSALS, 0.5 / (1 - self.retained))
+        self.state = list(tracker.state)
+        self.clock = <Clock *>keep(self.state, sizeof(Clock) // sizeof(double))
+        self.schedule = <Schedule *>keep(self.state, sizeof(Schedule) // sizeof(double))
+        self.merits = <Merit *>keep(self.state, N_HORIZONS * sizeof(Merit) // sizeof(double))
+        self.scratch = <double *>reserve(self.arrays, engine.decision.scratch_size * sizeof(double))
+        self.bent, self.snapped = self.pairs(tracker.layout.bent), self.pairs(tracker.layout.snapped)
+        self.sensed = <double *>reserve(self.arrays, self.width * sizeof(double))
+        self.features = <double *>reserve(self.arrays, engine.n_features * sizeof(double))
+        self.holes = <uint64_t *>reserve(self.arrays, engine.words * sizeof(uint64_t))
+        self.sheet = Sheet(engine, 1, self.n_draws)
+
+    cdef Pairs pairs(self, dict features) except *:
+        values = np.reshape(list(features.items()), (-1, 2))
+        if (values < 0).any() or (values >= (self.width, self.engine.n_features)).any():
+            raise ValueError("The tracker does not fit the model.")
+        return Pairs(<const Py_ssize_t *>hold(self.arrays, values, np.intp), len(values))
+
+    def answer_one(self, x, double time):
+        """As `answer`, for one row in any form. A bad row or time is refused before anything is learned."""
+        cdef Py_ssize_t label = 0
+        cdef double figures[2]
+        cdef const double *row
+        cdef Workspace space = self.engine.borrow()
+        try:
+            row = self.engine.encoder.read_row(x, space.numbers)
+            memcpy(self.sheet.rows, row, self.width * sizeof(double))
+            if self.engine.releases_gil:
+                with nogil:
+                    self.answer_window(self.sheet, 1, &time, -1, space, &label, figures)
+            else:
+                self.answer_window(self.sheet, 1, &time, -1, space, &label, figures)
+        finally:
+            self.engine.idle.append(space)
+        return label, figures[0], figures[1]
+
+    def answer(self, numbers, times, Py_ssize_t first_row):
+        """Return the rows' class indices, their scores or values, and their risks or stds. No time is NaN."""
+        cdef list arrays = []
+        self.engine.encoder.check_width(numbers.shape[1])
+        cdef Py_ssize_t count, first = 0, n_rows = len(numbers)
+        cdef const double *rows = <const double *>hold(arrays, numbers, np.float64)
+        cdef const double *stamps = <const double *>hold(arrays, np.reshape(times, n_rows), np.float64)
+        labels, figures = np.empty(n_rows, np.intp), np.empty((n_rows, 2))
+        cdef Py_ssize_t *labels_at = <Py_ssize_t *>cnp.PyArray_DATA(labels)
+        cdef double *figures_at = <double *>cnp.PyArray_DATA(figures)
+        cdef Py_ssize_t line_bytes = 8 * (self.width + self.engine.n_outputs + self.engine.n_classes)
+        count = min(n_rows, WINDOW_ROWS, WINDOW_BYTES // (line_bytes * self.n_draws))
+        cdef Sheet sheet = Sheet(self.engine, count, self.n_draws) if count > 1 else self.sheet
+        cdef Workspace space = self.engine.borrow()
+        try:
+            with nogil:
+                while first < n_rows:
+                    count = min(sheet.n_rows, n_rows - first)
+                    memcpy(sheet.rows, rows + first * self.width, count * self.width * sizeof(double))
+                    self.answer_window(sheet, count, stamps + first, first_row + first, space,
+                                       labels_at + first, figures_at + 2 * first)
+                    first += count
+        finally:
+            self.engine.idle.append(space)
+        return labels, figures[:, 0], figures[:, 1]
+
+    cdef int answer_window(self, Sheet sheet, Py_ssize_t n_rows, const double *times, Py_ssize_t first_row,
+                           Workspace space, Py_ssize_t *labels, double *figures) except -1 nogil:
+        cdef Py_ssize_t row, fault, faulty = 0, first = n_rows, end = n_rows
+        # A lone row that is sure to be taken can wait, since its stateless answer is often not needed.
+        cdef bint waits = n_rows == 1 and self.is_tame(sheet.rows)
+        fault = NO_FAULT if waits else self.ask(sheet, 0, n_rows, space, &faulty)
+        if fault != NO_FAULT:
+            with gil:
+                raise self.engine.error(fault, sheet.rows + faulty * self.width, first_row + faulty)
+        for row in range(n_rows):
+            if runs_backwards(self.clock, times[row]):
+                with gil:
+                    raise InputError(
+                        RowPlace(first_row + row), f" has a time that is {self.clock.time - times[row]:g} "
+                        "earlier than the last. A stream takes one machine's rows, in time order.")
+            end = self.plan(sheet, row, end, tick(self.clock, times[row], self.step))
+            if row:
+                check_interrupt(&space.work, 2e3 * self.tracker.n_sensors)
+        if waits and (sheet.plans[0].rehearsal >= 0 or self.share(sheet.plans) < 1):
+            first = 0
+        while self.ask(sheet, first, end, space, &faulty) != NO_FAULT:
+            # A guess that the model cannot take is no fault of the row's. Ask with nothing present instead.
+            if faulty < n_rows or not blank(sheet.rows + faulty * self.width, self.width):
+                with gil:
+                    raise self.engine.error(OVERFLOW, NULL, first_row)
+        for row in range(n_rows):
+            labels[row] = self.blend(sheet, &sheet.plans[row], figures + 2 * row)
+        return 0
+
+    cdef bint is_tame(self, const double *row) noexcept nogil:
+        cdef Py_ssize_t i
+        if self.engine.encoder.encode(row, self.features, self.holes) != NO_FAULT:
+            return False
+        for i in range(self.engine.n_features):
+            if fabs(self.features[i]) > TAME:
+                return False
+        return True
+
+    cdef Py_ssize_t ask(self, Sheet sheet, Py_ssize_t first, Py_ssize_t end, Workspace space,
+                        Py_ssize_t *faulty) except -3 nogil:
+        """Have the engine answer these lines of the sheet. Returns a fault, and sets its line."""
+        cdef Outputs out = sheet.answers
+        cdef Py_ssize_t count, fault
+        while first < end:
+            count = min(end - first, self.engine.window)
+            out.labels = sheet.answers.labels + first
+            out.scores = sheet.answers.scores + first * self.engine.n_outputs
+            if out.probabilities != NULL:
+                out.probabilities = sheet.answers.probabilities + first * self.engine.n_classes
+            if out.std != NULL:
+                out.std = sheet.answers.std + first if self.mask_std is None else NULL
+            fault = self.engine.answer_window(sheet.rows + first * self.width, count, out, space, faulty)
+            if fault != NO_FAULT:
+                faulty[0] += first
+                return fault
+            if self.mask_std is not None:
+                self.ask_std(sheet, first, count)
+            first += count
+        return NO_FAULT
+
+    cdef int ask_std(self, Sheet sheet, Py_ssize_t first, Py_ssize_t count) except -1 with gil:
+        rows = np.empty((count, self.width))
+        memcpy(cnp.PyArray_DATA(rows), sheet.rows + first * self.width, rows.nbytes)
+        copy_in(sheet.answers.std + first, self.mask_std(rows), np.float64, count)
+        return 0
+
+    cdef Py_ssize_t plan(self, Sheet sheet, Py_ssize_t row, Py_ssize_t end, double steps) noexcept nogil:
+        """Give a row to the tracker, and write its requests from the line `end` on. Returns their end."""
+        cdef Py_ssize_t i, column, first = end, size = self.width * sizeof(double)
+        cdef double *cells = <double *>memcpy(self.sensed, sheet.rows + row * self.width, size)
+        cdef Plan *plan = &sheet.plans[row]
+        cdef Rehearsal rehearsal
+        cdef double *guessed
+        cdef double *hidden
+        plan.stateless, plan.draws, plan.rehearsal = row, -1, -1
+        self.engine.encoder.blank_markers(cells)
+        for i in range(self.bent.size):
+            column = self.bent.values[2 * i]
+            cells[column] = self.engine.encoder.bent(self.bent.values[2 * i + 1], cells[column])
+        if self.tracker.step(cells, steps):
+            memcpy(sheet.rows + end * self.width, cells, size)
+            plan.stateless, end = end, end + 1
+        if self.tracker.n_filled:
+            self.tracker.draw(cells, self.design, self.n_draws // 2, sheet.rows + end * self.width)
+            plan.draws, plan.outage, end = end, self.tracker.outage, end + self.n_draws
+        self.schedule.since += 1
+        cdef double every = REHEARSE_EVERY_IN_OUTAGE if self.tracker.n_filled else REHEARSE_EVERY
+        if self.schedule.turn < EAGER_REHEARSALS or self.schedule.since >= every:
+            rehearsal = self.tracker.rehearsal(index(fmod(self.schedule.turn, 1e9), 1000000000))
+            if rehearsal.column >= 0:
+                guessed = <double *>memcpy(sheet.rows + end * self.width, cells, size)
+                hidden = <double *>memcpy(guessed + self.width, cells, size)
+                guessed[rehearsal.column], hidden[rehearsal.column] = rehearsal.guess, NAN
+                plan.rehearsal, plan.horizon, end = end, rehearsal.horizon, end + 2
+                self.schedule.turn, self.schedule.since = self.schedule.turn + 1, 0
+        for i in range(first, end):
+            self.make_usable(sheet.rows + i * self.width, sheet.rows + row * self.width)
+        return end
+
+    cdef void make_usable(self, double *request, const double *cells) noexcept nogil:
+        """Put a request back in the user's units, with guesses that the scorer can take."""
+        cdef Py_ssize_t i, column
+        cdef int feature = 0
+        cdef Mask mask = Mask(NULL, &feature, 0, 1, NULL)
+        for i in range(self.bent.size):
+            column, feature = self.bent.values[2 * i], self.bent.values[2 * i + 1]
+            if request[column] == self.sensed[column]:
+                request[column] = cells[column]
+            else:
+                request[column] = self.engine.encoder.unbent(feature, request[column])
+        for i in range(self.snapped.size):
+            column, feature = self.snapped.values[2 * i], self.snapped.values[2 * i + 1]
+            if request[column] != self.sensed[column] and not isnan(request[column]):
+                self.features[feature] = request[column]
+                self.engine.strategy.scorer.snap(self.features, &mask)
+                request[column] = self.features[feature]
+
+    cdef Py_ssize_t blend(self, Sheet sheet, const Plan *plan, double *figures) noexcept nogil:
+        """Write a row's score, and its risk or std. Returns its label."""
+        cdef Py_ssize_t n_outputs = self.engine.n_outputs, n_classes = self.engine.n_classes
+        cdef Py_ssize_t label = sheet.answers.labels[plan.stateless]
+        cdef double *scores = sheet.answers.scores + plan.stateless * n_outputs
+        cdef double *probabilities = sheet.answers.probabilities + plan.stateless * n_classes
+        cdef double share = self.share(plan)
+        if plan.rehearsal >= 0:
+            self.judge(sheet, plan)
+        cdef double std = sheet.answers.std[plan.stateless] if sheet.answers.std != NULL and share < 1 else 0
+        if share and sheet.answers.std != NULL:
+            std = sqrt((1 - share) * std * std + share * self.variance(sheet, plan.draws))
+        if share:
+            move_to_mean(scores, sheet.answers.scores + plan.draws * n_outputs, n_outputs, self.n_draws,
+                         share)
+            move_to_mean(probabilities, sheet.answers.probabilities + plan.draws * n_classes, n_classes,
+                         self.n_draws, share)
+            label = self.engine.decision.label(scores, probabilities, self.scratch)
+        if n_classes:
+            figures[0], figures[1] = scores[0], 1 - probabilities[label]
+        else:
+            self.engine.decision.decisions(scores, figures, self.scratch)
+            figures[1] = std
+        return label
+
+    cdef double variance(self, Sheet sheet, Py_ssize_t first) noexcept nogil:
+        """Of a regressor's value over a row's completions, and over the holes that they still have."""
+        cdef const double *values = sheet.answers.scores + first
+        cdef const double *std = sheet.answers.std + first
+        cdef double mean = 0, total = 0
+        cdef Py_ssize_t i
+        move_to_mean(&mean, values, 1, self.n_draws, 1)
+        for i in range(self.n_draws):
+            total += (values[i] - mean) * (values[i] - mean) + std[i] * std[i]
+        return total / self.n_draws
+
+    cdef void judge(self, Sheet sheet, const Plan *plan) noexcept nogil:
+        """Score a rehearsal: on the probabilities of a classifier, else on the score."""
+        cdef Py_ssize_t i, size = self.engine.n_classes or 1
+        cdef bint has_classes = self.engine.n_classes > 0
+        cdef const double *answers = sheet.answers.probabilities if has_classes else sheet.answers.scores
+        cdef const double *real = answers + plan.stateless * size
+        cdef const double *guessed = answers + plan.rehearsal * size
+        cdef const double *stateless = guessed + size
+        cdef Merit *merit = &self.merits[plan.horizon]
+        cdef double most, stream_error = 0, stateless_error = 0, weight = 1
+        for i in range(size):
+            stream_error += fabs(guessed[i] - real[i])
+            stateless_error += fabs(stateless[i] - real[i])
+        most = MOST_PER_REHEARSAL * (merit.stream + merit.stateless) / merit.count
+        if stream_error + stateless_error > most > 0 and not has_classes:
+            weight = most / (stream_error + stateless_error)
+        fade(<double *>merit, 3, self.retained)
+        merit[0] = Merit(merit.stream + weight * stream_error, merit.stateless + weight * stateless_error,
+                         merit.count + 1)
+
+    cdef double share(self, const Plan *plan) noexcept nogil:
+        """The weight of the stream against the stateless model. It starts from 0."""
+        if plan.draws < 0:
+            return 0
+        cdef Place place = place_of(plan.outage)
+        cdef const Merit *merit
+        cdef double own, shorter = 0, weight = 0
+        cdef Py_ssize_t horizon
+        for horizon in range(place.lower + 2):
+            merit, shorter = &self.merits[horizon], weight
+            if merit.stream + merit.stateless > 0:
+                own = 1 / (1 + favour(merit.stream / merit.stateless))
+                weight += min(merit.count / self.enough, 1.0) * (own - weight)
+        return min((shorter + place.upper_share * (weight - shorter)) / NEARLY_ALL, 1.0)
+
+
+cdef inline void move_to_mean(double *values, const double *draws, Py_ssize_t size, Py_ssize_t n_draws,
+                              double share) noexcept nogil:
+    cdef Py_ssize_t i, draw
+    for i in range(size):
+        values[i] *= 1 - share
+    for draw in range(n_draws):
+        for i in range(size):
+            values[i] += share / n_draws * draws[draw * size + i]
+
+
+cdef inline bint blank(double *row, Py_ssize_t width) noexcept nogil:
+    """Make every cell a hole. False if all were."""
+    cdef bint had_values = False
+    cdef Py_ssize_t i
+    for i in range(width):
+        had_values |= not isnan(row[i])
+        row[i] = NAN
+    return had_values

@@ -1,0 +1,71 @@
+cimport cython
+
+from ._backtest cimport Backtest
+from ._health cimport History
+from ._kalman cimport Alone
+
+
+cdef struct Sensor:
+    # From trusted readings only.
+    double last, recent
+    double age  # steps since the last
+    double weight  # how many there are in memory
+    double seen  # how many there have been
+
+
+cdef struct Fill:
+    # What this row's hole in a sensor probably hides.
+    double mean, variance
+    double stretch  # the filter's errors are multiplied by this
+    double share  # of the draws that fill it; the others leave the hole to the model
+
+
+cdef struct Rehearsal:
+    # A reading that arrived, and what the stream would have put in its place. No column is -1.
+    Py_ssize_t column, horizon
+    double guess
+
+
+@cython.final
+cdef class Tracker:
+    cdef readonly object layout
+    cdef readonly list state
+    cdef readonly Py_ssize_t n_sensors
+    cdef Py_ssize_t width, n_numeric, n_blocks
+    cdef double memory
+    cdef bint drop_faulty
+    cdef const Py_ssize_t *columns
+    cdef const Py_ssize_t *starts
+    cdef const char *bent
+    cdef const char *unfilled
+    cdef void **filters
+    cdef Backtest backtest
+    cdef double *n_rows
+    cdef Sensor *sensors
+    cdef History *histories
+    cdef double *level
+    cdef double *previous  # the last row's trusted readings
+    # About the row in hand.
+    cdef double *trusted
+    cdef double *mean
+    cdef double *variance
+    cdef double *errors
+    cdef Alone *alone
+    cdef Fill *fills
+    cdef Py_ssize_t n_filled
+    cdef double outage  # the longest among the filled sensors, in steps
+    cdef list arrays
+
+    cdef bint step(self, double *row, double steps) noexcept nogil
+    cdef void draw(self, const double *row, const double *design, Py_ssize_t n_pairs,
+                   double *out) noexcept nogil
+    cdef Rehearsal rehearsal(self, Py_ssize_t turn) noexcept nogil
+
+    cdef void filter_block(self, Py_ssize_t block, double steps) noexcept nogil
+    cdef bint doubt_one(self, Py_ssize_t first, Py_ssize_t end) noexcept nogil
+    cdef bint replace(self, Py_ssize_t i, double *cell) noexcept nogil
+    cdef double step_variance(self, Py_ssize_t i) noexcept nogil
+    cdef Fill fill(self, Py_ssize_t i) noexcept nogil
+    cdef void remember(self, Py_ssize_t i, double steps) noexcept nogil
+    cdef double bounded(self, Py_ssize_t i, double guess) noexcept nogil
+    cdef void refit(self, double retained) noexcept nogil

@@ -1,0 +1,275 @@
+"""Follows every sensor of a stream, and says what its holes probably hide. It knows nothing of the model.
+
+::
+
+    row -> health: which readings to trust -> a Kalman filter for each block of sensors
+        -> backtest: blend the filter with the last reading -> draws of the holes
+"""
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport NAN, exp, fabs, fmod, isnan, sqrt
+from libc.string cimport memcpy
+
+from .._runtime._common cimport hold, reserve
+from ._backtest cimport FILTER, LAST, N_HORIZONS, RECENT, Backtest, Record
+from ._dynamics cimport REFIT_ROWS
+from ._health cimport History, end_doubt, has_jumped, note_reading, note_surprise, review_runs, weigh_doubt
+from ._kalman cimport Alone, Kalman
+from ._matrix cimport clip, fade, keep
+
+import numpy as np
+
+cnp.import_array()
+
+cdef Py_ssize_t MOST_REHEARSED = 64  # sensors: each is one more mask for the model to work out
+cdef double RECENT_ROWS = 8  # in the recent average
+cdef double KNOWN_AFTER = 8  # readings in memory; with fewer, a sensor's holes are partly left to the model
+cdef double LARGEST = 1e30  # readings are cut to this, so that sums of their squares stay finite
+cdef double WORST_ERROR = 10  # standard deviations that one error can count for
+cdef double LONG_MEMORY = 10  # memories over which a sensor's habits are judged
+cdef double LEVEL_MEMORY = 0.25  # memories over which its level is
+
+
+@cython.final
+cdef class Tracker:
+    """`layout` is a layout.Layout. With `drop_faulty`, a flagged sensor's readings count as holes."""
+
+    def __init__(self, layout, double memory, bint drop_faulty):
+        blocks, categories, self.width = layout.blocks, layout.categories, layout.width
+        columns = [column for block in [*blocks, categories] for column in block]
+        if not all(blocks) or not all([0 <= column < self.width for column in columns]):
+            raise ValueError("The sensors are not among the columns.")
+        cdef Py_ssize_t i, n = len(columns)
+        self.layout, self.state, self.arrays = layout, [], []
+        self.n_sensors, self.n_numeric, self.n_blocks = n, n - len(categories), len(blocks)
+        self.memory, self.drop_faulty = memory, drop_faulty
+        self.columns = <const Py_ssize_t *>hold(self.arrays, columns, np.intp)
+        self.starts = <const Py_ssize_t *>hold(self.arrays, np.cumsum([0, *map(len, blocks)]), np.intp)
+        self.bent = <const char *>hold(self.arrays, np.isin(columns, list(layout.bent)), np.bool_)
+        self.unfilled = <const char *>hold(self.arrays, np.isin(columns, layout.unfilled), np.bool_)
+        self.n_rows, self.level, self.previous = keep(self.state, 1), keep(self.state, n), keep(self.state, n)
+        self.sensors = <Sensor *>keep(self.state, n * sizeof(Sensor) // sizeof(double))
+        self.histories = <History *>keep(self.state, n * sizeof(History) // sizeof(double))
+        self.backtest = Backtest(n, self.n_numeric, self.state)
+        self.filters = <void **>reserve(self.arrays, self.n_blocks * sizeof(void *))
+        for i, block in enumerate(blocks):
+            kalman = Kalman(len(block), self.state)
+            self.arrays.append(kalman)
+            self.filters[i] = <void *>kalman
+        self.trusted = <double *>reserve(self.arrays, 4 * n * sizeof(double))
+        self.mean, self.variance = self.trusted + n, self.trusted + 2 * n
+        self.errors = self.trusted + 3 * n
+        self.alone = <Alone *>reserve(self.arrays, n * sizeof(Alone))
+        self.fills = <Fill *>reserve(self.arrays, n * sizeof(Fill))
+        for i in range(n):
+            self.previous[i] = NAN
+
+    cdef bint step(self, double *row, double steps) noexcept nogil:
+        """Take in a row with NaN in its holes, `steps` after the last. True if it had to make more holes."""
+        cdef History *history
+        cdef Py_ssize_t i
+        cdef double reading
+        cdef bint dropped = False
+        for i in range(self.n_sensors):
+            history, reading = &self.histories[i], clip(row[self.columns[i]], -LARGEST, LARGEST)
+            note_reading(history, reading, steps, LONG_MEMORY * self.memory)
+            self.trusted[i] = NAN if history.is_stuck or history.offset else reading
+            self.sensors[i].age += steps
+            if not self.sensors[i].seen and not isnan(reading):
+                self.level[i] = reading
+        for i in range(self.n_blocks):
+            self.filter_block(i, steps)
+
+        self.n_filled, self.outage = 0, 0
+        for i in range(self.n_sensors):
+            self.fills[i].share = 0
+            if isnan(self.trusted[i]):
+                dropped |= self.replace(i, &row[self.columns[i]])
+            self.remember(i, steps)
+
+        self.n_rows[0] += 1
+        if fmod(self.n_rows[0], REFIT_ROWS) == 0:
+            self.refit(exp(-<double>REFIT_ROWS / self.memory))
+        elif self.n_rows[0] < REFIT_ROWS and fmod(self.n_rows[0], 4) == 0:
+            self.refit(1)
+        return dropped
+
+    cdef void filter_block(self, Py_ssize_t block, double steps) noexcept nogil:
+        """Estimate a block's holes, without the readings that have jumped, and learn from the rest."""
+        cdef Py_ssize_t i, first = self.starts[block], end = self.starts[block + 1]
+        cdef const double *trusted = self.trusted + first
+        cdef const double *level = self.level + first
+        cdef void *kalman = self.filters[block]
+        cdef bint has_holes = False
+        for i in range(first, end):
+            has_holes |= isnan(self.trusted[i]) != 0
+        (<Kalman>kalman).bridge(steps if has_holes else 1, level)  # a whole row makes its past of no account
+        while True:
+            (<Kalman>kalman).estimate(trusted, level, self.mean + first, self.variance + first,
+                                      self.alone + first)
+            if not self.doubt_one(first, end):
+                break
+            if not has_holes:
+                (<Kalman>kalman).bridge(steps, level)
+                has_holes = True
+        (<Kalman>kalman).accept()
+        (<Kalman>kalman).dynamics.learn(self.previous + first, trusted, level, steps == 1)
+
+    cdef bint doubt_one(self, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
+        """Stop trusting a reading that has jumped, if there is one.
+
+        A fault makes a sensor's partners surprising too, so the one that moved most itself is blamed first.
+        """
+        cdef const Sensor *sensor
+        cdef const Record *record
+        cdef Py_ssize_t i, culprit = -1
+        cdef double change, surprise, most = -1, offset = 0
+        for i in range(first, end):
+            sensor, record = &self.sensors[i], &self.backtest.records[i * N_HORIZONS]
+            change = self.trusted[i] - sensor.last  # NaN in a hole, which has not jumped
+            surprise = (record.weights[LAST] * change - record.weights[FILTER] * self.alone[i].shift
+                        + record.weights[RECENT] * (self.trusted[i] - sensor.recent))
+            if has_jumped(&self.histories[i], change, surprise, self.step_variance(i) * sensor.age):
+                change = fabs(change) / sqrt(self.histories[i].variance)
+                if change > most:
+                    culprit, most, offset = i, change, surprise
+        if culprit >= 0:
+            self.histories[culprit].offset, self.trusted[culprit] = offset, NAN
+        return culprit >= 0
+
+    cdef bint replace(self, Py_ssize_t i, double *cell) noexcept nogil:
+        """Work out the fill of a sensor with no trusted reading. True if its cell had to be made a hole."""
+        cdef History *history = &self.histories[i]
+        cdef Fill fill = self.fill(i)
+        cdef bint arrived = not isnan(cell[0])
+        cdef double noise
+        if arrived and history.offset:
+            weigh_doubt(history, history.reading - fill.mean, fill.variance)
+        if self.drop_faulty and (history.is_stuck or history.disagrees):
+            cell[0] = NAN
+        elif arrived:
+            return False
+        elif history.offset:
+            # The model was being given the doubted readings. Go on from them, unless they may be noise.
+            noise = 0 if history.disagrees else self.step_variance(i) / history.variance
+            fill.mean += history.offset * max(1 - noise, 0.0)
+        if fill.share > 0 and not self.unfilled[i]:
+            self.fills[i] = fill
+            self.n_filled, self.outage = self.n_filled + 1, max(self.outage, self.sensors[i].age)
+        return arrived
+
+    cdef inline double step_variance(self, Py_ssize_t i) noexcept nogil:
+        """Of a sensor's estimate, if it alone is down for one step."""
+        return self.backtest.records[i * N_HORIZONS].excess * self.alone[i].noise
+
+    cdef Fill fill(self, Py_ssize_t i) noexcept nogil:
+        cdef const Sensor *sensor = &self.sensors[i]
+        cdef Record record = self.backtest.look_up(i, sensor.age)
+        cdef double mean, known = clip(sensor.weight / KNOWN_AFTER, 0, 1) if sensor.weight > 0.5 else 0
+        if i >= self.n_numeric:
+            # Of two equally likely categories, one that has changed half the time says nothing.
+            return Fill(sensor.last, 0, 0, known * max(1 - 2 * record.changed, 0.0))
+        mean = (record.weights[FILTER] * self.mean[i] + record.weights[LAST] * sensor.last
+                + record.weights[RECENT] * sensor.recent)
+        # Doubt beyond that of the trials, as when a partner is down too, has not been shown to be too much.
+        if record.excess < 1 and self.variance[i] > record.usual:
+            record.excess += (1 - record.excess) * (1 - record.usual / self.variance[i])
+        return Fill(mean, record.excess * self.variance[i], sqrt(record.excess), known)
+
+    cdef void remember(self, Py_ssize_t i, double steps) noexcept nogil:
+        cdef Sensor *sensor = &self.sensors[i]
+        cdef History *history = &self.histories[i]
+        cdef double reading = self.trusted[i]
+        self.previous[i] = reading
+        if not isnan(reading):
+            sensor.seen, sensor.weight = sensor.seen + 1, sensor.weight + 1
+            self.level[i] += (reading - self.level[i]) / min(sensor.seen, LEVEL_MEMORY * self.memory)
+            sensor.recent += (reading - sensor.recent) * clip(sensor.age / RECENT_ROWS, 1 / sensor.seen, 1)
+            sensor.last, sensor.age = reading, 0
+            note_surprise(history, self.alone[i].shift, LONG_MEMORY * self.memory)
+        elif history.doubted_for > self.memory:
+            # What it disagreed with is forgotten, so this is its new level.
+            self.level[i] += history.offset
+            sensor.last = sensor.recent = history.reading
+            end_doubt(history)
+        self.backtest.advance(i, steps, reading, sensor.recent, WORST_ERROR * sqrt(history.variance),
+                              &self.alone[i])
+
+    cdef void refit(self, double retained) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double long_retained = retained ** (1 / LONG_MEMORY)
+        for i in range(self.n_blocks):
+            (<Kalman>self.filters[i]).dynamics.fit(retained)
+        self.backtest.settle(retained)
+        fade(self.level, self.n_numeric, 1)
+        for i in range(self.n_sensors):
+            fade(&self.sensors[i].weight, 1, retained)
+            fade(&self.sensors[i].recent, 1, 1)
+            if i < self.n_numeric:
+                review_runs(&self.histories[i], long_retained)
+
+    cdef inline double bounded(self, Py_ssize_t i, double guess) noexcept nogil:
+        """A power transform cannot be undone everywhere, and a model may take the logarithm of a reading."""
+        cdef const History *history = &self.histories[i]
+        if self.bent[i]:
+            return clip(guess, history.lowest, history.highest)
+        return max(guess, history.lowest / 2) if history.lowest >= 0 else guess
+
+    cdef void draw(self, const double *row, const double *design, Py_ssize_t n_pairs,
+                   double *out) noexcept nogil:
+        """Write pairs of completions of the last row, on opposite sides of the holes' means.
+
+        `design` holds n_sensors standard normal numbers for each pair.
+        """
+        cdef Py_ssize_t pair, block, i, used, width = self.width
+        cdef double error
+        for pair in range(n_pairs):
+            memcpy(out, row, width * sizeof(double))
+            memcpy(out + width, row, width * sizeof(double))
+            used = 0
+            for block in range(self.n_blocks):
+                (<Kalman>self.filters[block]).deviate(design + used, self.errors + self.starts[block])
+                used += (<Kalman>self.filters[block]).n_holes
+            for i in range(self.n_sensors):
+                if self.fills[i].share * n_pairs > pair + 0.5:
+                    if i < self.n_numeric:
+                        error = self.fills[i].stretch * self.errors[i]
+                        out[self.columns[i]] = self.bounded(i, self.fills[i].mean + error)
+                        out[width + self.columns[i]] = self.bounded(i, self.fills[i].mean - error)
+                    else:
+                        out[self.columns[i]] = out[width + self.columns[i]] = self.fills[i].mean
+            out, design = out + 2 * width, design + self.n_sensors
+
+    cdef Rehearsal rehearsal(self, Py_ssize_t turn) noexcept nogil:
+        """One of the trials that the last row scored. Successive turns go through horizons and sensors."""
+        cdef Py_ssize_t tries, horizon, i, n_rehearsed = min(self.n_sensors, MOST_REHEARSED)
+        cdef double guess
+        for tries in range(n_rehearsed):
+            i = (turn // N_HORIZONS + tries) % n_rehearsed * self.n_sensors // n_rehearsed
+            for horizon in range(turn % N_HORIZONS, -1, -1):
+                guess = self.backtest.trials[i * N_HORIZONS + horizon].guess
+                if not isnan(guess) and not self.unfilled[i]:
+                    return Rehearsal(self.columns[i], horizon, self.bounded(i, guess))
+        return Rehearsal(-1, 0, 0)
+
+    def health(self):
+        """For each sensor its column, the steps since a reading, and whether it is stuck or disagrees."""
+        cdef Py_ssize_t i
+        return [(self.columns[i], self.histories[i].down, self.histories[i].is_stuck != 0,
+                 self.histories[i].disagrees != 0) for i in range(self.n_sensors)]
+
+    def follow(self, const double[:, ::1] rows not None, const double[::1] steps not None):
+        """Take in rows with no model behind them. Returns their holes' means and variances, or NaN."""
+        cdef Py_ssize_t row, i
+        if rows.shape[1] != self.width or len(steps) != len(rows):
+            raise ValueError("The rows do not fit the tracker.")
+        cdef double[:, ::1] cells = np.array(rows)
+        cdef double[:, :, ::1] out = np.full((2, len(rows), rows.shape[1]), np.nan)
+        for row in range(len(rows)):
+            self.step(&cells[row, 0], steps[row])
+            for i in range(self.n_sensors):
+                if self.fills[i].share > 0:
+                    out[0, row, self.columns[i]] = self.fills[i].mean
+                    out[1, row, self.columns[i]] = self.fills[i].variance
+        return np.asarray(out)
