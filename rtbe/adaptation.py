@@ -40,19 +40,20 @@ def adapt(
     source : estimator, path or the result of `read_libsvm`
         A fitted scikit-learn SVM, alone or inside pipelines and wrappers; a LIBSVM model; or, with
         `data`, any other fitted classifier.
-    strategy : {"auto", "conditional", "rtbe", "project", "zero", "mean", "retrain"}
+    strategy : {"auto", "conditional", "average", "rtbe", "project", "zero", "mean", "retrain"}
         How to answer a row with holes. "auto" is the most accurate one that the source allows.
+        "average" is the source averaged over completions, with no vote from a second model.
     loss : {"auto", "zero_one", "absolute", "squared"}
         The loss of equation 7. "auto" is "zero_one" for classifiers and "squared" otherwise.
     missing_values : number, str, list of them, or mapping from column to one of those, optional
         What means missing besides NaN. It is compared before any scaling.
     groups : mapping from a name to columns, optional
         Columns that fail or are fetched together.
-    data : (X, y), optional
-        Rows to estimate biases, completions and risks on, in place of the support vectors. Their holes
-        are mean-filled. The model keeps them, and so does a file saved from it.
+    data : (X, y) or (X, None), optional
+        Rows to estimate biases, completions and risks on, in place of the support vectors. They may have
+        holes, and need no labels. The model keeps them, and so does a file saved from it.
     priors : sequence or mapping from label to share, optional
-        The classes' real shares.
+        The classes' real shares. By default they come from `data`, or are estimated from the model.
     false_positive_rate : float, optional
         A rate to hold under every mask, by moving the threshold. Needs two classes and `data`.
     dtype : {"float64", "float32"}
@@ -68,10 +69,12 @@ def adapt(
     """
     if data is not None and not (isinstance(data, tuple | list) and len(data) == 2):
         raise TypeError(f"data must be a pair (X, y), not {type(data).__name__}.")
-    parsed = read_source(source, None if data is None else data[0], missing_values)
+    X = None if data is None else data[0]
+    parsed = read_source(source, X, missing_values)
+    strategy = DEFAULT if strategy == "auto" else strategy
     inputs, classes = parsed.inputs, parsed.classes
     options = Options(
-        strategy=DEFAULT if strategy == "auto" else strategy,
+        strategy=strategy,
         loss=loss if loss != "auto" else "zero_one" if len(classes) else "squared",
         groups=settle_groups(groups, inputs),
         priors=settle_priors(priors, classes),
@@ -87,8 +90,8 @@ def adapt(
 
 def _read_data(X: Any, y: Any, source: Source) -> Data:
     rows = read_features(X, source.inputs)
-    if source.scheme == "one_class":
-        return Data(rows, np.zeros(len(rows)))
+    if y is None or source.scheme == "one_class":
+        return Data(rows, np.full(len(rows), np.nan))
     targets = read_targets(y, len(rows), source.classes)
     if source.n_classes:
         require_every_class(targets, source.classes)

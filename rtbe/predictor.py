@@ -16,12 +16,13 @@ from .answers import ANSWERS, Answers
 from .inputs import batch
 from .inputs._encoder import Encoder
 from .inputs.rows import Rows
+from .inputs.schema import abridged
 from .recipe import Recipe
 from .risk import worth
 from .risk._mask_risk import Assessor
 from .scorers.head import Rule
 from .strategies.bias._bias import BiasEstimator
-from .strategies.catalogue import CATALOGUE, for_complete_rows
+from .strategies.catalogue import AVERAGING, CATALOGUE, for_complete_rows
 from .strategies.conditional.assembly import Completer, make_completer
 from .strategies.parts import Parts
 from .strategies.reference import RateLimit, loss_unit, make_rate_limit
@@ -177,11 +178,34 @@ class Predictor:
     def facts(self) -> dict[str, object]:
         """What printing the model shows of its source."""
         source, data = self.source, self.recipe.data
+        inputs, is_unlabelled = self.inputs, data and not data.is_labelled and source.scheme != "one_class"
         precision = f", {self.options.dtype}" if source.machine else ""
         return {
             "found": ", ".join(source.found),
             "bypassed": ", ".join(source.bypassed),
             "machine": repr(source)[1:-1] + precision,
             "threshold": source.rule.is_threshold and f"{source.rule.threshold:g}",
-            "data": data and f"{len(data.rows)} rows",
+            "data": data and f"{len(data.rows)} rows" + (", unlabelled" if is_unlabelled else ""),
+            "class shares": self._shares_in_words(),
+            "holes left to the source": abridged(
+                [inputs.keys[i] for i, c in enumerate(inputs.columns) if c.learned]
+            ),
         }
+
+    def _shares_in_words(self) -> str:
+        machine, data = self.source.machine, self.recipe.data
+        if self.options.priors is not None:
+            origin = "given as priors"
+        elif self.options.strategy not in AVERAGING or not len(self.classes):
+            return ""
+        elif data is not None:
+            origin = (
+                "counted in the data"
+                if data.is_labelled
+                else "estimated from the model's answers on the data"
+            )
+        elif machine and machine.n_training_rows:
+            origin = "estimated from the model"
+        else:
+            origin = "estimated from the support vectors"
+        return f"{abridged([float(f'{share:.3g}') for share in self.parts.shares])} ({origin})"

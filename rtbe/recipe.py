@@ -24,7 +24,9 @@ class Recipe:
         # The compiled code trusts what passes here, and it may have come from a damaged file.
         source, options = self.source, self.options
         capabilities.require(f'strategy="{options.strategy}"', source, options.strategy)
-        options.check_against(source.inputs, source.n_classes, self.data is not None)
+        options.check_against(
+            source.inputs, source.n_classes, self.data is not None and self.data.is_labelled
+        )
         source.check_scores(None, options.dtype)
         if self.data is not None:
             self._check_rows(self.data, "data")
@@ -32,11 +34,17 @@ class Recipe:
     def _check_rows(self, data: Data, name: str) -> None:
         source, (rows, targets) = self.source, data
         present = np.where(np.isnan(rows), 0, rows)
+        if targets.dtype == np.float64 and not data.is_labelled:
+            targets = np.zeros(targets.shape)
         if not (
             targets.ndim == 1
             and rows.shape == (len(targets), len(source.inputs.features))
             and all(part.dtype == np.float64 and is_moderate(part) for part in (present, targets))
-            and (not source.n_classes or np.array_equal(np.unique(targets), np.arange(source.n_classes)))
+            and (
+                not source.n_classes
+                or not data.is_labelled
+                or np.array_equal(np.unique(targets), np.arange(source.n_classes))
+            )
         ):
             raise ValueError(f"The rows or labels of {name} do not fit the model.")
         source.check_scores(present, self.options.dtype)

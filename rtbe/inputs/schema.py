@@ -32,6 +32,7 @@ class Column(NamedTuple):
     categories: tuple[str | float, ...] = ()
     strict: bool = False  # whether a value outside `categories` is an error
     markers: tuple[str | float, ...] = ()  # what means missing, besides NaN
+    learned: bool = False  # whether a hole is no hole to the model, but gives each feature its `fill`
 
     @property
     def is_text(self) -> bool:
@@ -102,10 +103,15 @@ class Feature(NamedTuple):
     other: float = 0.0
     mean: float = math.nan  # over the training set, where a scaler recorded it
     variance: float = math.nan
+    fill: float = math.nan  # what the source's own steps make of a hole, where that is a constant
 
     @property
     def is_clipped(self) -> bool:
         return self.low > -math.inf or self.high < math.inf
+
+    @property
+    def has_fill(self) -> bool:
+        return self.kind == "indicator" or abs(self.fill) <= 1e100
 
     @property
     def is_affine(self) -> bool:
@@ -120,10 +126,15 @@ class Feature(NamedTuple):
             high=(self.high - shift) * scale,
             mean=(self.mean - shift) * scale,
             variance=self.variance * scale * scale,
+            fill=(self.fill - shift) * scale,
         )
 
     def clipped(self, low: float, high: float) -> Feature:
-        return self._replace(low=min(max(self.low, low), high), high=max(min(self.high, high), low))
+        return self._replace(
+            low=min(max(self.low, low), high),
+            high=max(min(self.high, high), low),
+            fill=float(np.clip(self.fill, low, high)),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +155,10 @@ class Inputs:
                 raise ValueError(f"A feature is not made from one of the {len(self.columns)} columns.")
             if not math.isfinite(feature.shift) or not math.isfinite(feature.scale):
                 raise ValueError(f"The scaling of {self.describe(feature.column)} is not finite.")
+            if self.columns[feature.column].learned and not feature.has_fill:
+                raise ValueError(
+                    f"The model has no value of its own for a hole in {self.describe(feature.column)}."
+                )
         if self.has_names and len({column.name for column in self.columns}) < len(self.columns):
             raise ValueError("The columns' names must differ from each other.")
 
@@ -179,12 +194,21 @@ class Inputs:
         return np.array([feature.kind == "indicator" for feature in self.features], bool)
 
     @cached_property
+    def learned(self) -> Flags:
+        """Which features come from a column whose holes the source knows."""
+        return np.array([self.columns[feature.column].learned for feature in self.features], bool)
+
+    @cached_property
+    def always_present(self) -> Flags:
+        return self.indicators | self.learned
+
+    @cached_property
     def used(self) -> Flags:
         """Which columns reach the model; a pipeline may drop some."""
         return np.bincount(self.feature_columns, minlength=len(self.columns)) > 0
 
     def present_features(self, present_columns: Flags) -> Flags:
-        return present_columns[self.feature_columns] | self.indicators
+        return present_columns[self.feature_columns] | self.always_present
 
     def position(self, key: object, context: str) -> int:
         """The index of a column given by name or index. `context` says who asked, for the error."""
@@ -208,6 +232,12 @@ class Inputs:
         else:
             columns = [column.with_marker(missing_values) for column in columns]
         return replace(self, columns=tuple(columns))
+
+    def with_learned(self, positions: Collection[int]) -> Inputs:
+        """These inputs, with the holes of just these columns left to the source."""
+        return replace(
+            self, columns=tuple(c._replace(learned=i in positions) for i, c in enumerate(self.columns))
+        )
 
     def describe(self, column: int) -> str:
         return f"column {self.keys[column]!r}"

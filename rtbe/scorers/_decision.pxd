@@ -1,3 +1,6 @@
+from libc.math cimport exp
+
+
 cdef struct Calibrator:
     const double *x
     const double *y
@@ -9,7 +12,8 @@ cdef class Decision:
     cdef readonly Py_ssize_t n_outputs
     cdef readonly Py_ssize_t n_decisions  # the width of decision_function
     cdef readonly Py_ssize_t scratch_size  # the doubles of `scratch` that each method below needs
-    cdef readonly double slope  # of the default link: probabilities are softmax(slope * margins)
+    cdef readonly double slope  # of the default link: probabilities are softmax(slope * margins + offsets)
+    cdef const double *offsets
     cdef readonly bint needs_probabilities  # the label is read from probabilities, not scores
     cdef readonly bint pairwise  # an output for each pair (i, j), positive for i; else one for each class
     cdef int rule, link, positive
@@ -34,3 +38,15 @@ cdef class Decision:
     cdef void votes(self, const double *scores, double *out, double *confidence) noexcept nogil
     cdef void couple(self, const double *scores, double *out, double *scratch) noexcept nogil
     cdef void calibrate(self, const double *scores, double *out, double *scratch) noexcept nogil
+
+
+cdef inline void softmax(double *values, Py_ssize_t n) noexcept nogil:
+    cdef double largest = values[0], total = 0
+    cdef Py_ssize_t i
+    for i in range(1, n):
+        largest = max(largest, values[i])
+    for i in range(n):
+        values[i] = exp(values[i] - largest)
+        total += values[i]
+    for i in range(n):
+        values[i] /= total

@@ -1,3 +1,4 @@
+from .._runtime.types import Floats
 from .head import Head
 
 class Decision:
@@ -8,4 +9,4 @@ class Decision:
     slope: float
     needs_probabilities: bool
     pairwise: bool
-    def __init__(self, head: Head, slope: float) -> None: ...
+    def __init__(self, head: Head, slope: float, offsets: Floats | float = 0.0) -> None: ...

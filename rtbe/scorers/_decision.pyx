@@ -24,7 +24,7 @@ cdef double SUREST_PAIR = 1e-7  # LIBSVM keeps a pair's probability this far fro
 
 
 cdef class Decision:
-    def __init__(self, head, double slope):
+    def __init__(self, head, double slope, offsets=0.0):
         cdef Py_ssize_t i
         rule, link = head.rule, head.link
         self.arrays = []
@@ -36,6 +36,7 @@ cdef class Decision:
         self.n_decisions = head.n_decisions
         self.scratch_size = self.n_classes * (self.n_classes + 2) + 8
         self.slope = slope
+        self.offsets = <const double *>hold(self.arrays, np.broadcast_to(offsets, self.n_classes), np.float64)
         self.rule, self.positive, self.threshold = RULES.index(rule.kind), rule.positive, rule.threshold
         self.needs_probabilities = self.rule in (LIKELIEST, PROBABILITY_THRESHOLD)
         self.link = LINKS.index(link.kind)
@@ -131,7 +132,9 @@ cdef class Decision:
         cdef Py_ssize_t i
         if self.link == DEFAULT:
             self.margins(scores, out)
-            softmax(out, self.n_classes, self.slope)
+            for i in range(self.n_classes):
+                out[i] = self.slope * out[i] + self.offsets[i]
+            softmax(out, self.n_classes)
         elif self.link in (COUPLED, COUPLED_DIRECT):
             self.couple(scores, out, scratch)
         elif self.link == COUPLED_REST:
@@ -164,7 +167,9 @@ cdef class Decision:
         if self.link == TEMPERATURE:
             if n == 2:
                 out[0], out[1] = -out[0], out[0]
-            softmax(out, n, self.link_slopes[0])
+            for i in range(n):
+                out[i] *= self.link_slopes[0]
+            softmax(out, n)
             return
         for i in range(1 if n == 2 else n):
             if self.link == SIGMOID:
@@ -191,14 +196,6 @@ cdef void normalise(double *values, Py_ssize_t n) noexcept nogil:
         total += values[i]
     for i in range(n):
         values[i] = values[i] / total if total else 1.0 / n
-
-
-cdef void softmax(double *values, Py_ssize_t n, double slope) noexcept nogil:
-    cdef double largest = values[first_largest(values, n)]
-    cdef Py_ssize_t i
-    for i in range(n):
-        values[i] = exp(slope * (values[i] - largest))
-    normalise(values, n)
 
 
 cdef double interpolate(const Calibrator *curve, double x) noexcept nogil:

@@ -37,6 +37,7 @@ class Machine(Source):
     segment_gammas: Floats
     support_classes: Indices  # zeros where there are no classes
     cost: float  # the bound C on a weight, before class weights
+    n_training_rows: int = 0  # 0 where the source does not tell
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -113,6 +114,7 @@ class Machine(Source):
         ):
             check_array(name, getattr(self, name), dtype, shape)
         require(is_moderate(self.coef0) and np.isfinite(self.cost), "its coef0 or C is not finite")
+        require(0 <= self.n_training_rows < 1 << 53, "its number of training rows is not a count")
         require(0 <= self.degree <= 1000, "its degree is not between 0 and 1000")
         require(self.kernel != "rbf" or (self.segment_gammas >= 0).all(), "its gamma is negative")
 

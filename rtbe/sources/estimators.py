@@ -231,6 +231,8 @@ def _multiclass(wrapper: Any, features: Features, trace: Trace) -> Machine:
         classes=classes,
         support_classes=np.maximum(labels, 0).astype(np.intp),
         class_weights=np.ones(len(classes)),
+        # Against the rest each SVM has every row; in pairs, each row is in one SVM for each other class.
+        n_training_rows=sum(part.n_training_rows for part in parts) // (len(classes) - (not is_rest)),
         rule=Rule(_rest_rule() if is_rest else "confident_vote"),
         link=link,
         sign=-direction,

@@ -15,6 +15,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import stats
 from sklearn import preprocessing
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
@@ -35,6 +36,8 @@ class Trace:
     found: list[str] = field(default_factory=list)
     bypassed: list[str] = field(default_factory=list)
     blanks: dict[int, Any] = field(default_factory=dict)  # what a column's imputer takes for a hole
+    fills: dict[int, Any] = field(default_factory=dict)  # and what it puts there, if that is no number
+    learned: set[int] = field(default_factory=set)  # the columns whose holes the model may tell from values
 
 
 Features = list[Feature]
@@ -127,7 +130,7 @@ def _selector(step: Any, features: Features, trace: Trace) -> Features:
 
 
 def _constant(feature: Feature, value: float) -> Feature:
-    return Feature(feature.column, "table", other=value)
+    return Feature(feature.column, "table", other=value, fill=value if feature.has_fill else math.nan)
 
 
 def _is_empty(feature: Feature) -> bool:
@@ -178,7 +181,11 @@ def _bent(step: Any, feature: Feature, kind: str, power: float) -> Feature:
             f"The step {type(step).__name__} follows a step that clips, encodes or bends its column",
             "Put it first, or after plain scalers only",
         )
-    return Feature(feature.column, kind, curve_shift=feature.shift, curve_scale=feature.scale, power=power)
+    bent = Feature(feature.column, kind, curve_shift=feature.shift, curve_scale=feature.scale, power=power)
+    curve = stats.boxcox if kind == "box_cox" else stats.yeojohnson
+    if math.isfinite(feature.fill) and (feature.fill > 0 or kind != "box_cox"):
+        return bent._replace(fill=float(curve(np.array([feature.fill]), power)[0]))
+    return bent
 
 
 @handles(preprocessing.PowerTransformer)
@@ -261,6 +268,9 @@ def _imputer(step: Any, features: Features, trace: Trace) -> Features:
     features = _honour_marker(step, features, trace)
     if isinstance(step, SimpleImputer):
         kept = [value == value for value in step.statistics_]
+        features = [
+            _filled(f, v, step, trace) for f, v in zip(features, step.statistics_.tolist(), strict=True)
+        ]
     else:
         kept = private.imputer_saw_values(step)
     if not step.keep_empty_features:
@@ -271,6 +281,18 @@ def _imputer(step: Any, features: Features, trace: Trace) -> Features:
         fills = getattr(step, "initial_imputer_", step).statistics_.tolist()
         after = [_constant(f, float(v)) if _is_empty(f) else f for f, v in zip(features, fills, strict=True)]
     return after + (_indicators(step.indicator_, features) if step.add_indicator else [])
+
+
+def _filled(feature: Feature, value: Any, imputer: Any, trace: Trace) -> Feature:
+    """The first imputer that a hole meets fills it."""
+    if feature.has_fill or is_missing(value):
+        return feature
+    if imputer.strategy == "constant":
+        trace.learned.add(feature.column)
+    if isinstance(value, int | float):
+        return feature._replace(fill=float(value))
+    trace.fills.setdefault(feature.column, value)
+    return feature
 
 
 @handles(preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder, preprocessing.TargetEncoder)
@@ -291,10 +313,29 @@ def _encoder(step: Any, features: Features, trace: Trace) -> Features:
         elif feature.kind == "indicator" and len(categories) == 2:
             after += [_flag(feature.column, *values) for values in probe(categories).T.tolist()]
         else:
-            after += _tables(
+            tables = _tables(
                 _categorical(step, feature, categories, trace), feature.column, categories, probe
             )
+            fills = _encoded_hole(feature, step.categories_[i].tolist(), probe, trace) or [math.nan] * len(
+                tables
+            )
+            after += [table._replace(fill=fill) for table, fill in zip(tables, fills, strict=True)]
     return after
+
+
+def _encoded_hole(
+    feature: Feature, categories: list[Any], probe: Callable[[list[Any]], Any], trace: Trace
+) -> list[float] | None:
+    """What the encoder makes of a hole, if it met any in training: of an imputer's fill, or of NaN itself."""
+    fill = feature.fill if feature.has_fill else trace.fills.get(feature.column, math.nan)
+    met = [value for value in categories if value == fill or (is_missing(fill) and is_missing(value))]
+    if not met:
+        trace.learned.discard(feature.column)
+        return None
+    fills: list[float] = probe(met[-1:])[0].tolist()
+    if is_missing(fill) and not np.isnan(fills).any():
+        trace.learned.add(feature.column)
+    return fills
 
 
 def _flag(position: int, if_present: float, if_missing: float) -> Feature:

@@ -68,6 +68,7 @@ def read_svm(svm: Any, inputs: Inputs) -> Machine:
         support_classes=np.repeat(np.arange(len(sizes)), sizes),
         class_weights=class_weights if len(class_weights) == len(classes) else np.ones(len(classes)),
         cost=float(abs(weights).max(initial=0) if kind in ("NuSVC", "OneClassSVM") else min(svm.C, 1e300)),
+        n_training_rows=int(getattr(svm, "shape_fit_", (0,))[0]),
         rule=Rule("confident_vote" if shows_votes and svm.break_ties else "vote"),
         link=link,
         sign=sign,

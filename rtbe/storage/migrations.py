@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
+import numpy as np
+
 from .._runtime.types import Array
+from ..scorers.head import Source
 
 VERSION = 2
 Metadata = dict[str, Any]
@@ -22,10 +26,27 @@ def _from_version_1(metadata: Metadata, arrays: dict[str, Array]) -> None:
     metadata["head"] |= {name: metadata.pop(name) for name in ("classes", "rule", "link")}
     metadata["head"]["predicts_column"] = False
     metadata |= {name: machine.pop(name) for name in ("found", "bypassed")}
-    metadata["scorer"] = machine | {"kind": "kernel"}
+    metadata["scorer"] = machine | {"kind": "kernel", "n_training_rows": 0}
     metadata.setdefault("first_index", None)
     for name in list(arrays):
         if name.startswith("fitted."):
             del arrays[name]
         elif not name.startswith("data."):
             arrays[f"{'head' if name == 'class_weights' else 'scorer'}.{name}"] = arrays.pop(name)
+
+
+def fitted_of_old(metadata: Metadata, source: Source) -> dict[str, Array]:
+    """What an older version did not save, but must keep: the probabilities that it gave complete rows."""
+    machine = source.machine
+    if metadata["version"] != 1 or machine is None:
+        return {}
+    hinge, vectors = 0.0, machine.support_vectors
+    if machine.n_classes > 1 and len(vectors):
+        machine.check_scores(None, "float64")
+        count = min(256, len(vectors), (1 << 22) // machine.n_outputs)
+        sample = np.linspace(0, len(vectors) - 1, count).astype(np.intp)
+        sides = machine.sides(machine.support_classes[sample])
+        scores = machine.make_scorer("float64").scores(vectors[sample])
+        hinge = (1 - np.where(sides != 0, sides * scores, np.inf).min(axis=1)).clip(0, 3).mean()
+    slope = (1.5 if machine.n_classes == 2 else 3.5) * math.exp(-0.8 * hinge)
+    return {"slope": np.array(slope), "offsets": np.zeros(machine.n_classes)}

@@ -21,7 +21,7 @@ from ..recipe import Recipe
 from ..scorers.head import MAX_CLASSES, Link, Rule
 from ..strategies.reference import Data
 from . import archive
-from .migrations import VERSION, upgrade
+from .migrations import VERSION, fitted_of_old, upgrade
 from .scorers import CODECS, Stored, exactly
 
 FORMAT = "rtbe"
@@ -94,8 +94,8 @@ def read(file: io.BufferedIOBase, objects: dict[str, Any] | None = None) -> Reci
         bypassed=tuple(map(str, metadata["bypassed"])),
         **{name: exactly(kind, head[name]) for name, kind in HEAD_SCALARS.items()},
     )
-    data = section("data.")
-    return Recipe(source, _options(metadata["options"]), Data(**data) if data else None, section("fitted."))
+    data, fitted = section("data."), section("fitted.") | fitted_of_old(metadata, source)
+    return Recipe(source, _options(metadata["options"]), Data(**data) if data else None, fitted)
 
 
 def _open(file: io.BufferedIOBase) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -175,6 +175,7 @@ def _column(entry: dict[str, Any]) -> Column:
         tuple(exactly(kind, category) for category in column.categories),
         exactly(bool, column.strict),
         tuple(exactly(str | float, marker) for marker in column.markers),
+        exactly(bool, column.learned),
     )
 
 

@@ -13,7 +13,7 @@ from ..scorers.black_box import BlackBox, Domain, Slot
 from ..scorers.head import Source
 from ..scorers.machine import Machine
 
-KERNEL_SETTINGS = {"kernel": str, "degree": int, "coef0": float, "cost": float}
+KERNEL_SETTINGS = {"kernel": str, "degree": int, "coef0": float, "cost": float, "n_training_rows": int}
 KERNEL_FLOATS = ("support_vectors", "weights", "biases", "segment_gammas")
 KERNEL_INDICES = ("segment_sizes", "segment_outputs", "support_classes")
 CALLBACK_SETTINGS = ("method", "shows_scores", "least_probability", "overrules_scores")

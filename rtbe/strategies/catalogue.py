@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from ._baselines import Deferring, Fill, Refitting
@@ -10,9 +11,10 @@ from ._strategy import Selecting, Strategy
 from .bias._bias import BiasEstimator
 from .conditional import assembly as conditional
 from .parts import Parts
-from .reference import feature_means
+from .reference import feature_means, mean_filled
 
 DEFAULT = "conditional"  # what "auto" means
+AVERAGING = ("conditional", "average")
 
 
 class Entry(NamedTuple):
@@ -37,7 +39,10 @@ def _zero(parts: Parts) -> Strategy:
 
 
 def _mean(parts: Parts) -> Strategy:
-    return Fill(parts.scorer, parts.decision, feature_means(parts.source.inputs, parts.reference))
+    means = feature_means(parts.source.inputs, parts.reference)
+    if parts.data is not None:  # of what was measured, not of what was drawn for its holes
+        means = mean_filled(parts.data.rows, means).mean(axis=0)
+    return Fill(parts.scorer, parts.decision, means)
 
 
 def _retrain(parts: Parts) -> Strategy:
@@ -49,6 +54,7 @@ def _retrain(parts: Parts) -> Strategy:
 
 CATALOGUE = {
     "conditional": Entry(conditional.make_strategy, is_slow=True),
+    "average": Entry(partial(conditional.make_strategy, votes=False), is_slow=True),
     "rtbe": Entry(_rtbe, needs_kernel=True),
     "project": Entry(_project, needs_kernel=True),
     "zero": Entry(_zero),

@@ -9,7 +9,6 @@ import numpy as np
 
 from .._runtime.types import Floats, Indices
 from ..inputs.schema import Inputs
-from ..scorers._scorer import Scorer
 from ..scorers.head import Source
 
 LOSSES = ("zero_one", "absolute", "squared")
@@ -19,7 +18,11 @@ class Data(NamedTuple):
     """The user's rows as features, with NaN in their holes."""
 
     rows: Floats
-    targets: Floats  # class indices, or values for regression; zeros for one-class models
+    targets: Floats  # class indices, or values for regression; NaN where there are none
+
+    @property
+    def is_labelled(self) -> bool:
+        return not np.isnan(self.targets).all()
 
 
 class Reference(NamedTuple):
@@ -47,22 +50,11 @@ class RateLimit(NamedTuple):
     n_accepted: int
 
 
-def make_reference(source: Source, scorer: Scorer, data: Data | None, priors: Floats | None) -> Reference:
-    """Holes in the data are mean-filled."""
-    machine = source.machine
-    if data is not None:
-        rows, holes = data.rows, np.isnan(data.rows)
-        if holes.any():
-            own = make_reference(source, scorer, None, None) if machine else None
-            rows = mean_filled(rows, feature_means(source.inputs, own) if own else source.origin)
-            rows = scorer.snapped(rows, holes)
-        classes = data.targets.astype(np.intp) if source.n_classes else np.zeros(len(rows), np.intp)
-    elif machine:
-        rows, classes = machine.support_vectors, machine.support_classes
-    else:
-        raise ValueError("A model with no rows of its own needs data.")
+def make_reference(
+    source: Source, rows: Floats, classes: Indices, priors: Floats | None, is_support: bool
+) -> Reference:
     weights = row_weights(classes, source.class_weights, priors) if source.n_classes else np.ones(len(rows))
-    return Reference(rows, classes, weights, data is None)
+    return Reference(rows, classes, weights, is_support)
 
 
 def row_weights(classes: Indices, class_weights: Floats, priors: Floats | None) -> Floats:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp, softmax
-from scipy.stats import multivariate_t
+from scipy.stats import multivariate_t, norm
 
-from rtbe.strategies.conditional.mixture import FREEDOM
+from rtbe.strategies.conditional._conditional import HALF_VOTE
+from rtbe.strategies.conditional.mixture import AT_MOST_ONE_HOT, DISCRETE, FREEDOM, IN_BLOCK, ONE_HOT
 
 
 class ClassPosterior(NamedTuple):
@@ -15,8 +16,9 @@ class ClassPosterior(NamedTuple):
     weights: np.ndarray  # of its components
     component_means: np.ndarray  # of the holes, warped
     completion: np.ndarray
+    score_variance: float
+    whole_score_variance: float  # with nothing present
     holes_variance: float
-    whole_variance: float
     factor_covariance: np.ndarray
 
 
@@ -56,28 +58,51 @@ def condition(fitted, row, left_out=-1):
         means = centres[:, missing] + (seen - centres[:, present]) @ regression
         left = np.eye(factors.shape[1]) - factors[present].T @ np.linalg.solve(of_present, factors[present])
         stretches, residuals = fitted["stretches"][label], fitted["residuals"][label]
+        before = stretches * (np.diag(factors @ factors.T) + residuals)
+        after = stretches * (np.diag(factors @ left @ factors.T) + residuals)
+        sensitivities = fitted["sensitivities"][label]
+        score_variance, unconditioned = sensitivities[missing] @ np.c_[after, before][missing]
         posteriors.append(
             ClassPosterior(
                 logsumexp(densities) - np.log(len(centres)),
                 softmax(densities),
                 means,
                 filled(fitted, row, softmax(densities) @ means),
-                (stretches * (np.diag(factors @ left @ factors.T) + residuals))[missing].sum(),
-                stretches @ (np.diag(factors @ factors.T) + residuals),
+                score_variance,
+                sensitivities @ before,
+                before[missing].sum() * score_variance / unconditioned if unconditioned else 0,
                 left,
             )
         )
     return posteriors
 
 
-def class_shares(posteriors, priors, row):
-    sharpness = min(1, 2 / np.sqrt(max(np.count_nonzero(~np.isnan(row)), 1)))
-    return softmax(sharpness * np.array([p.log_likelihood for p in posteriors]) + np.log(priors))
+def tempered(fitted, posteriors, row):
+    n_columns = np.count_nonzero(~np.isnan(row) & (fitted["kinds"] != IN_BLOCK))
+    power = fitted["sharpness"] * min(1, 2 / np.sqrt(max(n_columns, 1)))
+    return power * np.array([p.log_likelihood for p in posteriors])
+
+
+def typed(fitted, row, means, warped, normals):
+    """A draw of warped values for the holes, as numbers, knots and categories."""
+    missing, kinds, knots = np.flatnonzero(np.isnan(row)), fitted["kinds"], fitted["knots"]
+    row = filled(fitted, row, warped)
+    for value, f in zip(warped, missing, strict=True):
+        if kinds[f] == DISCRETE:
+            row[f] = knots[f, np.searchsorted(fitted["cuts"][f], value)]
+        elif kinds[f] in (ONE_HOT, AT_MOST_ONE_HOT):
+            block = np.arange(f, f + 1 + np.argmax(np.append(kinds[f + 1 :], -1) != IN_BLOCK))
+            off, on = fitted["warped_knots"][block][:, [0, -1]].T
+            chances = np.maximum((means[np.isin(missing, block)] - off) / (on - off), 1e-9)
+            chances /= chances.sum() if kinds[f] == ONE_HOT else max(chances.sum(), 1)
+            chosen = f + np.searchsorted(np.cumsum(chances), norm.cdf(normals[f]))
+            row[block] = np.where(block == chosen, knots[block, -1], knots[block, 0])
+    return row
 
 
 def draws(fitted, priors, row, count, left_out=-1):
     posteriors, missing = condition(fitted, row, left_out), np.isnan(row)
-    shares, rank = class_shares(posteriors, priors, row), fitted["centres"].shape[1]
+    shares, rank = softmax(tempered(fitted, posteriors, row) + np.log(priors)), fitted["centres"].shape[1]
     weights = np.concatenate([share * p.weights for share, p in zip(shares, posteriors, strict=True)])
     components = [(label, mean) for label, p in enumerate(posteriors) for mean in p.component_means]
     chosen = np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) / count)
@@ -89,7 +114,7 @@ def draws(fitted, priors, row, count, left_out=-1):
             fitted["factors"][label] @ root @ normals[:rank]
             + np.sqrt(fitted["residuals"][label]) * normals[rank:]
         )
-        completions.append(filled(fitted, row, mean + noise[missing]))
+        completions.append(typed(fitted, row, mean, mean + noise[missing], normals[rank:]))
     return np.array(completions)
 
 
@@ -105,41 +130,43 @@ def margins(scores, n_classes):
     return table.min(axis=1)
 
 
-def classify(svm, fitted, priors, row, left_out=-1):
+def classify(svm, fitted, row, left_out=-1, *, votes=True, n_draws=0):
     """The effective pairwise scores and the probabilities of a row with some features present."""
-    n_classes, n_present = len(priors), np.count_nonzero(~np.isnan(row))
+    n_classes, slope = len(svm.classes_), fitted["slope"]
+    gain, vote, prior, spread, shrinkage = fitted["weights"][int(votes)]
+    priors = fitted["shares"] * svm.class_weight_ / (fitted["shares"] @ svm.class_weight_)
     posteriors = condition(fitted, row, left_out)
-    shares = class_shares(posteriors, priors, row)
+    likelihoods = tempered(fitted, posteriors, row)
+    shares = softmax(likelihoods + np.log(priors))
+    variance = shares @ [p.score_variance for p in posteriors]
+    unknown = variance / (shares @ [p.whole_score_variance for p in posteriors])
 
-    leaders = np.argsort(-shares)[:2]
-    weights = np.maximum(shares[leaders] - 0.03 * shares.max(), 0)
-    biases = svm.intercept_ * (-1 if n_classes == 2 else 1)
-    scores = 0
-    for label, weight in zip(leaders, weights / weights.sum(), strict=True):
-        shrinkage = np.exp(-0.5 * svm.gamma * posteriors[label].holes_variance) if svm.kernel == "rbf" else 1
-        scores += weight * (shrinkage * (pair_scores(svm, posteriors[label].completion) - biases) + biases)
+    if n_draws:
+        drawn = [pair_scores(svm, completion) for completion in draws(fitted, priors, row, n_draws)]
+        scores = np.mean(drawn, axis=0)
+        averaged = np.log(np.mean([softmax(slope * margins(s, n_classes)) for s in drawn], axis=0)) / slope
+    else:
+        weights = np.maximum(shares - 0.02 * shares.max(), 0)
+        completions = np.array([p.completion for p in posteriors])
+        mean = np.average(completions, axis=0, weights=weights)
+        distance = np.average(np.square(completions - mean).sum(axis=1), weights=weights)
+        distance += shares @ [p.holes_variance for p in posteriors]
+        kept = 1 - shrinkage * (1 - np.exp(-svm.gamma * distance)) if svm.kernel == "rbf" else 1
+        biases = svm.intercept_ * (-1 if n_classes == 2 else 1)
+        scores = kept * (pair_scores(svm, mean) - biases) + biases
+        averaged = margins(scores, n_classes)
 
-    own_classes = np.repeat(np.arange(n_classes), svm.n_support_)
-    own_margins = [
-        margins(pair_scores(svm, s), n_classes)[c]
-        for s, c in zip(svm.support_vectors_, own_classes, strict=True)
-    ]
-    hinge = np.clip(1 - np.array(own_margins), 0, 3).mean()
-    unknown = (
-        shares @ [p.holes_variance for p in posteriors] / (shares @ [p.whole_variance for p in posteriors])
-    )
-    vote_share = unknown / (unknown + 0.01)
-    slope = 0.68 * np.exp(-0.45 * hinge) * (unknown + 0.01) ** -0.2
-    trust = vote_share * (2.3 if n_classes == 2 else 3.6) * n_present**-0.62
-    evidence = (trust * np.array([p.log_likelihood for p in posteriors]) + unknown * np.log(priors)) / slope
-    logits = margins(scores, n_classes) + evidence
+    say = unknown / (unknown + HALF_VOTE)
+    blurred = slope * gain**say / np.sqrt(1 + spread * slope**2 * variance)
+    logits = averaged + (say * vote * likelihoods + unknown * prior * np.log(priors)) / blurred
+    evidence = logits - margins(scores, n_classes)
 
     first, second = np.triu_indices(n_classes, 1)
     leads = (logits[first] - logits[second]) / 2
-    scores = (1 - vote_share) * (scores + (evidence[first] - evidence[second]) / 2) + vote_share * leads
+    scores = (1 - say) * (scores + (evidence[first] - evidence[second]) / 2) + say * leads
     losing = ((first == logits.argmax()) & (scores <= 0)) | ((second == logits.argmax()) & (scores >= 0))
     scores = np.where(losing, leads, scores)
-    default_slope = (1.5 if n_classes == 2 else 3.5) * np.exp(-0.8 * hinge)
-    return scores, vote_share * softmax(slope * logits) + (1 - vote_share) * softmax(
-        default_slope * margins(scores, n_classes)
+    both = softmax(
+        blurred * np.array([logits, margins(scores, n_classes)]) - np.log(svm.class_weight_), axis=1
     )
+    return scores, [say, 1 - say] @ both

@@ -37,7 +37,7 @@ def test_the_factors_give_the_pooled_covariances_of_the_warped_rows():
 def test_subspace_iteration_finds_the_strongest_axes():
     rng = np.random.default_rng(0)
     root = rng.normal(size=(200, 8)) @ rng.normal(size=(8, 150)) + rng.normal(size=(200, 150)) / 4
-    strengths, axes = mixture._principal_axes(root, 8, rng)
+    strengths, axes = mixture.principal_axes(root, 8, rng)
     _, singular, expected = np.linalg.svd(root)
     assert_allclose(strengths, singular[:8] ** 2, rtol=1e-6)
     assert_allclose(abs((axes * expected[:8]).sum(axis=1)), 1, atol=1e-6)
@@ -60,12 +60,11 @@ def test_many_rows_are_sampled_and_a_rare_class_is_kept_whole():
     assert_array_equal(fitted["centres"], mixture.fit(rows, classes, 2)["centres"])
 
 
-def test_repeated_rows_can_share_a_component_and_an_empty_class_gets_one():
+def test_an_empty_class_gets_one_component():
     X, y = blobs(2, n_rows=20)
-    fitted = mixture.fit(np.tile(X, (2, 1)), 2 * np.tile(y, 2), 3, merge_repeats=True)
+    fitted = mixture.fit(X, 2 * y, 3)
     assert fitted["counts"].tolist() == [10, 1, 10]
-    assert_array_equal(fitted["owners"][:20], fitted["owners"][20:])
-    assert sorted(fitted["owners"][:20][y == 1]) == list(range(11, 21))
+    assert sorted(fitted["owners"][y == 1]) == list(range(11, 21))
 
 
 def test_memory_is_linear_in_the_features():

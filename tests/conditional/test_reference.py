@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVR, OneClassSVM
 
 import rtbe
@@ -38,20 +40,45 @@ def test_every_level_conditions_and_draws_as_the_reference(monkeypatch, level, n
         assert_allclose(draws, reference.draws(fitted, priors, row, 7), atol=1e-9)
 
 
+@pytest.mark.parametrize("dropped", [0, 1])
+def test_categories_are_drawn_as_the_reference_draws_them(dropped):
+    X, y = blobs(2, 5, 90)
+    X = np.c_[X[:, :2], 3 * np.eye(3)[X[:, 2:].argmax(axis=1)][:, dropped:] - 1, X[:, 0] > 1]
+    blocks = np.r_[0, 1, [2] * (3 - dropped), 3]
+    fitted, priors = mixture.fit(X, y, 2, blocks=blocks), np.array([0.3, 0.7])
+    assert fitted["kinds"][2] == (mixture.AT_MOST_ONE_HOT if dropped else mixture.ONE_HOT)
+    rows = np.where(blocks > 0, np.nan, X[:5])
+    expected = [reference.draws(fitted, priors, row, 32) for row in rows]
+    assert_allclose(Mixture(fitted, len(blocks), priors).draws(rows, 32), expected, atol=1e-9)
+
+
+def assert_classifies_as_the_reference(model, svm, rows, **settings):
+    for row in rows:
+        scores, probabilities = reference.classify(svm, fitted_of(model), row, **settings)
+        sign = -1 if len(probabilities) == 2 else 1
+        assert_allclose(np.ravel(model.decision_function([row])), sign * scores, atol=1e-8)
+        assert_allclose(model.predict_proba([row])[0], probabilities, atol=1e-8)
+
+
 @settings(max_examples=16)
-@given(st.sampled_from(KERNELS), st.integers(2, 5), st.integers(2, 40), st.integers(0, 1000))
-def test_classifiers_match_the_reference(kernel, n_classes, n_features, seed):
-    svm, X, _ = classifier(n_classes, n_features, 40, seed, kernel, decision_function_shape="ovo")
+@given(st.sampled_from(KERNELS), st.integers(2, 5), st.integers(2, 40), st.integers(0, 1000), st.booleans())
+def test_classifiers_match_the_reference(kernel, n_classes, n_features, seed, votes):
+    svm, X, _ = classifier(
+        n_classes, n_features, 40, seed, kernel, decision_function_shape="ovo", class_weight={0: 1 + seed % 2}
+    )
     priors = np.arange(1, n_classes + 1) / sum(range(1, n_classes + 1))
-    model = rtbe.adapt(svm, strategy="conditional", priors=priors)
+    model = rtbe.adapt(svm, strategy="conditional" if votes else "average", priors=priors)
     rows = with_holes(X[:3] + 0.3, 0.5, seed)
     rows[:, 0], rows[:, 1] = np.nan, X[:3, 1]
-    for row in rows:
-        scores, probabilities = reference.classify(svm, fitted_of(model), priors, row)
-        assert_allclose(
-            np.ravel(model.decision_function([row])), scores * (-1 if n_classes == 2 else 1), atol=1e-8
-        )
-        assert_allclose(model.predict_proba([row])[0], probabilities, atol=1e-8)
+    assert_classifies_as_the_reference(model, svm, rows, votes=votes)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_a_callback_matches_the_reference(n_classes):
+    svm, X, y = classifier(n_classes, decision_function_shape="ovo")
+    model = rtbe.adapt(make_pipeline(FunctionTransformer(np.positive), svm).fit(X, y), data=(X, y))
+    rows = np.where(np.arange(6) % 2, X[:4] + 0.3, np.nan)
+    assert_classifies_as_the_reference(model, svm, rows, n_draws=16)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
@@ -66,12 +93,15 @@ def test_a_regression_is_the_mean_over_draws(kernel):
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_a_one_class_model_scores_the_mean_completion(kernel):
+def test_a_one_class_model_scores_the_mean_completion_less_a_drop(kernel):
     X, _ = blobs(n_rows=60)
     svm = OneClassSVM(**settings_for(kernel, 6)).fit(X)
     model, rows = rtbe.adapt(svm, strategy="conditional"), with_holes(X[:5], 0.5)
-    completions = [reference.condition(fitted_of(model), row)[0].completion for row in rows]
-    assert_allclose(model.decision_function(rows), svm.decision_function(completions), atol=1e-8)
+    (found,) = zip(*[reference.condition(fitted_of(model), row) for row in rows], strict=True)
+    shares = [p.score_variance / p.whole_score_variance for p in found]
+    drops = np.interp(shares, np.linspace(0, 1, 9), fitted_of(model)["drops"])
+    expected = svm.decision_function([p.completion for p in found]) - drops
+    assert_allclose(model.decision_function(rows), expected, atol=1e-8)
 
 
 def test_equation_7_leaves_each_support_vectors_own_component_out():
@@ -81,7 +111,7 @@ def test_equation_7_leaves_each_support_vectors_own_component_out():
 
     def loss(left_out):
         rows = zip(np.where(present, svm.support_vectors_, np.nan), left_out, strict=True)
-        scores = [reference.classify(svm, fitted, [0.5, 0.5], row, own)[0][0] for row, own in rows]
+        scores = [reference.classify(svm, fitted, row, own)[0][0] for row, own in rows]
         return np.mean((scores - targets) ** 2)
 
     assert model.for_mask(present).loss == pytest.approx(loss(fitted["owners"]))

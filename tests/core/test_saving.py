@@ -47,8 +47,12 @@ def test_answers_are_identical_after_loading(tmp_path, kind, strategy):
 def test_every_released_format_still_opens(path):
     model, expected = rtbe.load(path), json.loads(path.with_suffix(".json").read_text())
     assert model.groups == expected["groups"]
-    assert model.predict(expected["rows"]).tolist() == expected["labels"]
-    assert_allclose(model.decision_function(expected["rows"]), expected["scores"], atol=1e-5)
+    # Under the default, rows with holes get today's method.
+    rows, labels, scores = (np.array(expected[key], object) for key in ("rows", "labels", "scores"))
+    same = [model.strategy != "conditional" or not model.next_features(row) for row in expected["rows"]]
+    assert model.predict(rows)[same].tolist() == labels[same].tolist()
+    assert_allclose(model.decision_function(rows)[same], scores[same].astype(float), atol=1e-5)
+    assert np.mean(model.predict(rows) == labels) > 0.7
 
 
 def test_a_pickle_is_the_file_and_one_stable_name():

@@ -98,7 +98,7 @@ def test_zero_sample_weights_do_not_shift_the_classes():
     X, y = blobs()
     keep = np.arange(len(y)) % 5 > 0
     weighted, plain = SVC(gamma=0.1).fit(X, y, keep), SVC(gamma=0.1).fit(X[keep], y[keep])
-    scores = [rtbe.adapt(svm).decision_function(with_holes(X)) for svm in (weighted, plain)]
+    scores = [rtbe.adapt(svm, strategy="rtbe").decision_function(with_holes(X)) for svm in (weighted, plain)]
     assert_allclose(*scores, atol=1e-9)
     with pytest.raises(ValueError, match="n_support_"):
         rtbe.adapt(SVC().fit(X, y, y != 1))

@@ -10,7 +10,7 @@ and both cut down to the present features::
     completion   mean + W (u + M^-1 (the centres, weighted by a Student-t density of their distances))
 """
 
-from libc.math cimport INFINITY, exp, isnan, log, sqrt
+from libc.math cimport INFINITY, M_SQRT1_2, erfc, exp, isnan, log, sqrt
 from libc.string cimport memcpy, memset
 
 cimport cython
@@ -29,12 +29,15 @@ cdef enum:
     KNOTS = 16  # mixture.KNOTS
 
 cdef enum:
-    LOG_SCALE, HOLES_VARIANCE, N_TOTALS
+    LOG_SCALE, SCORE_VARIANCE, HOLES_VARIANCE, N_TOTALS
+
+cdef enum:
+    NUMBER, DISCRETE, ONE_HOT, AT_MOST_ONE_HOT, IN_BLOCK  # as in mixture.py
 
 cdef int FREEDOM = mixture.FREEDOM
 cdef double FAR = 1e200  # the distance of a component that is not there
 cdef double LOG_LEAST_WEIGHT = -100  # lighter components would make subnormal numbers, which are slow
-cdef double SHARPNESS = 2  # a class's share goes as its likelihood to the power SHARPNESS / sqrt(n_present)
+cdef double LEAST_ODDS = 0.02  # of a class against the likeliest, for it to count in the mean completion
 cdef char GO_ON = 0
 
 
@@ -50,7 +53,10 @@ cdef class Mixture:
         self.loops = completion_loops_for(LEVEL)
         self.n_classes, self.n_features, self.rank = fitted["factors"].shape
         self.n_draws, self.n_references = len(fitted["normals"]), len(fitted["owners"])
-        self.width = fitted["width"]
+        self.width, self.sharpness = fitted["width"], fitted["sharpness"]
+        self.cuts = self.keep(fitted["cuts"])
+        self.kinds = <const int *>hold(self.arrays, fitted["kinds"], np.intc)
+        self.has_blocks = (fitted["kinds"] >= ONE_HOT).any()
         self.knots = self.keep(fitted["knots"])
         self.warped_knots = self.keep(fitted["warped_knots"])
         self.normals = self.keep(fitted["normals"])
@@ -62,8 +68,13 @@ cdef class Mixture:
             factors, residuals, noise = [fitted[name][label] for name in ("factors", "residuals", "noise")]
             family.mean, family.factors = self.keep(fitted["means"][label]), self.keep(factors)
             family.precisions, family.log_noise = self.keep(1 / noise), self.keep(np.log(noise))
-            family.residuals, family.stretches = self.keep(residuals), self.keep(fitted["stretches"][label])
-            family.variance = fitted["stretches"][label] @ (np.square(factors).sum(axis=1) + residuals)
+            variances = np.square(factors).sum(axis=1) + residuals
+            with np.errstate(over="ignore"):
+                stretches = np.minimum(fitted["stretches"][label] * fitted["sensitivities"][label], 1e200)
+            family.residuals, family.stretches = self.keep(residuals), self.keep(stretches)
+            family.variances = self.keep(fitted["stretches"][label] * variances)
+            family.score_variances = self.keep(stretches * variances)
+            family.score_variance = stretches @ variances
             family.log_prior = log(priors[label])
             family.size, family.slot = len(centres), self.n_slots
             family.n_panels = round_up(family.size, PANEL) // PANEL
@@ -74,7 +85,7 @@ cdef class Mixture:
             self.n_slots += family.n_panels * PANEL
         own_slots = np.concatenate([*slots, [-1]])[fitted["owners"]]
         self.own_slots = <const Py_ssize_t *>hold(self.arrays, own_slots, np.intp)
-        self.state_size = self.n_classes * (self.rank * self.rank + N_TOTALS) + self.n_slots
+        self.state_size = self.n_classes * (self.rank * self.rank + N_TOTALS) + self.n_slots + 1
         self.scratch_size = round_up(
             self.n_slots + self.n_classes * (self.rank + 3) + 2 * self.n_features, PANEL)
 
@@ -84,7 +95,8 @@ cdef class Mixture:
         cdef char *copy = reserve(self.arrays, values.nbytes)
         return <const double *>memcpy(copy, cnp.PyArray_DATA(values), values.nbytes)
 
-    # A mask's state: each class's M^-1, then each slot's offset, then each class's totals.
+    # A mask's state: each class's M^-1, then each slot's offset, then each class's totals, and last
+    # the power to which likelihoods are raised.
 
     cdef inline double *covariance(self, const Mask *mask, Py_ssize_t label) noexcept nogil:
         return mask.state + label * self.rank * self.rank
@@ -100,8 +112,12 @@ cdef class Mixture:
         cdef const Family *family
         cdef double *covariance
         cdef double *offsets
-        cdef double log_determinant, variance
-        cdef Py_ssize_t label, i, rank = self.rank
+        cdef double log_determinant, variance, unconditioned, distance
+        cdef Py_ssize_t label, i, feature, rank = self.rank, n_columns = 0
+        for i in range(mask.n_present):
+            n_columns += self.kinds[mask.present[i]] != IN_BLOCK
+        # A misfit model's likelihoods grow too sure as columns add up.
+        mask.state[self.state_size - 1] = self.sharpness * min(1.0, 2 / sqrt(max(n_columns, 1)))
         for label in range(self.n_classes):
             family = &self.families[label]
             covariance, offsets = self.covariance(mask, label), self.offsets(mask, label)
@@ -115,11 +131,18 @@ cdef class Mixture:
             for i in range(family.size, family.n_panels * PANEL):
                 offsets[i] = FAR
             self.loops.gram(family.factors, rank, mask.missing, mask.n_missing, family.stretches, hidden)
-            variance = dot(hidden, covariance, rank * rank)
+            variance, unconditioned, distance = dot(hidden, covariance, rank * rank), 0, 0
             for i in range(mask.n_missing):
-                variance += family.stretches[mask.missing[i]] * family.residuals[mask.missing[i]]
+                feature = mask.missing[i]
+                variance += family.stretches[feature] * family.residuals[feature]
+                unconditioned += family.score_variances[feature]
+                distance += family.variances[feature]
+            variance = max(variance, 0.0)
             self.totals(mask, label)[LOG_SCALE] = -0.5 * log_determinant
-            self.totals(mask, label)[HOLES_VARIANCE] = max(variance, 0.0)
+            self.totals(mask, label)[SCORE_VARIANCE] = variance
+            # What is present is taken to explain as much of the holes as it does of the score.
+            self.totals(mask, label)[HOLES_VARIANCE] = (
+                distance * (variance / unconditioned) if unconditioned > 0 else 0)
             check_interrupt(work, <double>rank * rank * (self.n_features + family.size + rank))
         return 0
 
@@ -173,16 +196,16 @@ cdef class Mixture:
             posterior.log_likelihoods[label] = (
                 self.totals(mask, label)[LOG_SCALE] - power * log(nearest)
                 + log(posterior.totals[label] / size))
-        self.share_out(posterior, mask.n_present)
+        self.share_out(posterior, mask.state[self.state_size - 1])
         return check_interrupt(work, 4.0 * rank * (self.n_classes * (self.n_features + rank) + self.n_slots))
 
-    cdef void share_out(self, Posterior *posterior, int n_present) noexcept nogil:
-        """The posterior, tempered: a misfit model's likelihoods grow too sure as features add up."""
+    cdef void share_out(self, Posterior *posterior, double tempering) noexcept nogil:
         cdef double *shares = posterior.shares
-        cdef double largest = -INFINITY, total = 0, sharpness = min(1.0, SHARPNESS / sqrt(n_present))
+        cdef double largest = -INFINITY, total = 0
         cdef Py_ssize_t label
         for label in range(self.n_classes):
-            shares[label] = sharpness * posterior.log_likelihoods[label] + self.families[label].log_prior
+            posterior.log_likelihoods[label] *= tempering
+            shares[label] = posterior.log_likelihoods[label] + self.families[label].log_prior
             largest = max(largest, shares[label])
         for label in range(self.n_classes):
             shares[label] = exp(shares[label] - largest)
@@ -190,44 +213,110 @@ cdef class Mixture:
         for label in range(self.n_classes):
             shares[label] /= total
 
-    cdef double holes_variance(self, const Mask *mask, Py_ssize_t label) noexcept nogil:
-        return self.totals(mask, label)[HOLES_VARIANCE]
+    cdef Doubt doubt(self, const Posterior *posterior, const Mask *mask) noexcept nogil:
+        cdef Doubt doubt = Doubt(0, 0, 0)
+        cdef double whole = 0
+        cdef Py_ssize_t label
+        for label in range(self.n_classes):
+            doubt.score_variance += posterior.shares[label] * self.totals(mask, label)[SCORE_VARIANCE]
+            doubt.distance += posterior.shares[label] * self.totals(mask, label)[HOLES_VARIANCE]
+            whole += posterior.shares[label] * self.families[label].score_variance
+        # With no variance to go by, every feature counts the same.
+        doubt.share = min(doubt.score_variance / whole, 1.0) if whole > 0 else (
+            <double>mask.n_missing / max(self.n_features, 1))
+        return doubt
 
     cdef void fill(self, const Posterior *posterior, const Mask *mask, Py_ssize_t label,
                    double *out) noexcept nogil:
         cdef double centre[MAX_RANK]
         cdef const Family *family = &self.families[label]
         cdef double scale = 1 / posterior.totals[label]
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, feature
         self.loops.weighted_sum(
             family.centres, self.rank, family.n_panels, posterior.weights + family.slot, centre)
         for i in range(self.rank):
             centre[i] *= scale
         memset(posterior.warped, 0, self.n_features * sizeof(double))
-        self.add_completion(posterior, mask, label, centre, NULL)
-        self.unwarp(posterior.warped, mask, out)
+        self.add_completion(posterior, mask, label, centre, NULL, posterior.warped)
+        for i in range(mask.n_missing):
+            feature = mask.missing[i]
+            out[feature] = interpolate(
+                posterior.warped[feature], self.warped_knots + feature * KNOTS, self.knots + feature * KNOTS)
+
+    cdef double fill_mean(self, const Posterior *posterior, const Mask *mask, double *out) noexcept nogil:
+        cdef double weight, step, deviation, least = 0, total = 0, squares = 0
+        cdef Py_ssize_t label, i, feature
+        for label in range(self.n_classes):
+            least = max(least, LEAST_ODDS * posterior.shares[label])
+        for label in range(self.n_classes):
+            # Taking `least` off every share leaves no jump where a class drops out.
+            weight = posterior.shares[label] - least
+            if weight <= 0:
+                continue
+            self.fill(posterior, mask, label, posterior.amounts if total else out)
+            step = weight / (total + weight)
+            for i in range(mask.n_missing if total else 0):  # Welford's running mean and variance
+                feature = mask.missing[i]
+                deviation = posterior.amounts[feature] - out[feature]
+                out[feature] += step * deviation
+                squares += total * step * deviation * deviation
+            total += weight
+        return squares / total
 
     cdef void add_completion(self, const Posterior *posterior, const Mask *mask, Py_ssize_t label,
-                             const double *centre, const double *jitter) noexcept nogil:
-        """Add to posterior.warped the holes' mean under a component at `centre`."""
+                             const double *centre, const double *jitter, double *warped) noexcept nogil:
+        """Add to `warped` the holes' mean under a component at `centre`."""
         cdef double latent[MAX_RANK]
         cdef const Family *family = &self.families[label]
         cdef Py_ssize_t i, rank = self.rank
         self.loops.combine(self.covariance(mask, label), rank, self.in_order, rank, centre, latent)
         for i in range(rank):
             latent[i] += posterior.latents[label * rank + i] + (0 if jitter == NULL else jitter[i])
-        self.loops.add_products(family.factors, rank, mask.missing, mask.n_missing, latent, posterior.warped)
+        self.loops.add_products(family.factors, rank, mask.missing, mask.n_missing, latent, warped)
         for i in range(mask.n_missing):
-            posterior.warped[mask.missing[i]] += family.mean[mask.missing[i]]
+            warped[mask.missing[i]] += family.mean[mask.missing[i]]
 
-    cdef void unwarp(self, double *warped, const Mask *mask, double *out) noexcept nogil:
-        cdef Py_ssize_t i, feature
-        for i in range(mask.n_missing):
-            feature = mask.missing[i]
-            out[feature] = interpolate(
-                warped[feature], self.warped_knots + feature * KNOTS, self.knots + feature * KNOTS)
+    cdef void unwarp_draw(self, const double *warped, const double *means, const double *normals,
+                          const Mask *mask, double *out) noexcept nogil:
+        cdef Py_ssize_t j, size, knot, feature, i = 0
+        while i < mask.n_missing:
+            feature, size = mask.missing[i], 1
+            if self.kinds[feature] == ONE_HOT or self.kinds[feature] == AT_MOST_ONE_HOT:
+                while (i + size < mask.n_missing and mask.missing[i + size] == feature + size
+                       and self.kinds[feature + size] == IN_BLOCK):
+                    size += 1
+            if size > 1:
+                self.draw_category(
+                    means, feature, feature + size, erfc(-M_SQRT1_2 * normals[feature]) / 2, out)
+            elif self.kinds[feature] == NUMBER:
+                out[feature] = interpolate(
+                    warped[feature], self.warped_knots + feature * KNOTS, self.knots + feature * KNOTS)
+            else:
+                knot = 0
+                for j in range(KNOTS - 1):
+                    knot += self.cuts[feature * (KNOTS - 1) + j] < warped[feature]
+                out[feature] = self.knots[feature * KNOTS + knot]
+            i += size
 
-    cdef void draw(self, const Posterior *posterior, const Mask *mask, Py_ssize_t count,
+    cdef void draw_category(self, const double *means, Py_ssize_t first, Py_ssize_t stop, double quantile,
+                            double *out) noexcept nogil:
+        """Turn on one feature of a block. Each one's chance is how far its mean lies from off to on."""
+        cdef const double *ends
+        cdef double chance, total = 0
+        cdef Py_ssize_t feature
+        for feature in range(first, stop):
+            ends = self.warped_knots + feature * KNOTS
+            out[feature] = 0
+            if ends[KNOTS - 1] > ends[0]:
+                out[feature] = max((means[feature] - ends[0]) / (ends[KNOTS - 1] - ends[0]), 1e-9)
+            total += out[feature]
+        quantile *= total if self.kinds[first] == ONE_HOT else max(total, 1.0)
+        for feature in range(first, stop):
+            chance = out[feature]
+            out[feature] = self.knots[feature * KNOTS + (KNOTS - 1 if 0 <= quantile < chance else 0)]
+            quantile -= chance
+
+    cdef void draw(self, const Posterior *posterior, const Mask *mask, Py_ssize_t count, Py_ssize_t only,
                    double *out) noexcept nogil:
         """Components at evenly spaced quantiles of the posterior, each with its fixed normal deviates."""
         cdef double root[MAX_RANK * MAX_RANK]
@@ -249,6 +338,9 @@ cdef class Mixture:
                 passed += scale * posterior.weights[family.slot + j]
                 while done < count and done + 0.5 < passed:
                     normals = self.normals + done * (rank + self.n_features)
+                    done += 1
+                    if only >= 0 and only != done - 1:
+                        continue
                     panel = family.centres + j // PANEL * PANEL * rank
                     for i in range(rank):
                         centre[i] = panel[i * PANEL + j % PANEL]
@@ -256,9 +348,12 @@ cdef class Mixture:
                     for i in range(mask.n_missing):
                         feature = mask.missing[i]
                         posterior.warped[feature] = sqrt(family.residuals[feature]) * normals[rank + feature]
-                    self.add_completion(posterior, mask, label, centre, jitter)
-                    self.unwarp(posterior.warped, mask, out + done * self.n_features)
-                    done += 1
+                        posterior.amounts[feature] = 0
+                    self.add_completion(posterior, mask, label, centre, jitter, posterior.warped)
+                    if self.has_blocks:
+                        self.add_completion(posterior, mask, label, centre, NULL, posterior.amounts)
+                    self.unwarp_draw(posterior.warped, posterior.amounts, normals + rank, mask, out)
+                    out += self.n_features
 
     def draws(self, features, Py_ssize_t count):
         """`count` completions of each row, which has NaN in its holes. Neighbours may share a mask's work."""
@@ -271,11 +366,57 @@ cdef class Mixture:
         cdef Py_ssize_t _row, n_rows = len(rows)
         with nogil:
             for _row in range(n_rows):
-                own.condition(out)
-                self.draw(&own.posterior, &own.mask, count, out)
+                own.condition(out, -1)
+                self.draw(&own.posterior, &own.mask, count, -1, out)
                 out += count * self.n_features
                 check_interrupt(&own.work, 4.0 * count * self.rank * (self.n_features + self.rank))
         return completions
+
+    def imputed(self, features, classes, origins):
+        """Rows that were fitted, with one draw under their own class, and not from their own component."""
+        rows = self.checked(features, 2).copy()
+        if not len(rows) == len(classes) == len(origins) or not np.isin(classes, range(self.n_classes)).all():
+            raise ValueError("Each row needs one class and one origin.")
+        cdef list arrays = []
+        cdef const Py_ssize_t *labels = <const Py_ssize_t *>hold(arrays, classes, np.intp)
+        cdef const Py_ssize_t *places = <const Py_ssize_t *>hold(arrays, origins, np.intp)
+        cdef const Py_ssize_t *picks = <const Py_ssize_t *>hold(
+            arrays, np.random.default_rng(0).integers(self.n_draws, size=len(rows)), np.intp)
+        cdef double *out = values_of(rows)
+        cdef Conditioner own = Conditioner(self)
+        cdef Py_ssize_t row, label, n_rows = len(rows)
+        with nogil:
+            for row in range(n_rows):
+                own.condition(out, places[row])
+                for label in range(self.n_classes):
+                    own.posterior.shares[label] = label == labels[row]
+                self.draw(&own.posterior, &own.mask, self.n_draws, picks[row], out)
+                out += self.n_features
+        return rows
+
+    def means(self, features):
+        """Each row's mean completion, and the share of the score's variance that it leaves unknown."""
+        rows = self.checked(features, 2).copy()
+        shares = np.empty(len(rows))
+        cdef Conditioner own = Conditioner(self)
+        cdef Py_ssize_t row
+        for row in range(len(rows)):
+            own.condition(values_of(rows) + row * self.n_features, -1)
+            self.fill_mean(&own.posterior, &own.mask, values_of(rows) + row * self.n_features)
+            shares[row] = self.doubt(&own.posterior, &own.mask).share
+        return rows, shares
+
+    def log_likelihoods(self, features):
+        """Of each row's present features under each class: tempered, and less a constant."""
+        rows = self.checked(features, 2)
+        found = np.empty((len(rows), self.n_classes))
+        cdef Conditioner own = Conditioner(self)
+        cdef Py_ssize_t row
+        for row in range(len(rows)):
+            own.condition(values_of(rows) + row * self.n_features, -1)
+            memcpy(values_of(found) + row * self.n_classes, own.posterior.log_likelihoods,
+                   self.n_classes * sizeof(double))
+        return found
 
     def by_class(self, features):
         """For one row, under each class: the mean completion, and the covariance of the factors."""
@@ -284,7 +425,7 @@ cdef class Mixture:
         covariances = np.empty((self.n_classes, self.rank, self.rank))
         cdef Conditioner own = Conditioner(self)
         cdef Py_ssize_t label
-        own.condition(values_of(row))
+        own.condition(values_of(row), -1)
         memcpy(values_of(covariances), own.mask.state, covariances.nbytes)
         for label in range(self.n_classes):
             self.fill(&own.posterior, &own.mask, label, values_of(means) + label * self.n_features)
@@ -299,14 +440,6 @@ cdef class Mixture:
 
 @cython.final
 cdef class Conditioner:
-    """The memory that a Mixture needs when no engine lends it any. It remembers its last mask."""
-
-    cdef Mixture mixture
-    cdef Mask mask
-    cdef Work work
-    cdef Posterior posterior
-    cdef list arrays
-
     def __init__(self, Mixture source not None):
         self.mixture, self.arrays = source, []
         self.mask.present = <int *>reserve(self.arrays, source.n_features * sizeof(int))
@@ -316,7 +449,7 @@ cdef class Conditioner:
         self.work.scratch = <double *>reserve(self.arrays, source.scratch_size * sizeof(double))
         self.work.stop = &GO_ON
 
-    cdef int condition(self, const double *row) except -1 nogil:
+    cdef int prepare(self, const double *row) except -1 nogil:
         cdef int feature, n_present = 0, n_missing = 0
         cdef bint same = True
         for feature in range(self.mixture.n_features):
@@ -330,7 +463,11 @@ cdef class Conditioner:
         if not same or n_missing != self.mask.n_missing:
             self.mask.n_present, self.mask.n_missing = n_present, n_missing
             self.mixture.prepare(&self.mask, &self.work)
-        return self.mixture.condition(row, -1, &self.mask, &self.work, &self.posterior)
+        return 0
+
+    cdef int condition(self, const double *row, Py_ssize_t origin) except -1 nogil:
+        self.prepare(row)
+        return self.mixture.condition(row, origin, &self.mask, &self.work, &self.posterior)
 
 
 cdef inline double *values_of(array) noexcept:

@@ -3,12 +3,15 @@ from ...scorers._decision import Decision
 from ...scorers._scorer import Scorer
 from .._strategy import Completing
 from ._completion import Mixture
+from .trial import Weights
+
+HALF_VOTE: float
 
 class ConditionalValue(Completing):
     def __init__(self, scorer: Scorer, decision: Decision, mixture: Mixture) -> None: ...
 
 class ConditionalInlier(Completing):
-    def __init__(self, scorer: Scorer, decision: Decision, mixture: Mixture) -> None: ...
+    def __init__(self, scorer: Scorer, decision: Decision, mixture: Mixture, drops: Floats) -> None: ...
 
 class ConditionalLabel(Completing):
     def __init__(
@@ -16,8 +19,9 @@ class ConditionalLabel(Completing):
         scorer: Scorer,
         decision: Decision,
         mixture: Mixture,
+        n_draws: int,
         gammas: Floats,
         biases: Floats,
-        slope: float,
-        trust: float,
+        weights: Weights,
     ) -> None: ...
+    def observe(self, features: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]: ...

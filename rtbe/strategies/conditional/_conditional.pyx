@@ -1,37 +1,33 @@
-"""The conditional strategy: score a row's likeliest completions, and add what the mixture says of its class.
+"""The conditional strategy: the source averaged over a row's completions, and the mixture's vote.
 
 docs/conditional.md gives the formulas.
 """
 
-from libc.math cimport INFINITY, exp, isfinite, pow, sqrt
-from libc.string cimport memcpy
+from libc.math cimport INFINITY, exp, isfinite, log, sqrt
+from libc.string cimport memcpy, memset
 
 cimport cython
 cimport numpy as cnp
 
 from ..._runtime._common cimport Mask, Work, hold
-from ...scorers._decision cimport Decision
+from ...scorers._decision cimport Decision, softmax
 from ...scorers._scorer cimport Scorer
 from .._strategy cimport Completing, Group
-from ._completion cimport Mixture, Posterior
+from ._completion cimport Conditioner, Doubt, Mixture, Posterior
 
 import numpy as np
 
 cnp.import_array()
 
-cdef double HALF_VOTE = 0.01  # the unknown share of variance at which the mixture has half its say
-cdef double SLOPE_DECAY = 0.2  # the margins' weight falls as this power of the unknown share
-cdef double TRUST_DECAY = 0.62  # the likelihoods' weight, as this power of the number of features present
-cdef double LEAST_ODDS = 0.03  # of the second class against the first, for its completion to be scored
+HALF_VOTE = 0.01  # the unknown share of the score's variance at which the mixture has half its say
+cdef double HALF = HALF_VOTE
 cdef double TIE_BREAK = 1e-9
 
 
-cdef struct Plan:
-    # A row's completions: under its likeliest class, and perhaps under the next.
-    double second_weight
-    double variances[2]  # of the holes
-    double unknown  # their share of the variance of all the features
-    int n_present
+cdef struct Note:
+    # What `combine` needs of a row, after each class's log-likelihood.
+    Doubt doubt
+    double n_present
 
 
 cdef class Conditional(Completing):
@@ -41,7 +37,7 @@ cdef class Conditional(Completing):
 
     def __init__(self, Scorer scorer not None, Decision decision not None, Mixture mixture not None,
                  Py_ssize_t most=1, Py_ssize_t note_size=0):
-        scratch = max(mixture.scratch_size, 2 * mixture.n_classes + decision.scratch_size)
+        scratch = max(mixture.scratch_size, 3 * mixture.n_classes + decision.scratch_size)
         super().__init__(scorer, decision, most, note_size, scratch)
         if (mixture.n_features, mixture.n_classes) != (scorer.n_features, max(decision.n_classes, 1)):
             raise ValueError("The mixture does not fit the model.")
@@ -49,6 +45,14 @@ cdef class Conditional(Completing):
 
     cdef int prepare(self, Mask *mask, Work *work) except -1 nogil:
         return self.mixture.prepare(mask, work)
+
+    cdef Py_ssize_t draw(self, const double *row, const Posterior *posterior, const Mask *mask,
+                         Py_ssize_t count, double *completions) noexcept nogil:
+        cdef Py_ssize_t i, n = self.scorer.n_features
+        for i in range(count):
+            memcpy(completions + i * n, row, n * sizeof(double))
+        self.mixture.draw(posterior, mask, count, -1, completions)
+        return count
 
 
 @cython.final
@@ -62,12 +66,8 @@ cdef class ConditionalValue(Conditional):
     cdef Py_ssize_t complete(self, const double *row, Py_ssize_t origin, const Mask *mask,
                              double *completions, double *note, Work *work) except -1 nogil:
         cdef Posterior posterior
-        cdef Py_ssize_t i, n = self.scorer.n_features
-        for i in range(self.mixture.n_draws):
-            memcpy(completions + i * n, row, n * sizeof(double))
         self.mixture.condition(row, origin, mask, work, &posterior)
-        self.mixture.draw(&posterior, mask, self.mixture.n_draws, completions)
-        return self.mixture.n_draws
+        return self.draw(row, &posterior, mask, self.mixture.n_draws, completions)
 
     cdef void combine(self, double *scores, Py_ssize_t count, double *note, Group *group, Py_ssize_t row,
                       Work *work) noexcept nogil:
@@ -84,10 +84,19 @@ cdef class ConditionalValue(Conditional):
 
 @cython.final
 cdef class ConditionalInlier(Conditional):
-    """One-class models: the score of the mean completion.
+    """One-class models: the score of the mean completion, which looks too ordinary, less a drop.
 
-    Their support vectors are the outliers, so draws from them would raise false alarms.
+    The drop is linear between the `drops`, which are for evenly spaced unknown shares from 0 to 1.
     """
+
+    cdef const double *drops
+    cdef Py_ssize_t n_steps
+
+    def __init__(self, Scorer scorer not None, Decision decision not None, Mixture mixture not None, drops):
+        super().__init__(scorer, decision, mixture, 1, 1)
+        if np.ndim(drops) != 1 or len(drops) < 2:
+            raise ValueError("A one-class model needs two or more drops.")
+        self.drops, self.n_steps = <const double *>hold(self.arrays, drops, np.float64), len(drops) - 1
 
     cdef Py_ssize_t complete(self, const double *row, Py_ssize_t origin, const Mask *mask,
                              double *completions, double *note, Work *work) except -1 nogil:
@@ -95,126 +104,161 @@ cdef class ConditionalInlier(Conditional):
         memcpy(completions, row, self.scorer.n_features * sizeof(double))
         self.mixture.condition(row, origin, mask, work, &posterior)
         self.mixture.fill(&posterior, mask, 0, completions)
+        note[0] = self.mixture.doubt(&posterior, mask).share
         return 1
+
+    cdef void combine(self, double *scores, Py_ssize_t count, double *note, Group *group, Py_ssize_t row,
+                      Work *work) noexcept nogil:
+        cdef double along = self.n_steps * (note[0] if note[0] > 0 else 0)
+        cdef Py_ssize_t step = min(<Py_ssize_t>along, self.n_steps - 1)
+        along -= step
+        group.scores[row] = scores[0] - (1 - along) * self.drops[step] - along * self.drops[step + 1]
 
 
 @cython.final
 cdef class ConditionalLabel(Conditional):
-    """Classifiers. A row's note is each class's log-likelihood, and then its Plan.
+    """Classifiers. A row's note is each class's log-likelihood, and then a Note.
 
-    `gammas` and `biases` are the outputs' own under an RBF kernel, and else 0. `slope` weighs the margins,
-    and `trust` the likelihoods.
+    With `n_draws` = 0 the scorer must be smooth: it is given the mean completion, and the score's variance
+    about it is worked out. `weights` is a trial.Weights. `gammas` and `biases` are the outputs' own under
+    an RBF kernel, and else 0.
     """
 
     cdef const double *gammas
     cdef const double *biases
-    cdef double slope, trust
+    cdef double log_gain, vote, prior, spread, shrinkage
+    cdef Py_ssize_t n_draws
 
     def __init__(self, Scorer scorer not None, Decision decision not None, Mixture mixture not None,
-                 gammas, biases, double slope, double trust):
-        super().__init__(scorer, decision, mixture, 2, mixture.n_classes + sizeof(Plan) // sizeof(double) + 1)
-        self.slope, self.trust = slope, trust
+                 Py_ssize_t n_draws, gammas, biases, weights):
+        if not 0 <= n_draws <= mixture.n_draws:
+            raise ValueError(f"A row has at most {mixture.n_draws} draws, not {n_draws}.")
+        super().__init__(
+            scorer, decision, mixture, max(n_draws, 1), mixture.n_classes + sizeof(Note) // sizeof(double))
+        self.n_draws, self.log_gain, self.vote = n_draws, log(max(weights.gain, 1e-6)), weights.vote
+        self.prior, self.spread, self.shrinkage = weights.prior, weights.spread, weights.shrinkage
         self.gammas = <const double *>hold(self.arrays, np.reshape(gammas, scorer.n_outputs), np.float64)
         self.biases = <const double *>hold(self.arrays, np.reshape(biases, scorer.n_outputs), np.float64)
 
     cdef Py_ssize_t complete(self, const double *row, Py_ssize_t origin, const Mask *mask,
                              double *completions, double *note, Work *work) except -1 nogil:
-        cdef Plan *plan = <Plan *>(note + self.mixture.n_classes)
+        cdef Note *rest = <Note *>(note + self.mixture.n_classes)
         cdef Posterior posterior
         self.mixture.condition(row, origin, mask, work, &posterior)
         memcpy(note, posterior.log_likelihoods, self.mixture.n_classes * sizeof(double))
-        plan[0] = self.complete_row(row, &posterior, mask, completions, completions + self.scorer.n_features)
-        return 1 + (plan.second_weight > 0)
+        rest.doubt, rest.n_present = self.mixture.doubt(&posterior, mask), mask.n_present
+        if self.n_draws:
+            return self.draw(row, &posterior, mask, self.n_draws, completions)
+        memcpy(completions, row, self.scorer.n_features * sizeof(double))
+        rest.doubt.distance += self.mixture.fill_mean(&posterior, mask, completions)
+        return 1
 
     cdef void combine(self, double *scores, Py_ssize_t count, double *note, Group *group, Py_ssize_t row,
                       Work *work) noexcept nogil:
-        cdef Py_ssize_t i, n_classes = self.mixture.n_classes, n_outputs = self.scorer.n_outputs
-        cdef const Plan *plan = <Plan *>(note + n_classes)
-        self.allow_for_variance(scores, plan.variances[0])
-        if count == 2:
-            self.allow_for_variance(scores + n_outputs, plan.variances[1])
-            for i in range(n_outputs):
-                scores[i] += plan.second_weight * (scores[n_outputs + i] - scores[i])
-        self.classify(scores, note, plan.unknown, plan.n_present,
-                      NULL if group.probabilities == NULL else group.probabilities + row * n_classes,
-                      work.scratch)
-        memcpy(group.scores + row * n_outputs, scores, n_outputs * sizeof(double))
-
-    cdef Plan complete_row(self, const double *row, const Posterior *posterior, const Mask *mask,
-                           double *first_out, double *second_out) noexcept nogil:
-        cdef const double *shares = posterior.shares
-        cdef double holes = 0, whole = 0, runner_up = 0, least
-        cdef Py_ssize_t label, first = 0, second = 0, size = self.scorer.n_features * sizeof(double)
-        cdef Plan plan
-        for label in range(self.mixture.n_classes):
-            first = label if shares[label] > shares[first] else first
-            holes += shares[label] * self.mixture.holes_variance(mask, label)
-            whole += shares[label] * self.mixture.families[label].variance
-        for label in range(self.mixture.n_classes):
-            if label != first and shares[label] > runner_up:
-                second, runner_up = label, shares[label]
-        least, plan.second_weight = LEAST_ODDS * shares[first], 0
-        if runner_up > least:
-            # Taking `least` off both shares leaves no jump where the second class drops out.
-            plan.second_weight = (runner_up - least) / (shares[first] + runner_up - 2 * least)
-            self.mixture.fill(posterior, mask, second, <double *>memcpy(second_out, row, size))
-        self.mixture.fill(posterior, mask, first, <double *>memcpy(first_out, row, size))
-        plan.variances[0] = self.mixture.holes_variance(mask, first)
-        plan.variances[1] = self.mixture.holes_variance(mask, second)
-        # With no variance to go by, every feature counts the same.
-        if not whole > 0:
-            holes, whole = mask.n_missing, self.scorer.n_features
-        plan.unknown, plan.n_present = min(holes / whole, 1.0), mask.n_present
-        return plan
-
-    cdef void allow_for_variance(self, double *scores, double variance) noexcept nogil:
-        """The real row is further from every support vector than its mean, by `variance`."""
-        cdef double gamma = 0, shrinkage = 1
-        cdef Py_ssize_t i
-        for i in range(self.scorer.n_outputs):
-            if self.gammas[i] != gamma:
-                gamma = self.gammas[i]
-                shrinkage = exp(-gamma * variance)
-            scores[i] = shrinkage * (scores[i] - self.biases[i]) + self.biases[i]
-
-    cdef void classify(self, double *scores, double *evidence, double unknown, int n_present,
-                       double *probabilities, double *spare) noexcept nogil:
-        """Turn the completions' scores into effective ones. `evidence` comes as log-likelihoods."""
-        cdef Py_ssize_t i, best = 0, n_classes = self.decision.n_classes
-        cdef double vote_share = unknown / (unknown + HALF_VOTE) if n_present else 1
-        cdef double slope = self.slope * pow(unknown + HALF_VOTE, -SLOPE_DECAY)
-        cdef double trust = vote_share * self.trust * pow(max(n_present, 1), -TRUST_DECAY)
-        cdef double *logits = spare
-        self.decision.margins(scores, logits)
+        cdef Py_ssize_t i, best = 0, n_classes = self.mixture.n_classes, n_outputs = self.scorer.n_outputs
+        cdef const Note *rest = <Note *>(note + n_classes)
+        cdef double *logits = work.scratch  # in the units of scores
+        cdef double *evidence = logits + n_classes  # the part of them that the mean scores do not hold
+        cdef double *spare = evidence + n_classes
+        cdef double *answer = group.scores + row * n_outputs
+        cdef double share = rest.doubt.share, slope = self.decision.slope, log_prior, added
+        cdef double say = share / (share + HALF) if rest.n_present else 1
+        slope *= exp(say * self.log_gain) / sqrt(1 + self.spread * slope * slope * rest.doubt.score_variance)
+        slope = max(slope, 1e-100)
+        self.average(scores, count, rest, self.shrinkage, answer, logits, evidence, spare)
         for i in range(n_classes):
-            if n_present:
-                evidence[i] = (trust * evidence[i] + unknown * self.mixture.families[i].log_prior) / slope
-                logits[i] += evidence[i]
+            log_prior = self.mixture.families[i].log_prior
+            if rest.n_present:
+                added = (say * self.vote * note[i] + share * self.prior * log_prior) / slope
             else:
-                logits[i] = (self.mixture.families[i].log_prior - TIE_BREAK * i) / slope
+                added = (log_prior - TIE_BREAK * i) / slope - logits[i]
+            logits[i] += added
+            evidence[i] += added
             best = i if logits[i] > logits[best] else best
-        if not vote_share:  # only constant features are missing, so even a tied vote stays the source's
+        if not say:  # nothing that matters is missing, so even a tied vote stays the source's
             pass
         elif self.decision.pairwise:
-            self.move_pairs(scores, evidence, logits, vote_share, best)
+            self.move_pairs(answer, evidence, logits, say, best)
         else:
-            self.move_rest(scores, evidence, logits)
-        if probabilities == NULL:
+            self.move_rest(answer, evidence, logits)
+        if group.probabilities == NULL:
             return
-        self.decision.probabilities(scores, probabilities, spare + n_classes)
+        cdef double *probabilities = group.probabilities + row * n_classes
+        for i in range(n_outputs):
+            scores[i] = answer[i] * (slope / self.decision.slope)
+        self.decision.probabilities(scores, probabilities, spare)
         # A label that is read from the source's own probabilities must go on being read from them.
-        if not self.decision.needs_probabilities or not n_present:
-            blend_softmax(logits, n_classes, slope, vote_share, probabilities)
+        if not self.decision.needs_probabilities or not rest.n_present:
+            for i in range(n_classes):
+                logits[i] = slope * logits[i] + self.decision.offsets[i]
+            softmax(logits, n_classes)
+            for i in range(n_classes):
+                probabilities[i] += say * (logits[i] - probabilities[i])
+
+    cdef void average(self, const double *scores, Py_ssize_t count, const Note *note, double shrinkage,
+                      double *means, double *margins, double *excess, double *spare) noexcept nogil:
+        """Write the mean scores; the margins that give the mean probabilities; and what those have in
+        excess of the mean scores' own margins.
+        """
+        cdef Py_ssize_t draw, i, n_classes = self.mixture.n_classes, n_outputs = self.scorer.n_outputs
+        cdef double gamma = 0, lost = 0
+        memset(excess, 0, n_classes * sizeof(double))
+        if not self.n_draws:
+            # The real row is further from every support vector than its mean is.
+            for i in range(n_outputs):
+                if self.gammas[i] != gamma:
+                    gamma = self.gammas[i]
+                    lost = shrinkage * (1 - exp(-gamma * note.doubt.distance))
+                means[i] = scores[i] - lost * (scores[i] - self.biases[i])
+            self.decision.margins(means, margins)
+            return
+        memset(means, 0, n_outputs * sizeof(double))
+        memset(margins, 0, n_classes * sizeof(double))
+        for draw in range(count):
+            for i in range(n_outputs):
+                means[i] += scores[draw * n_outputs + i] / count
+            self.decision.margins(scores + draw * n_outputs, spare)
+            for i in range(n_classes):
+                spare[i] *= self.decision.slope
+            softmax(spare, n_classes)
+            for i in range(n_classes):
+                margins[i] += spare[i] / count
+        self.decision.margins(means, spare)
+        for i in range(n_classes):
+            margins[i] = log(max(margins[i], 1e-300)) / self.decision.slope
+            excess[i] = margins[i] - spare[i]
+
+    def observe(self, features):
+        """What `combine` has to go on for rows with NaN in their holes, in the order of trial.Observed."""
+        rows = self.mixture.checked(features, 2)
+        cdef Py_ssize_t row, i, n_rows = len(rows), count = max(self.n_draws, 1), n = self.mixture.n_classes
+        cdef Conditioner own = Conditioner(self.mixture)
+        completions = np.empty((n_rows, count, rows.shape[1]))
+        notes, margins = np.empty((n_rows, self.note_size)), np.empty((2, n_rows, n))
+        spare = np.empty(2 * n + self.scorer.n_outputs)
+        for row in range(n_rows):
+            own.prepare(start_of(rows[row]))
+            self.complete(start_of(rows[row]), -1, &own.mask, start_of(completions[row]),
+                          start_of(notes[row]), &own.work)
+            for i in range(count):
+                self.scorer.snap(start_of(completions[row]) + i * self.scorer.n_features, &own.mask)
+        scores = self.scorer.scores(completions.reshape(n_rows * count, rows.shape[1]))
+        for row in range(n_rows):
+            for i in range(2):
+                self.average(start_of(scores[row * count]), count, <Note *>(start_of(notes[row]) + n), i,
+                             start_of(spare) + 2 * n, start_of(margins[i, row]), start_of(spare),
+                             start_of(spare) + n)
+        return margins[0], margins[1], notes[:, :n], notes[:, n], notes[:, n + 1]
 
     cdef void move_pairs(self, double *scores, const double *evidence, const double *logits,
-                         double vote_share, Py_ssize_t best) noexcept nogil:
+                         double say, Py_ssize_t best) noexcept nogil:
         """Move each pair's score towards half the difference in logit, and let `best` win all its pairs."""
         cdef Py_ssize_t i, j, n_classes = self.decision.n_classes
         cdef double lead, score
         for i in range(n_classes):
             for j in range(i + 1, n_classes):
                 lead = (logits[i] - logits[j]) / 2
-                score = (1 - vote_share) * (scores[0] + (evidence[i] - evidence[j]) / 2) + vote_share * lead
+                score = (1 - say) * (scores[0] + (evidence[i] - evidence[j]) / 2) + say * lead
                 if i == best and score <= 0:
                     score = max(lead, TIE_BREAK)
                 elif j == best and score >= 0:
@@ -233,15 +277,6 @@ cdef class ConditionalLabel(Conditional):
             scores[i] = logits[i] - (most + next_most) / 2
 
 
-cdef void blend_softmax(double *logits, Py_ssize_t n_classes, double slope, double share,
-                        double *probabilities) noexcept nogil:
-    """Move `probabilities` by `share` of the way to softmax(slope * logits). `logits` is overwritten."""
-    cdef double largest = -INFINITY, total = 0
-    cdef Py_ssize_t i
-    for i in range(n_classes):
-        largest = max(largest, logits[i])
-    for i in range(n_classes):
-        logits[i] = exp(slope * (logits[i] - largest))
-        total += logits[i]
-    for i in range(n_classes):
-        probabilities[i] = share * logits[i] / total + (1 - share) * probabilities[i]
+cdef inline double *start_of(array) noexcept:
+    """Of an array that something else keeps alive."""
+    return <double *>cnp.PyArray_DATA(<cnp.ndarray>array)

@@ -3,80 +3,164 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 
-from ..._runtime.types import Array, Floats
-from .. import slopes
+from ..._runtime.types import Array, Floats, Indices
 from .._strategy import Strategy
 from ..parts import Parts
-from . import mixture
+from ..population import MAX_SCORES, margins
+from . import alarms, constants, imputation, mixture, sensitivity, trial
 from ._completion import Mixture
 from ._conditional import ConditionalInlier, ConditionalLabel, ConditionalValue
+from .trial import Observed, Weights
 
-VARIANCE_KEPT = 0.5  # support vectors are outlying rows, and overstate how much a class varies
-SEPARATION = 1.2  # and those of two classes lie closer together than the classes do
-MAJORITY_LEAN = 0.5  # the most log odds for the class that the training set's mean falls in
-VALUE_LOADING = 0.2  # a value needs precise completions more than it needs robust likelihoods
+CALLBACK_DRAWS = 16
+TRIAL_ANSWERS, CALLBACK_TRIAL_ANSWERS = 1920, 768
+FEWEST_ROWS = 12  # for a trial; with fewer the mixture has no vote
 
 
-def fit(parts: Parts) -> dict[str, Array]:
-    """All that the strategy learns when adapting, as the arrays that a saved file holds."""
-    source, machine, reference = parts.source, parts.source.machine, parts.reference
-    n_classes = max(source.n_classes, 1)
-    return mixture.fit(
-        reference.rows,
-        reference.classes,
-        n_classes,
-        same_units=machine is not None,
-        # The SVMs of a wrapper share rows.
-        merge_repeats=reference.is_support and len(parts.machine.segment_sizes) > n_classes,
-        loading=1 if source.n_classes else VALUE_LOADING,
-        separation=SEPARATION if reference.is_support and n_classes == 2 else 0,
-    )
+class Fitting:
+    """Learns all that the strategy needs, as the arrays that a saved file holds."""
+
+    def __init__(self, parts: Parts) -> None:
+        source, reference = parts.source, parts.reference
+        self.parts, self.n_classes = parts, max(source.n_classes, 1)
+        self.originals = (
+            parts.population.originals if reference.is_support else np.arange(len(reference.rows))
+        )
+        self.distinct = np.unique(self.originals)
+        self.rows, self.classes = reference.rows[self.distinct], reference.classes[self.distinct]
+        if parts.data is None:
+            self.holes = imputation.imputer_fills(self.rows, source.inputs)
+            holed = np.where(self.holes, np.nan, self.rows)
+            self.rows = imputation.imputed(holed, self.classes, source.inputs, self.rows)
+        else:
+            self.holes = np.isnan(parts.data.rows)
+        self.restored: list[Floats] | None = None
+        self.measured: dict[str, Array] = {}
+        if source.machine and source.n_classes > 1:
+            slopes = sensitivity.margin_gradients(source.machine, parts.scorer, self.rows, self.classes)
+            self.measured["sensitivities"] = sensitivity.sensitivities(slopes)
+            if reference.is_support:
+                self.restored = sensitivity.restored_spread(slopes, self.rows, self.classes)
+
+    def arrays(self) -> dict[str, Array]:
+        fitted = self._mixture_arrays(np.arange(len(self.rows)))
+        fitted["owners"] = fitted["owners"][np.searchsorted(self.distinct, self.originals)]
+        if self.parts.source.n_classes:
+            sharpness, *measured = self.trial
+            corrections = constants.FROM_SUPPORT if self.parts.data is None else constants.FROM_DATA
+            weights = map(corrections.of, measured) if self.parts.source.machine else measured
+            fitted |= {"sharpness": np.array(sharpness), "weights": np.array(list(weights))}
+        return fitted
+
+    @cached_property
+    def trial(self) -> tuple[float, Weights, Weights]:
+        """The mixture's sharpness, and the weights without and with its vote."""
+        parts, source = self.parts, self.parts.source
+        start = Weights(prior=1.0, spread=1.0, shrinkage=0.5) if source.machine else Weights()
+        unmeasured = 1.0, start._replace(prior=0.0), start
+        if len(self.rows) < FEWEST_ROWS or source.n_classes < 2 or source.inputs.always_present.all():
+            return unmeasured
+        n_answers = TRIAL_ANSWERS if source.machine else CALLBACK_TRIAL_ANSWERS
+        width = max(source.n_outputs, self.rows.shape[1]) * (1 if source.machine else CALLBACK_DRAWS)
+        folds = list(trial.folds(self.classes, source.inputs, min(n_answers, MAX_SCORES // width + 1)))
+        fits = [self._mixture_arrays(fold.kept) for fold in folds]
+        holed = [np.where(f.hidden | self.holes[f.tried], np.nan, self.rows[f.tried]) for f in folds]
+        tried = np.concatenate([fold.tried for fold in folds])
+        classes, importance, log_shares = self.classes[tried], self._importance(tried), np.log(priors(parts))
+
+        likelihoods = [
+            self._mixture(fit).log_likelihoods(rows) for fit, rows in zip(fits, holed, strict=True)
+        ]
+        sharpness = trial.best_sharpness(np.concatenate(likelihoods), classes, importance, log_shares)
+        observations = [
+            classifier(parts, self._mixture(fit | {"sharpness": np.array(sharpness)}), start).observe(rows)
+            for fit, rows in zip(fits, holed, strict=True)
+        ]
+        seen = Observed(*map(np.concatenate, zip(*observations, strict=True)))
+        if source.machine:
+            complete = margins(source, parts.scorer.scores(self.rows[tried]))
+            start = trial.blur(seen, complete, classes, importance)._replace(prior=1.0)
+        terms = seen.terms(start, parts.decision.slope, log_shares)
+        # A callback's draws give the exact average, and its rows may be those that it was trained on.
+        most = 4 if source.machine else 1
+        found = []
+        for says in 0, 1:
+            limits = [1, 0, says * start.prior], [0.05, 0, 0], [most, 1.5 * says, 2 * says]
+            gain, vote, prior = trial.best_weights(terms, classes, importance, *np.array(limits)).tolist()
+            found.append(start._replace(gain=gain, vote=vote, prior=prior))
+        return (sharpness, found[0], found[1]) if np.isfinite(found).all() else unmeasured
+
+    def _importance(self, tried: Indices) -> Floats:
+        """Weights that make the tried rows like the training set.
+
+        The support vectors nearest to being none stand in for the rows that are none.
+        """
+        classes, weights = self.classes[tried], np.ones(len(tried))
+        if self.parts.data is None:
+            population, depths = self.parts.population, np.full(len(self.originals), 0.5)
+            depths[population.judged] = population.depths
+            tails = population.support_shares[classes]
+            weights = tails + (1 - tails) * 5 * depths[self.distinct[tried]] ** 4
+        weights = weights * priors(self.parts)[classes] / np.bincount(classes, weights)[classes]
+        return np.asarray(weights / weights.sum())
+
+    def _mixture_arrays(self, chosen: Indices) -> dict[str, Array]:
+        source = self.parts.source
+        fitted = mixture.fit(
+            self.rows[chosen],
+            self.classes[chosen],
+            self.n_classes,
+            same_units=source.machine is not None,
+            loading=1 if source.n_classes else imputation.LOADING,
+            blocks=imputation.blocks_of(source.inputs),
+            restored=self.restored,
+        )
+        return fitted | self.measured
+
+    def _mixture(self, fitted: Mapping[str, Array]) -> Mixture:
+        return Mixture(fitted, self.rows.shape[1], priors(self.parts))
+
+
+def priors(parts: Parts) -> Floats:
+    """The classes' shares as the source weighs them: the real ones alone would undo its class_weight."""
+    if not parts.source.n_classes:
+        return np.ones(1)
+    shares = np.maximum(parts.shares * parts.source.class_weights, 1e-100)
+    return np.asarray(shares / shares.sum())
 
 
 def make_completer(parts: Parts) -> Completer:
     """From what a saved file held, else by fitting."""
-    source, reference = parts.source, parts.reference
     if "centres" not in parts.fitted:
-        parts.fitted.update(fit(parts))
-    if parts.priors is None and reference.is_support:
-        shares = _likely_shares(parts)
-    else:
-        shares = np.bincount(reference.classes).astype(float) if parts.priors is None else parts.priors
-        if source.n_classes:
-            # The real shares alone would undo the user's class_weight.
-            shares = np.maximum(shares * source.class_weights, 1e-300)
-    return Completer(parts.fitted, parts.scorer.n_features, shares / shares.sum())
+        with np.errstate(all="ignore"):  # a damaged model may overflow, and is then refused by mixture.check
+            parts.fitted.update(Fitting(parts).arrays())
+    return Completer(parts.fitted, parts.scorer.n_features, priors(parts))
 
 
-def _likely_shares(parts: Parts) -> Floats:
-    """Support vectors hide the classes' shares. A scaler's mean hints at which of two is the commoner."""
-    odds = np.ones(max(parts.source.n_classes, 1))
-    mean = np.array([[feature.mean for feature in parts.source.inputs.features]])
-    if parts.source.n_classes == 2 and np.isfinite(mean).all():
-        score = np.nan_to_num(parts.scorer.scores(mean)[0, 0])
-        odds[0] = np.exp(MAJORITY_LEAN * np.clip(score, -1, 1))
-    return odds
-
-
-def make_strategy(parts: Parts) -> Strategy:
-    source, machine = parts.source, parts.source.machine
-    common = parts.scorer, parts.decision, make_completer(parts).mixture
+def make_strategy(parts: Parts, votes: bool = True) -> Strategy:
+    """Without `votes`, the source's average alone."""
+    source, completing = parts.source, make_completer(parts).mixture
     if source.scheme == "regression":
-        return ConditionalValue(*common)
+        return ConditionalValue(parts.scorer, parts.decision, completing)
     if source.scheme == "one_class":
-        return ConditionalInlier(*common)
-    gammas, biases = np.zeros((2, source.n_outputs))
+        drops = parts.learned("drops", (alarms.N_STEPS + 1,), lambda: alarms.drops(parts, completing), -1e100)
+        return ConditionalInlier(parts.scorer, parts.decision, completing, drops)
+    weights = Weights(*parts.learned("weights", (2, len(Weights._fields)))[int(votes)])
+    return classifier(parts, completing, weights)
+
+
+def classifier(parts: Parts, completing: Mixture, weights: Weights) -> ConditionalLabel:
+    machine = parts.source.machine
+    gammas, biases = np.zeros((2, parts.source.n_outputs))
     if machine and machine.kernel == "rbf":
-        gammas[machine.segment_outputs] = VARIANCE_KEPT * machine.segment_gammas[:, np.newaxis]
+        gammas[machine.segment_outputs] = machine.segment_gammas[:, np.newaxis]
         biases = machine.biases
-    # Margins that are not an SVM's get the same share of their own slope.
-    slope = slopes.completed_slope(parts.hinge) * parts.decision.slope
-    slope /= slopes.default_slope(source.n_classes, parts.hinge)
-    trust = slopes.likelihood_trust(source.n_classes, not parts.reference.is_support)
-    return ConditionalLabel(*common, gammas, biases, slope, trust)
+    n_draws = 0 if machine else CALLBACK_DRAWS
+    return ConditionalLabel(parts.scorer, parts.decision, completing, n_draws, gammas, biases, weights)
 
 
 class Completer:

@@ -14,6 +14,7 @@ import numpy as np
 
 from ..._runtime.errors import Argument, InputError
 from ..._runtime.types import Array, Floats, Indices
+from ..population import NORMAL, normal_quantiles
 
 KNOTS = 16  # of each feature's warp
 WARP = 0.85  # the weight of the normal scores, against the feature itself
@@ -31,6 +32,9 @@ MAX_FACTOR_VALUES = 1 << 27  # 1 GB
 TRIAL_ROWS = 400  # that judge the localities
 N_DRAWS = 32
 LARGEST = 1e5  # no warped value of a real fit comes near this
+# How a feature is drawn: as any number; as one of its knots; or with the rest of its one-hot block, which
+# starts at a feature of the third kind, or of the fourth if a row may have none of the block on.
+NUMBER, DISCRETE, ONE_HOT, AT_MOST_ONE_HOT, IN_BLOCK = range(5)
 
 
 class _Shape(NamedTuple):
@@ -47,20 +51,20 @@ def fit(
     n_classes: int,
     *,
     same_units: bool = True,
-    merge_repeats: bool = False,
     loading: float = 1.0,
-    separation: float = 0.0,
+    blocks: Indices | None = None,
+    restored: list[Floats] | None = None,
 ) -> dict[str, Array]:
     """Fit the mixture to complete rows and their class indices.
 
-    Without `same_units` each feature is standardised first. `merge_repeats` keeps one of several equal
-    rows. `loading` scales the noise that is added to every feature. `separation` pushes the classes
-    apart: the less so, the more their components keep to their rows.
+    Without `same_units` each feature is standardised first. `loading` scales the noise that is added to
+    every feature. Neighbouring features with the same number in `blocks` may be one one-hot block.
+    `restored` is, for each class, a root of covariance that it has beyond that of these rows.
     """
     n_features = rows.shape[1]
     rank = _rank(n_features, n_classes)
     rng = np.random.default_rng(0)
-    chosen, owners = _choose_rows(rows, classes, n_classes, merge_repeats, rng)
+    chosen, owners = _choose_rows(classes, n_classes, rng)
     sample = rows[chosen] if len(chosen) else np.zeros((1, n_features))
     knots, warped_knots = _fit_warp(sample, same_units)
     warped = _warp(sample, knots, warped_knots)
@@ -70,19 +74,24 @@ def fit(
     owners += np.where(owners < 0, 0, np.cumsum(counts == 0)[classes])
     means = np.array([part.mean(axis=0) for part in members])
     deviations = [part - mean for part, mean in zip(members, means, strict=True)]
-    shapes, variances = _fit_shapes(deviations, rank, rng)
+    to_warped = _ratio(warped.std(axis=0), sample.std(axis=0))
+    extras = [root * to_warped for root in restored or np.empty((n_classes, 0, n_features))]
+    shapes, variances = _fit_shapes(deviations, extras, rank, rng)
     # The warped features have a mean variance of 1, so the floor matters only if classes have no spread.
     load = loading * (SHARED_LOADING * max(variances.mean(), 0.01) + OWN_LOADING * variances)
     locality = _choose_locality(deviations, shapes, load, rng)
     residuals = np.array([shape.residuals for shape in shapes])
     factors = np.array([shape.factors for shape in shapes])
     modelled = np.einsum("cfr,cfr->cf", factors, factors) + residuals
+    own_variances = _class_variances(_by_class(sample, counts))
+    own_variances += [np.square(root).sum(axis=0) for root in restored] if restored else 0
+    sizes = np.ones(n_features) if same_units else _ratio(np.ones(n_features), sample.var(axis=0))
     return {
         "knots": knots,
         "warped_knots": warped_knots,
-        "means": means + separation * (1 - locality) * (means - means.mean(axis=0)),
+        "means": means,
         "factors": factors,
-        "stretches": _ratio(_class_variances(_by_class(sample, counts)), modelled * (modelled > 1e-12)),
+        "stretches": _ratio(own_variances, modelled * (modelled > 1e-12)),
         "residuals": residuals,
         "noise": _noise(residuals, load, locality),
         "width": np.array(_width(locality)),
@@ -90,6 +99,11 @@ def fit(
         "counts": np.maximum(counts, 1),
         "owners": owners,
         "normals": _normals(rank, n_features, rng),
+        "kinds": _kinds(sample, np.arange(n_features) if blocks is None else blocks),
+        "cuts": _cuts(sample, warped, knots),
+        # A classifier measures these two for itself.
+        "sensitivities": np.tile(sizes.clip(max=1e200), (n_classes, 1)),
+        "sharpness": np.array(1.0),
     }
 
 
@@ -117,6 +131,10 @@ def check(fitted: Mapping[str, Array], n_features: int, n_classes: int) -> None:
         ("counts", "i", (n_classes,), 1, n_components),
         ("owners", "i", fitted["owners"].shape, -1, n_components - 1),
         ("normals", "f", (N_DRAWS, rank + n_features), -10, 10),
+        ("kinds", "i", (n_features,), NUMBER, IN_BLOCK),
+        ("cuts", "f", (n_features, KNOTS - 1), -10 * LARGEST, 10 * LARGEST),
+        ("sensitivities", "f", (n_classes, n_features), 0, 1e200),
+        ("sharpness", "f", (), 0, 100),
     ):
         require(name in fitted, name)
         array = fitted[name]
@@ -140,15 +158,9 @@ def _rank(n_features: int, n_classes: int) -> int:
     return min(whole, THEIR_RANK if n_features <= FEW_FEATURES else MAX_RANK, affordable)
 
 
-def _choose_rows(
-    rows: Floats, classes: Indices, n_classes: int, merge_repeats: bool, rng: np.random.Generator
-) -> tuple[Indices, Indices]:
+def _choose_rows(classes: Indices, n_classes: int, rng: np.random.Generator) -> tuple[Indices, Indices]:
     """The rows that become components, sorted by class; and each row's place among them, or -1."""
-    original = np.arange(len(rows))
-    if merge_repeats:
-        seen: dict[tuple[int, bytes], int] = {}
-        original[:] = [seen.setdefault((classes[i], row.tobytes()), i) for i, row in enumerate(rows)]
-    candidates = rng.permutation(np.unique(original))
+    candidates = rng.permutation(len(classes))
     candidates = candidates[np.argsort(classes[candidates], kind="stable")]
     counts = np.bincount(classes[candidates], minlength=n_classes)
     # The same cap for every class, so that a rare one keeps all its rows.
@@ -156,9 +168,9 @@ def _choose_rows(
     cap = max(1, int(np.count_nonzero(np.minimum.outer(caps, counts).sum(axis=1) <= MAX_COMPONENTS)))
     place_in_class = np.arange(len(candidates)) - np.repeat(np.cumsum(counts) - counts, counts)
     chosen = candidates[place_in_class < cap]
-    places = np.full(len(rows), -1, np.intp)
+    places = np.full(len(classes), -1, np.intp)
     places[chosen] = np.arange(len(chosen))
-    return chosen, places[original]
+    return chosen, places
 
 
 def _by_class(rows: Floats, counts: Indices) -> list[Floats]:
@@ -182,20 +194,14 @@ def _fit_warp(rows: Floats, same_units: bool) -> tuple[Floats, Floats]:
         raise InputError(
             "The model holds values too large to take variances of. Pass ", Argument("strategy", "rtbe"), "."
         )
-    # The normal distribution function, by summing its density: only NumPy may be imported here.
-    grid = np.linspace(-6, 6, 2401)
-    density = np.exp(-(grid**2) / 2)
-    below = (np.cumsum(density) - density / 2) / density.sum()
-
     ordered = np.sort(rows.T, axis=1)
-    reach = np.interp(1 - 0.5 / len(rows), below, grid)
-    quantiles = np.interp(np.linspace(-reach, reach, KNOTS), grid, below)
-    knots = ordered[:, (quantiles * len(rows)).astype(np.intp)]
+    reach = NORMAL.inv_cdf(1 - 0.5 / len(rows))
+    knots = ordered[:, [int(NORMAL.cdf(score) * len(rows)) for score in np.linspace(-reach, reach, KNOTS)]]
     middle_ranks = [
         column.searchsorted(at, "left") + column.searchsorted(at, "right")
         for column, at in zip(ordered, knots, strict=True)
     ]
-    scores = np.interp(np.reshape(middle_ranks, knots.shape) / (2 * len(rows)), below, grid)
+    scores = _normal_scores(np.reshape(middle_ranks, knots.shape).astype(np.intp), 2 * len(rows))
 
     varies = knots[:, -1:] > knots[:, :1]
     spreads = np.where(varies, ordered.std(axis=1, keepdims=True), 0)
@@ -204,6 +210,37 @@ def _fit_warp(rows: Floats, same_units: bool) -> tuple[Floats, Floats]:
     unit = np.sqrt(np.square(spreads).sum() / max(len(spreads), 1))
     sizes = _ratio(spreads, unit) if same_units else 1
     return knots, sizes * (WARP * normal + (1 - WARP) * standard)
+
+
+def _normal_scores(ranks: Indices, count: int) -> Floats:
+    distinct, places = np.unique(ranks, return_inverse=True)
+    return np.asarray(normal_quantiles((distinct / count).clip(1e-9, 1 - 1e-9))[places].reshape(ranks.shape))
+
+
+def _kinds(rows: Floats, blocks: Indices) -> Indices:
+    """A feature is discrete if it has few values, or if most rows have the same one."""
+    ordered = np.sort(rows, axis=0)
+    n_values, half = 1 + np.count_nonzero(np.diff(ordered, axis=0), axis=0), len(rows) // 2
+    is_sparse = (ordered[half:] == ordered[: len(rows) - half]).any(axis=0)
+    kinds = np.where((n_values <= min(KNOTS, half)) | is_sparse, DISCRETE, NUMBER).astype(np.intp)
+    for block in np.split(np.arange(len(kinds)), np.flatnonzero(np.diff(blocks)) + 1):
+        if len(block) > 1 and (n_values[block] <= 2).all():
+            n_on = (rows[:, block] > ordered[0, block]).sum(axis=1)
+            if n_on.max() == 1:
+                kinds[block] = IN_BLOCK
+                kinds[block[0]] = ONE_HOT if n_on.all() else AT_MOST_ONE_HOT
+    return kinds
+
+
+def _cuts(rows: Floats, warped: Floats, knots: Floats) -> Floats:
+    """The warped values at which a discrete feature's draw moves on to the next knot.
+
+    They cut a normal distribution into the shares that the knots have among the rows.
+    """
+    middles = (knots[:, 1:] + knots[:, :-1]) / 2
+    below = [column.searchsorted(at) for column, at in zip(np.sort(rows.T), middles, strict=True)]
+    scores = _normal_scores(np.reshape(below, middles.shape).astype(np.intp), len(rows))
+    return np.asarray(np.c_[warped.mean(axis=0)] + np.c_[warped.std(axis=0)] * scores)
 
 
 def _warp(rows: Floats, knots: Floats, warped_knots: Floats) -> Floats:
@@ -218,18 +255,20 @@ def _ratio(numerator: Floats, denominator: Floats) -> Floats:
     return numerator / np.where(denominator > 0, denominator, np.inf)
 
 
-def _fit_shapes(deviations: list[Floats], rank: int, rng: np.random.Generator) -> tuple[list[_Shape], Floats]:
+def _fit_shapes(
+    deviations: list[Floats], extras: list[Floats], rank: int, rng: np.random.Generator
+) -> tuple[list[_Shape], Floats]:
     """Each class's shape, and each feature's pooled variance."""
     pooled = np.concatenate(deviations)
     pooled /= np.sqrt(len(pooled))
     pooled_variances = np.einsum("ij,ij->j", pooled, pooled)
-    strengths, axes = _principal_axes(pooled, 2 * rank, rng)
+    strengths, axes = principal_axes(pooled, 2 * rank, rng)
     pooled_root = np.sqrt(POOLING * strengths)[:, np.newaxis] * axes
     shapes, directions = [], _effective_directions(deviations)
-    for own in deviations:
-        own_root = own * np.sqrt((1 - POOLING) / len(own))
+    for own, extra in zip(deviations, extras, strict=True):
+        own_root = np.concatenate([own * np.sqrt((1 - POOLING) / len(own)), extra])
         variances = np.einsum("ij,ij->j", own_root, own_root) + POOLING * pooled_variances
-        strengths, axes = _principal_axes(np.concatenate([own_root, pooled_root]), rank, rng)
+        strengths, axes = principal_axes(np.concatenate([own_root, pooled_root]), rank, rng)
         # As in Tipping and Bishop's probabilistic PCA, what the other axes hold on average is noise.
         n_others = len(variances) - len(strengths)
         floor = max(variances.sum() - strengths.sum(), 0) / n_others if n_others else 0
@@ -256,7 +295,7 @@ def _effective_directions(deviations: list[Floats]) -> float:
     return squared_trace / trace_of_square if trace_of_square > 1e-12 else 0.0
 
 
-def _principal_axes(root: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def principal_axes(root: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """The largest eigenvalues of root.T @ root and their vectors, as rows, in memory linear in its width.
 
     By the subspace iteration of Halko, Martinsson and Tropp, "Finding Structure with Randomness".
@@ -308,9 +347,9 @@ def _choose_locality(
 
 
 def _normals(rank: int, n_features: int, rng: np.random.Generator) -> Floats:
-    """Normal deviates for the draws, with exact variances, and uncorrelated among the factors."""
-    normals = rng.standard_normal((N_DRAWS, rank + n_features))
-    normals -= normals.mean(axis=0)
-    left, _, right = np.linalg.svd(normals[:, :rank], full_matrices=False)
-    normals[:, :rank] = left @ right
-    return np.asarray(normals / np.sqrt(np.square(normals).mean(axis=0)))
+    """Deviates for the draws, with exact means and variances, and all but uncorrelated among the factors."""
+    normals = rng.standard_normal((2, N_DRAWS // 2, rank + n_features))
+    normals -= normals.mean(axis=1, keepdims=True)  # each half may be used alone
+    left, singular, right = np.linalg.svd(normals[..., :rank].reshape(N_DRAWS, rank), full_matrices=False)
+    normals[..., :rank] = ((left * (singular > 1e-9)) @ right).reshape(2, -1, rank)
+    return np.asarray(normals / normals.std(axis=1, keepdims=True)).reshape(N_DRAWS, -1)
