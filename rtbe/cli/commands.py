@@ -27,6 +27,7 @@ from .layout import Request
 from .models import ModelFlags, open_model
 from .output import TextWriter
 from .predict import predict_file
+from .streams import StreamFlags, stream_flags
 from .tables import read_labelled
 
 OUT = click.Path(dir_okay=False, readable=False, allow_dash=True)
@@ -81,6 +82,7 @@ def rtbe() -> None:
 @click.option("-o", "--out", type=OUT, default="-", help="CSV, .tsv or .parquet.  [default: standard output]")
 @click.option("--mask-risk", is_flag=True, help="Add how much each row's holes harm the model.")
 @click.option("--max-risk", type=click.FloatRange(0, 1), help="Add 'abstain', true above this risk.")
+@stream_flags
 @model_flags
 @table_flags
 def predict(
@@ -89,6 +91,7 @@ def predict(
     out: str,
     mask_risk: bool,
     max_risk: float | None,
+    stream: StreamFlags | None,
     flags: ModelFlags,
     request: Request,
 ) -> None:
@@ -105,7 +108,8 @@ def predict(
     request = replace(
         request, inputs=predictor_of(adapted).inputs, target=None if flags.data else request.target
     )
-    predict_file(adapted, rows, request, out, mask_risk, max_risk)
+    request = replace(request, roles=stream.columns if stream else ())
+    predict_file(adapted, rows, request, out, mask_risk, max_risk, stream)
 
 
 @rtbe.command()
@@ -153,6 +157,13 @@ def info(model: str | None, flags: ModelFlags, request: Request) -> None:
 @click.option("--compare", type=click.Choice(STRATEGIES), multiple=True, help="A strategy to set beside it.")
 @click.option("--image-shape", type=(int, int), metavar="HEIGHT WIDTH", help="The rows are such images.")
 @click.option("--error-rate", type=float, metavar="RATE", help="Find the risk that leaves this share wrong.")
+@click.option(
+    "--outage",
+    type=int,
+    multiple=True,
+    metavar="ROWS",
+    help="The rows are in time order: try outages this long. Repeatable.",
+)
 @click.option("--title")
 @click.option("--seed", "random_state", type=click.IntRange(0), help="For the random masks.")
 @model_flags
@@ -163,6 +174,7 @@ def report(
     out: str,
     train: str | None,
     compare: tuple[str, ...],
+    outage: tuple[int, ...],
     flags: ModelFlags,
     request: Request,
     **options: Any,
@@ -181,6 +193,7 @@ def report(
     classes = predictor_of(adapted).classes if labels is None else labels
     X, y, _ = read_labelled(rows, request, classes)
     options |= {"train": train and read_labelled(train, request, classes)[:2], "strategies": compare or None}
+    options["outages"] = outage or None
     given = {name: value for name, value in options.items() if value is not None}
     with as_path(out) as path:
         evaluation.report(

@@ -24,6 +24,7 @@ class Request:
     finds_text: bool = False  # whether a column of words is categories that the inputs do not know of yet
     keep: tuple[str, ...] = ()
     target: str | None = None
+    roles: tuple[tuple[str, str], ...] = ()  # other flags that name a column to keep, each with its word
     format: str | None = None
     encoding: str = "utf-8-sig"
     delimiter: str | None = None
@@ -35,7 +36,8 @@ class Request:
 
     @property
     def set_aside(self) -> tuple[str, ...]:
-        return self.keep if self.target is None else (*self.keep, self.target)
+        kept = tuple(dict.fromkeys([*self.keep, *(word for _, word in self.roles)]))
+        return kept if self.target is None else (*kept, self.target)
 
 
 class Layout(NamedTuple):
@@ -125,6 +127,7 @@ def lay_out(request: Request, header: Sequence[str] | None, width: int) -> Layou
     """Match by name where both the file and the model have names, else by position."""
     names = [str(i) for i in range(width)] if header is None else [name.strip() for name in header]
     aside = {column_of(word, names, "--keep") for word in request.keep}
+    aside |= {column_of(word, names, flag) for flag, word in request.roles}
     target = None if request.target is None else column_of(request.target, names, "--target")
     inputs = request.inputs
     if inputs is not None and inputs.has_names and header is not None:

@@ -13,8 +13,11 @@ from ..dataset._rows import check_count
 from ..inputs.labels import class_indices
 from ..inputs.rows import NumberRows
 from ..model import AdaptedModel, predictor_of
+from ..streaming.times import read_times
 from ._baselines import UNKNOWN, Baseline, answer
+from ._findings import TIE, Finding
 from ._masks import Seed, _draws, _generator, random_masks
+from ._results import METRIC_TITLES, Sweep, figure_text
 
 FOR_LOGS = ("stream", "last", "complete")  # the contenders that `outages` adds
 SHARE_DOWN = 0.3
@@ -84,7 +87,7 @@ def named_outages(
 
 def log_baseline(name: str, model: AdaptedModel, numbers: Floats, times: Any) -> Baseline:
     if name == "stream":
-        return partial(_by_stream, model, times)
+        return partial(_by_stream, model, None if times is None else read_times(times, len(numbers)))
     return partial(_by_last_reading, model) if name == "last" else partial(_as_given, model, numbers)
 
 
@@ -112,3 +115,23 @@ def _by_stream(model: AdaptedModel, times: Any, numbers: Floats) -> tuple[Array,
     if labels is not None:
         predicted = class_indices(predicted, labels).astype(np.int32)
     return predicted, risk if hasattr(model, "classes_") else UNKNOWN
+
+
+def outage_finding(result: Sweep, metric: str) -> Finding:
+    """Whether a stream is worth having, from a sweep with the default contenders."""
+    own = result.strategies[0]
+    means = {s: float(np.mean([result[name, s][metric] for name in result.masks])) for s in result.strategies}
+    best = (min if metric == "rmse" else max)(("last", own), key=means.__getitem__)
+    lead = 1 - means["stream"] / (means[best] or 1) if metric == "rmse" else means["stream"] - means[best]
+    is_tie = abs(lead) <= TIE["share" if metric == "rmse" else "points"]
+    rival = "holding the last reading" if best == "last" else "the model alone"
+    verdict = f"is level with {rival}" if is_tie else "does best" if lead > 0 else f"does worse than {rival}"
+    stream, last, alone, complete = (
+        figure_text(metric, means[s]) for s in ("stream", "last", own, "complete")
+    )
+    title = "RMSE" if metric == "rmse" else METRIC_TITLES[metric].lower()
+    return Finding(
+        "Outages",
+        f"A stream {verdict}. Averaged over the outages, the {title} is {stream} with a stream, {last} with "
+        f"the last reading and {alone} with the model alone. With no outage, those rows get {complete}.",
+    )

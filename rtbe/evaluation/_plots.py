@@ -33,6 +33,8 @@ STYLES: dict[Any, dict[str, Any]] = {
     "project": {"color": "#56b4e9", "marker": "<"},
     "retrain": {"color": "#e69f00", "marker": ">"},
     "knn": {"color": "#cc79a7", "marker": "D"},
+    "stream": {"color": "#d55e00", "marker": "P"},
+    "last": {"color": "#009e73", "marker": "X"},
     "refit": {"color": "#000000", "marker": "x"},
 }
 RISKS = {

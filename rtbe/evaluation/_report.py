@@ -27,6 +27,7 @@ from ._data import NumberRows, read_labelled, read_training_set
 from ._findings import Findings
 from ._masks import AS_GIVEN, Seed, default_masks, group_masks, patch_masks, read_masks
 from ._models import as_model, column_groups
+from ._outages import outage_finding
 from ._results import METRIC_TITLES, Sweep
 from ._sweep import sweep
 
@@ -60,6 +61,8 @@ def report(
     groups: Mapping[Any, Any] | None = None,
     masks: Mapping[Any, Any] | None = None,
     strategies: Iterable[str] | None = None,
+    outages: int | Iterable[int] | None = None,
+    times: Any = None,
     n_masks: int | None = None,
     image_shape: Sequence[int] | None = None,
     error_rate: float = 0.01,
@@ -86,6 +89,8 @@ def report(
         Failures to try besides random holes and the groups, as for `sweep`.
     strategies : iterable of str, optional
         What to compare the model's own strategy with. By default as for `sweep`.
+    outages, times : optional
+        The rows are a log in time order: adds a section on outages of these lengths, as for `sweep`.
     n_masks : int, optional
         Draws at each fraction missing. By default 5, or 3 with `train`, whose baselines are slow.
     image_shape : (height, width) or (height, width, 3), optional
@@ -120,6 +125,20 @@ def report(
         strategies = [model.strategy, *([strategies] if isinstance(strategies, str) else strategies)]
 
     with replacing(path) as temporary:  # entered first, so that a bad path costs no wait
+        over_time = None
+        if outages is not None:
+            over_time = sweep(
+                model,
+                NumberRows(numbers),
+                y,
+                outages=outages,
+                times=times,
+                pos_label=pos_label,
+                mask_risk=False,
+                random_state=random_state,
+                n_jobs=n_jobs,
+                progress=progress,
+            )
         result = sweep(
             model,
             NumberRows(numbers),
@@ -131,6 +150,7 @@ def report(
             n_jobs=n_jobs,
             progress=progress,
         )
+        result.outages = over_time
         findings = Findings(result, list(random)[1:], list(named))
         alone = ungrouped_columns(model, columns)
         is_narrow = len(alone) <= MAX_RANKED_COLUMNS
@@ -140,6 +160,7 @@ def report(
         sections = [
             _random_holes(findings),
             _named_failures(findings),
+            over_time and _outages(over_time, findings.metric),
             _classes(findings, middle),
             _critical(harms, kind, is_narrow),
             _risk(findings, error_rate),
@@ -148,9 +169,12 @@ def report(
         ]
         page = template.render(
             title=title,
-            findings=list(findings.all(harms, columns, is_narrow, error_rate)),
+            findings=[
+                *findings.all(harms, columns, is_narrow, error_rate),
+                *([outage_finding(over_time, findings.metric)] if over_time else []),
+            ],
             sections=[section for section in sections if section],
-            strategies=result.strategies,
+            strategies=dict.fromkeys([*result.strategies, *(over_time.strategies if over_time else ())]),
             model=repr(model),
             version=__version__,
         )
@@ -224,6 +248,28 @@ def _named_failures(findings: Findings) -> Section | None:
         return None
     text = "Each of these failures is put on the whole test set in turn."
     return Section("Named failures", text, (), findings.sweep._cells(findings.named), 2)
+
+
+def _outages(result: Sweep, metric: str) -> Section:
+    text = (
+        "The test rows are taken as a log in time order. Again and again, three tenths of the columns go "
+        "down together, and the rows of those outages are scored. Seconds are for the whole log."
+    )
+    picture = _picture(f"{METRIC_TITLES[metric]} during outages", 7, 3.5, _draw_outages, result, metric)
+    table = [row[:-2] + row[-1:] for row in result._cells(result.masks)]  # no mask risk
+    return Section("Outages", text, [picture], table, 2)
+
+
+def _draw_outages(result: Sweep, metric: str, ax: Any) -> None:
+    plots.AccuracyDisplay(
+        np.arange(len(result.masks)) / 100,
+        *(
+            {s: [result[name, s][key] for name in result.masks] for s in result.strategies}
+            for key in (metric, f"{metric}_std")
+        ),
+        metric=metric,
+    ).plot(ax)
+    ax.set(xlabel="", xticks=range(len(result.masks)), xticklabels=result.masks)
 
 
 def _classes(findings: Findings, masks: str) -> Section | None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._runtime.types import Array, Flags, Floats
+from .._runtime.types import Array, Flags, Floats, Indices
 from ..dataset._description import label_text
 from ..inputs.schema import abridged
 
@@ -30,6 +30,7 @@ class Trial(NamedTuple):
     mask_risk: Floats
     fraction_missing: Floats
     seconds: float
+    rows: Indices | slice = slice(None)  # the test rows that these are the answers to
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +71,8 @@ class Sweep:
         The model's labels; None for regression.
     notes : list of str
         What the rates mean, and what was left out.
+    outages : Sweep or None
+        From `report` with `outages`: the figures of that section.
     """
 
     def __init__(
@@ -84,7 +87,8 @@ class Sweep:
         self.masks = list(dict.fromkeys(name for name, _ in trials))
         self.strategies = list(dict.fromkeys(strategy for _, strategy in trials))
         self.classes, self.notes = None if classes is None else classes.copy(), list(notes)
-        self.metrics = list(self._scores(targets))
+        self.outages: Sweep | None = None
+        self.metrics = list(self._scores(targets, targets))
         if classes is not None and positive is not None:
             accepted, rejected = classes[[positive, 1 - positive]].tolist()
             self.notes.append(f"A false accept is a row of class {rejected!r} that is labelled {accepted!r}.")
@@ -125,10 +129,10 @@ class Sweep:
         """
         trials = self._select(strategy, masks)
         predicted, risk, mask_risk, fraction_missing = (
-            np.concatenate([np.broadcast_to(trial[field], len(self._targets)) for trial in trials])
-            for field in range(4)
+            np.concatenate([np.broadcast_to(getattr(trial, field), len(trial.predicted)) for trial in trials])
+            for field in Trial._fields[:4]
         )
-        y = np.tile(self._targets, len(trials))
+        y = np.concatenate([self._targets[trial.rows] for trial in trials])
         if self.classes is not None:
             y, predicted = self.classes[y], self.classes[predicted]
         return Outcomes(y, predicted, risk, mask_risk, fraction_missing)
@@ -141,9 +145,10 @@ class Sweep:
         if self.classes is None:
             raise TypeError("class_accuracy is for classifiers.")
         recalls = [
-            self._recalls(trial.predicted, len(self.classes)) for trial in self._select(strategy, masks)
+            _recalls(trial.predicted, self._targets[trial.rows], len(self.classes))
+            for trial in self._select(strategy, masks)
         ]
-        return np.asarray(np.mean(recalls, axis=0))
+        return np.asarray(np.ma.masked_invalid(recalls).mean(axis=0).filled(np.nan))
 
     def __repr__(self) -> str:
         table = self._cells(self.masks)
@@ -191,7 +196,7 @@ class Sweep:
             key: [
                 {
                     "fraction_missing": float(trial.fraction_missing.mean()),
-                    **self._scores(trial.predicted),
+                    **self._scores(trial.predicted, self._targets[trial.rows]),
                     "mask_risk": float(trial.mask_risk.mean()),
                     "seconds": trial.seconds,
                 }
@@ -200,12 +205,12 @@ class Sweep:
             for key, trials in self._trials.items()
         }
 
-    def _scores(self, predicted: Array) -> dict[str, float]:
+    def _scores(self, predicted: Array, targets: Array) -> dict[str, float]:
         if self.classes is None:
-            return {"rmse": float(np.sqrt(np.mean((predicted - self._targets) ** 2)))}
-        recalls = self._recalls(predicted, len(self.classes))
+            return {"rmse": float(np.sqrt(np.mean((predicted - targets) ** 2)))}
+        recalls = _recalls(predicted, targets, len(self.classes))
         scores = {
-            "accuracy": float(np.mean(predicted == self._targets)),
+            "accuracy": float(np.mean(predicted == targets)),
             "balanced_accuracy": float(np.nanmean(recalls)),
         }
         if self._positive is not None:
@@ -213,11 +218,10 @@ class Sweep:
             scores["false_reject_rate"] = float(1 - recalls[self._positive])
         return scores
 
-    def _recalls(self, predicted: Array, n_classes: int) -> Floats:
-        sizes = np.bincount(self._targets, minlength=n_classes)
-        return np.bincount(self._targets, predicted == self._targets, n_classes) / np.where(
-            sizes, sizes, np.nan
-        )
+
+def _recalls(predicted: Array, targets: Array, n_classes: int) -> Floats:
+    sizes = np.bincount(targets, minlength=n_classes)
+    return np.bincount(targets, predicted == targets, n_classes) / np.where(sizes, sizes, np.nan)
 
 
 def figure_text(metric: str, value: float, spread: float = np.nan) -> str:

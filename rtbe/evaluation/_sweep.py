@@ -21,6 +21,7 @@ from ._baselines import UNKNOWN, Baseline, Neighbours, answer, refitting
 from ._data import read_labelled, read_training_set
 from ._masks import Seed, default_masks, group_masks, read_masks
 from ._models import as_model, positive_position
+from ._outages import FOR_LOGS, log_baseline, named_outages
 from ._results import Sweep, Trial
 
 # scikit-learn fails if it finds pandas half imported, as it can on a fresh Dask worker with several
@@ -43,6 +44,8 @@ def sweep(
     *,
     strategies: Iterable[str] | None = None,
     train: tuple[Any, Any] | None = None,
+    outages: int | Iterable[int] | None = None,
+    times: Any = None,
     pos_label: Any = None,
     mask_risk: bool = True,
     random_state: Seed = 0,
@@ -65,6 +68,13 @@ def sweep(
         "knn" and "refit" apply.
     train : (X, y), optional
         The training set. Only "knn" and "refit" see it, unless the source is no SVM: then it is `data` too.
+    outages : int or iterable of int, optional
+        The rows are a log in time order. Three tenths of the columns go down for this many rows at a time
+        (see `outage_masks`), and only those rows are scored. These replace the default masks, and by default
+        the model meets "stream" (`AdaptedModel.stream`), "last" (the last reading in each hole) and
+        "complete" (the rows as given). `strategies` can name those three under any masks.
+    times : array-like, optional
+        Of the rows, for "stream".
     pos_label : optional
         Of two classes, the one that is accepted. By default the larger, or the one that a threshold names.
     mask_risk : bool
@@ -82,16 +92,26 @@ def sweep(
     model = as_model(model, train)
     numbers, targets = read_labelled(model, X, y, "test set")
     positive = positive_position(model, pos_label)
-    if masks is None:
+    if masks is None and outages is None:
         masks = default_masks(model, 5, random_state) | (group_masks(model) if model.groups else {})
-    named = read_masks(masks, *numbers.shape)
+    named = {} if masks is None else read_masks(masks, *numbers.shape)
+    down = {} if outages is None else named_outages(model, len(numbers), outages, 5, random_state)
+    if twice := named.keys() & down.keys():
+        raise ValueError(f"The outages have masks called {abridged(twice)}: give yours another name.")
+    named |= down
+    if down and strategies is None:
+        strategies = [model.strategy, *FOR_LOGS]
     training = None if train is None else read_training_set(model, train)
-    contenders, notes = _line_up(model, strategies, training, numbers, named)
+    contenders, notes = _line_up(model, strategies, training, numbers, named, times)
+    if down:
+        notes.append("Under an outage's masks, only the rows in an outage are scored.")
 
     jobs = [(name, strategy, mask) for name in named for strategy in contenders for mask in named[name]]
     results = Parallel(n_jobs, return_as="generator")(
-        delayed(_trial)(contenders[strategy], numbers, mask, predictor_of(model).inputs.used, mask_risk)
-        for _, strategy, mask in jobs
+        delayed(_trial)(
+            contenders[strategy], numbers, mask, predictor_of(model).inputs.used, mask_risk, name in down
+        )
+        for name, strategy, mask in jobs
     )
     trials: dict[tuple[Any, str], list[Trial]] = {}
     with progress_bar(progress, len(jobs), "mask") as advance:
@@ -107,12 +127,15 @@ def _line_up(
     training: tuple[Floats, Array] | None,
     numbers: Floats,
     masks: dict[Any, Flags],
+    times: Any,
 ) -> tuple[dict[str, Contender], list[str]]:
     """The strategies to run, and a note for each default baseline that cannot be."""
 
     def contender(name: str) -> Contender:
-        if name not in (*STRATEGIES, *BASELINES):
-            raise ValueError(f"strategies must be among {abridged((*STRATEGIES, *BASELINES))}, not {name!r}.")
+        if name not in (known := (*STRATEGIES, *BASELINES, *FOR_LOGS)):
+            raise ValueError(f"strategies must be among {abridged(known, len(known))}, not {name!r}.")
+        if name in FOR_LOGS:
+            return log_baseline(name, model, numbers, times)
         if name in ("retrain", "refit") and name != model.strategy:
             _check_fits(name, numbers, masks)
         if name in STRATEGIES:
@@ -150,16 +173,20 @@ def _check_fits(strategy: str, numbers: Floats, masks: dict[Any, Flags]) -> None
                 )
 
 
-def _trial(contender: Contender, numbers: Floats, present: Flags, used: Flags, with_mask_risk: bool) -> Trial:
+def _trial(
+    contender: Contender, numbers: Floats, present: Flags, used: Flags, with_mask_risk: bool, only_down: bool
+) -> Trial:
     masked = np.where(present, numbers, np.nan)
     start = time.perf_counter()
     predicted, risk = answer(contender, masked) if isinstance(contender, AdaptedModel) else contender(masked)
     seconds = time.perf_counter() - start
+    rows = np.flatnonzero(~present.all(axis=1)) if only_down else slice(None)
+    masked, predicted, risk = masked[rows], predicted[rows], risk[rows] if len(risk) > 1 else risk
     mask_risk = UNKNOWN
     if with_mask_risk and isinstance(contender, AdaptedModel):
         mask_risk = contender.mask_risk(NumberRows(masked))
     return Trial(
-        predicted, risk, _compact(mask_risk), _compact(np.isnan(masked[:, used]).mean(axis=1)), seconds
+        predicted, risk, _compact(mask_risk), _compact(np.isnan(masked[:, used]).mean(axis=1)), seconds, rows
     )
 
 

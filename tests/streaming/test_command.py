@@ -1,0 +1,144 @@
+"""`rtbe predict --stream`."""
+
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
+
+import rtbe
+from rtbe.cli import blocks, streams
+
+from ..deploy.conftest import Shell
+from ..deploy.test_commands import COMMAND, ENVIRONMENT
+from .logs import plant, with_outages
+
+NAMES = ["a", "b", "c", "d", "=e, f", "g"]
+
+
+@pytest.fixture(scope="module")
+def model():
+    X, y = plant(20_000, seed=7)
+    return rtbe.adapt(
+        make_pipeline(StandardScaler(), SVR()).fit(pd.DataFrame(X[::100], columns=NAMES), y[::100])
+    )
+
+
+@pytest.fixture
+def log():
+    """Two pumps, whose rows are interleaved."""
+    parts = []
+    for seed, pump in enumerate(["left", "right"]):
+        minutes = np.cumsum(np.where(np.arange(600) % 33, 1, 6))
+        when = pd.Timestamp("2024-05-31") + pd.to_timedelta(minutes, "min")
+        parts.append(
+            pd.DataFrame(with_outages(plant(600, seed)[0], seed), columns=NAMES).assign(pump=pump, when=when)
+        )
+    return pd.concat(parts).sort_values("when", kind="stable").reset_index(drop=True)
+
+
+@pytest.fixture
+def shell(model, log, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model.save("model.rtbe")
+    log.to_csv("log.csv", index=False)
+    return Shell()
+
+
+@pytest.mark.parametrize("form", ["dates", "numbers", "parquet"])
+def test_each_machine_gets_a_stream_of_its_own(shell, model, log, form, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 20_000)  # so that the streams go on from chunk to chunk
+    if form == "numbers":
+        log.assign(when=(log.when - log.when[0]).dt.total_seconds()).to_csv("log.csv", index=False)
+    log.to_parquet("log.parquet")
+    file = "log.parquet" if form == "parquet" else "log.csv"
+    out = shell.table(
+        "predict", "model.rtbe", file, "--stream", "--time", "when", "--machine", "pump", "--memory", 300
+    )
+    assert list(out) == ["pump", "when", "value", "std"]
+    for _, rows in log.groupby("pump"):
+        expected = model.stream(300).answer(rows[NAMES], times=rows.when)
+        np.testing.assert_allclose(out.loc[rows.index, ["value", "std"]].T, expected, atol=1e-7)
+
+
+def test_faults_are_named_and_may_be_dropped(shell, model):
+    rows = pd.DataFrame(plant(600)[0], columns=NAMES)
+    rows.iloc[550:, 4] = rows.iloc[550, 4]
+    out = shell.table(
+        "predict", "model.rtbe", "-", "--stream", "--health", "--drop-faulty", input=rows.to_csv(index=False)
+    )
+    assert out.faults[:550].isna().all() and (out.faults[570:] == "'=e, f is stuck").all()
+    np.testing.assert_allclose(out["std"], model.stream(drop_faulty=True).answer(rows).std, atol=1e-7)
+    header = rows[:0].to_csv(index=False)
+    assert shell("predict", "model.rtbe", "-", "--stream", "--health", input=header) == "value,std,faults\n"
+    shell(
+        "predict",
+        "model.rtbe",
+        "-",
+        "--stream",
+        "--health",
+        "-o",
+        "out.parquet",
+        input=rows.to_csv(index=False),
+    )
+    assert pd.read_parquet("out.parquet").faults.iloc[-1] == "=e, f is stuck"
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "message"),
+    [
+        ("when", "2020-01-01", "log.csv, line 702 has a time that is"),
+        ("when", "teatime", "log.csv, line 702 has the time 'teatime'"),
+        ("when", "", "log.csv, line 702 has the time ''"),
+        ("pump", " ", "log.csv, line 702 names no machine"),
+        ("b", "inf", "log.csv, line 702, column 'b' is infinity"),
+    ],
+)
+def test_a_bad_cell_is_named_by_its_line(shell, log, column, cell, message):
+    log = log.astype(object)
+    log.loc[700, column] = cell
+    log.to_csv("log.csv", index=False)
+    assert message in shell.error(
+        "predict", "model.rtbe", "log.csv", "--stream", "--time", "when", "--machine", "pump"
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--time when", "--time needs --stream"),
+        ("--stream --step 60", "--step needs --time"),
+        ("--stream --time clock", "--time names the column 'clock'"),
+        ("--stream --memory 0", "--memory must be from 32"),
+        ("--stream --machine when", "more than 100 different values"),
+    ],
+)
+def test_bad_flags_are_refused(shell, words, message, monkeypatch):
+    monkeypatch.setattr(streams, "MAX_BYTES", 800 * streams.BYTES_PER_SENSOR)
+    assert message in shell.error("predict", "model.rtbe", "log.csv", *words.split())
+
+
+def test_a_pipe_is_answered_line_by_line(shell, model, log):
+    rows, stream = log[log.pump == "left"][90:130], model.stream()
+    header, *lines = rows.to_csv(index=False).encode().splitlines(keepends=True)
+    words = [*COMMAND, "predict", "model.rtbe", "-", "--stream", "--time", "when"]
+    with subprocess.Popen(
+        words, env=ENVIRONMENT, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as process:
+        process.stdin.write(header)
+        for line, row in zip(lines, rows.to_dict("records"), strict=True):
+            process.stdin.write(line)
+            if line is lines[0]:
+                assert process.stdout.readline() == b"pump,when,value,std\n"
+            value = float(process.stdout.readline().split(b",")[2])
+            assert value == pytest.approx(stream.predict_one(row, row["when"]))
+
+
+def test_the_report_takes_outages(shell, tmp_path):
+    X, y = plant(400)
+    pd.DataFrame(X, columns=NAMES).assign(y=y).to_csv("test.csv", index=False)
+    shell("report", "model.rtbe", "test.csv", "--target", "y", "--outage", 3, "--compare", "mean")
+    assert "down for 3 rows" in (tmp_path / "report.html").read_text("utf-8")
