@@ -155,9 +155,9 @@ class Head:
 
 
 class OwnMethods(NamedTuple):
-    """A source's own methods, on rows of features. `predict` gives class indices."""
+    """A source's own methods, on rows of features. `predict` gives class indices. None: the scores tell."""
 
-    predict: Callable[[Floats], Array]
+    predict: Callable[[Floats], Array] | None
     decision_function: Callable[[Floats], Array] | None
     predict_proba: Callable[[Floats], Array] | None
 
@@ -167,15 +167,47 @@ class Source(Head):
     """Inputs, a head, and in a subclass what lies between them."""
 
     scorer_kind: ClassVar[str]  # its name in capabilities.py and in saved files
+    runs_python: ClassVar[bool] = False
     inputs: Inputs
     found: tuple[str, ...] = ()  # the source's steps, for printing
     bypassed: tuple[str, ...] = ()
+    # Where it is no machine: rows of features that stand for the training set, with NaN for what is unknown,
+    stand_ins: Floats | None = None
+    slope: float = 0.0  # and a guess at `known_slope`, for want of labelled rows
+    unfitted: Any = None  # a clone of the estimator, for the baseline that trains it again. It is not saved.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(0 <= self.slope <= 1e6, "its slope is not a moderate number")
+        if (rows := self.stand_ins) is not None:
+            fits = rows.dtype == np.float64 and rows.shape[1:] == (len(self.inputs.features),) and len(rows)
+            extremes = (reduce(rows, None, initial=0) for reduce in (np.fmin.reduce, np.fmax.reduce))
+            require(
+                fits and is_moderate(list(extremes)), "the rows that stand for its training set do not fit it"
+            )
 
     def make_scorer(self, dtype: str) -> Scorer:
         raise NotImplementedError
 
     def check_scores(self, rows: Floats | None, dtype: str) -> None:
         """Refuse a model whose scores on these rows, or on its own, could overflow."""
+
+    def score_bounds(self, rows: Floats | None = None) -> Floats:
+        """For each output, the size of the terms that sum to a score on these rows, or on its own."""
+        return np.zeros(self.n_outputs)
+
+    def own_rows(self, count: int) -> Floats:
+        """At most so many of the training rows that it keeps."""
+        return np.empty((0, len(self.inputs.features)))
+
+    def densified(self) -> Source:
+        """The same model as a machine, if it can be one."""
+        return self
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether its features are so many, and so rarely other than 0, that no mixture is fitted to them."""
+        return False
 
     @property
     def machine(self) -> Machine | None:
@@ -190,7 +222,7 @@ class Source(Head):
     @property
     def known_slope(self) -> float | None:
         """Of the softmax that turns margins into the source's own probabilities, if one does."""
-        return None
+        return self.slope or None
 
     @property
     def origin(self) -> Floats:

@@ -52,6 +52,13 @@ class Machine(Source):
     def machine(self) -> Machine:
         return self
 
+    @property
+    def dense_width(self) -> int:
+        return len(self.inputs.features)
+
+    def own_rows(self, count: int) -> Floats:
+        return self.support_vectors[:: -(-len(self.support_vectors) // count) or 1]
+
     def make_scorer(self, dtype: str) -> Kernel:
         return Kernel(self, dtype)
 
@@ -100,11 +107,11 @@ class Machine(Source):
         n_outputs = self.n_outputs
         require(n_weights <= n_outputs, "it has more weights than outputs")
         require(
-            self.kernel != "linear" or n_outputs * len(self.inputs.features) <= MAX_VALUES,
+            self.kernel != "linear" or n_outputs * self.dense_width <= MAX_VALUES,
             f"a vector for each of its outputs would pass the limit of {MAX_VALUES:,} values",
         )
         for name, dtype, shape in (
-            ("support_vectors", np.float64, (n_vectors, len(self.inputs.features))),
+            ("support_vectors", np.float64, (n_vectors, self.dense_width)),
             ("weights", np.float64, (n_weights, n_vectors)),
             ("biases", np.float64, (n_outputs,)),
             ("segment_sizes", np.intp, (n_segments,)),

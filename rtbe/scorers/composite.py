@@ -1,0 +1,150 @@
+"""A model made of several: maps that mix features in front of one, or the members of an ensemble.
+
+A row's features start a *tape*. Each *stage* reads some of the values on it, each scaled and clipped as a
+feature is, and appends its own. The last stage writes the scores. So all members see one completion of a row.
+
+=============  ================================================================================
+action         what it writes
+=============  ================================================================================
+scores         the scores of one of `parts`
+map            ``matrix @ values + offsets``
+decisions      from a part's scores: its decision_function,
+probabilities  its probabilities,
+margins        each class's worst pairwise score,
+label          or 1 for the class that it gives and 0 for the others
+l1, l2, max    the values divided by that norm
+log_odds       from probabilities, the scores whose softmax they are
+won_by         from votes and then margins, the scores nearest to the margins that give the vote's label
+=============  ================================================================================
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .._runtime.types import Floats, Indices
+from ._circuit import Affine, Circuit, Step
+from ._decision import Decision
+from .head import OwnMethods, Source, check_array, is_moderate, require
+
+NORMS = ("l1", "l2", "max")
+OF_SCORES = ("decisions", "probabilities", "margins", "label")
+MAX_TAPE = 1 << 23
+
+
+class Stage(NamedTuple):
+    action: str
+    reads: Indices  # places on the tape
+    scaling: Floats  # a row each for their shifts, scales, lowest and highest values
+    part: int = -1
+    matrix: Floats = np.empty((0, 1))  # of a map, with the offsets as its last column
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Composite(Source):
+    scorer_kind = "composite"
+    parts: tuple[Source, ...]  # each takes what its stage reads; their `inputs` only give the width
+    stages: tuple[Stage, ...]
+    # The stages that write decision_function and predict_proba, where the scores do not give them.
+    decisions_stage: int = -1
+    probabilities_stage: int = -1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        filled = len(self.inputs.features)
+        for stage, width in zip(self.stages, self.widths, strict=True):
+            check_array("reads", stage.reads, np.intp, (len(stage.reads),))
+            require(
+                ((stage.reads >= 0) & (stage.reads < filled)).all(), "a stage reads what none has written"
+            )
+            require(stage.scaling.shape == (4, len(stage.reads)), "a stage's scaling does not fit it")
+            check_array("scaling", stage.scaling[:2], np.float64, (2, len(stage.reads)))
+            filled += width
+        require(filled <= MAX_TAPE, f"its stages write more than the limit of {MAX_TAPE:,} values")
+        require(self.widths[-1:] == [self.n_outputs], "its last stage does not write its scores")
+        for shown, width in (
+            (self.decisions_stage, self.n_decisions),
+            (self.probabilities_stage, self.n_classes),
+        ):
+            require(shown == -1 or self.widths[shown : shown + 1] == [width], "it shows no such stage")
+        require(self.stages[-1].action == "scores", "it does not end in a model")
+        scored = [stage.part for stage in self.stages if stage.action == "scores"]
+        require(sorted(scored) == list(range(len(self.parts))), "a part is not scored once")
+
+    def __repr__(self) -> str:
+        parts = [repr(part)[1:-1] for part in self.parts]
+        if len(parts) == 1:
+            return f"<{parts[0]}, made from {len(self.inputs.features)}>"
+        return f"<model of several parts, the first of which is a {parts[0]}>"
+
+    @cached_property
+    def widths(self) -> list[int]:
+        return [
+            stage_width(stage.action, len(stage.reads), self._part(stage), stage.matrix)
+            for stage in self.stages
+        ]
+
+    def make_scorer(self, dtype: str) -> Circuit:
+        return self._circuit(len(self.stages) - 1, dtype)
+
+    def check_scores(self, rows: Floats | None, dtype: str) -> None:
+        for part in self.parts:
+            part.check_scores(None, dtype)
+        if rows is not None:
+            largest = rows[np.argsort(abs(rows).max(axis=1, initial=0))[-16:]]
+            require(is_moderate(self.make_scorer(dtype).scores(largest)), "its scores on its rows overflow")
+
+    def score_bounds(self, rows: Floats | None = None) -> Floats:
+        return np.full(self.n_outputs, max(part.score_bounds().max() for part in self.parts))
+
+    @cached_property
+    def own_methods(self) -> OwnMethods | None:
+        shown = self.decisions_stage, self.probabilities_stage
+        methods = [None if last < 0 else self._circuit(last, "float64").scores for last in shown]
+        return OwnMethods(None, *methods) if any(methods) else None
+
+    @property
+    def known_slope(self) -> float | None:
+        return self.parts[self.stages[-1].part].known_slope or super().known_slope
+
+    @property
+    def is_sparse(self) -> bool:
+        return super().is_sparse or any(part.is_sparse for part in self.parts)
+
+    def _part(self, stage: Stage) -> Source | None:
+        require(-1 <= stage.part < len(self.parts), "a stage has no such part")
+        return self.parts[stage.part] if stage.part >= 0 else None
+
+    def _circuit(self, last: int, dtype: str) -> Circuit:
+        steps = []
+        for stage, width in zip(self.stages[: last + 1], self.widths, strict=False):
+            scorer = self.parts[stage.part].make_scorer(dtype) if stage.action == "scores" else None
+            if stage.action == "map":
+                scorer = Affine(stage.matrix[:, :-1], stage.matrix[:, -1], np.zeros(width))
+            decision = Decision(self.parts[stage.part], 1.0) if stage.action in OF_SCORES else None
+            steps.append(Step(stage, width, scorer, decision))
+        relative = 1e-12 if dtype == "float64" else 2.5e-7
+        return Circuit(len(self.inputs.features), steps, relative * self.score_bounds())
+
+
+def stage_width(action: str, n_reads: int, part: Source | None, matrix: Floats) -> int:
+    """How many values a stage writes. The compiled code trusts what passes here."""
+    takes, writes = -1, 0
+    if action in NORMS:
+        takes = writes = n_reads
+    elif action == "map":
+        check_array("matrix", matrix, np.float64, (len(matrix), n_reads + 1))
+        takes, writes = n_reads, len(matrix)
+    elif action in ("log_odds", "won_by"):
+        n_classes = n_reads // 2 if action == "won_by" else n_reads
+        takes, writes = n_classes * (1 + (action == "won_by")), n_classes - (n_classes <= 2)
+    elif part and action == "scores":
+        takes, writes = len(part.inputs.features), part.n_outputs
+    elif part and action in OF_SCORES:
+        takes, writes = part.n_outputs, part.n_decisions if action == "decisions" else part.n_classes
+    require(takes == n_reads and writes > 0, f"a stage {action!r:.30} does not fit what it reads")
+    return writes

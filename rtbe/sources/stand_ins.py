@@ -1,0 +1,126 @@
+"""Rows that stand for the training set, drawn from what a model's first steps recorded of each column."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .._runtime.errors import Argument
+from .._runtime.types import Floats
+from ..inputs._encoder import Encoder
+from ..inputs.decoding import decode
+from ..inputs.schema import Feature, Inputs, abridged
+from ..scorers.head import Source
+from ..strategies.population import Population
+from .refusals import NeedsData
+
+FEWEST_ROWS, MOST_ROWS, MOST_VALUES = 16, 2048, 1 << 22
+
+
+def row_count(n_features: int) -> int:
+    return int(np.clip(MOST_VALUES // max(n_features, 1), FEWEST_ROWS, MOST_ROWS)) // 2 * 2
+
+
+def with_stand_ins(source: Source) -> Source:
+    """The source, with rows if it has none. Raises NeedsData where nothing is known to make them from."""
+    if source.machine or source.stand_ins is not None:
+        return source
+    count = row_count(len(source.inputs.features))
+    rows = (
+        source.own_rows(count) if source.is_sparse else drawn(source.inputs, count, np.random.default_rng(0))
+    )
+    return replace(source, stand_ins=known_enough(rows, source))
+
+
+def with_slope(source: Source) -> Source:
+    return source if source.machine or source.known_slope else replace(source, slope=slope_of(source))
+
+
+def slope_of(source: Source) -> float:
+    """What turns its margins into log odds, as far as the source itself tells."""
+    if source.known_slope or source.n_classes < 2:
+        return source.known_slope or 1.0
+    if source.machine:
+        with np.errstate(all="ignore"):
+            return Population(source.machine).slope
+    # The squared hinge loss is least at the score 2p - 1. The line nearest to the log odds is thrice that.
+    return 3.0 if source.scheme == "rest" else 1.5
+
+
+def known_enough(rows: Floats, source: Source) -> Floats:
+    if (unknown := np.isnan(rows).all(axis=0)).any():
+        columns = [source.inputs.keys[i] for i in np.unique(source.inputs.feature_columns[unknown])]
+        raise NeedsData(
+            f"This {repr(source)[1:-1]} keeps no rows, and nothing in it tells the usual values of "
+            f"{'its columns' if unknown.all() else abridged(columns)}, as a StandardScaler would. Pass ",
+            Argument("data"),
+            ": unlabelled rows will do, and they may have holes.",
+        )
+    return rows
+
+
+def drawn(inputs: Inputs, n_rows: int, rng: np.random.Generator) -> Floats:
+    """Rows of features whose columns are independent of each other. NaN where nothing is known."""
+    features = inputs.features
+    rows = np.full((n_rows, len(features)), np.nan)
+    if not any(math.isfinite(feature.mean) or feature.has_fill for feature in features):
+        return rows
+    numeric = np.flatnonzero([feature.kind not in ("table", "indicator") for feature in features])
+    columns, owners = np.unique(inputs.feature_columns[numeric], return_inverse=True)
+    rows[:, numeric] = from_moments(
+        [features[i] for i in numeric], deviates(n_rows, len(columns), rng)[:, owners]
+    )
+    if len(others := np.setdiff1d(np.arange(len(features)), numeric)):
+        encoded = replace(inputs, features=tuple(features[i] for i in others))
+        numbers = np.ones((n_rows, len(inputs.columns)))
+        for position in np.unique(encoded.feature_columns).tolist():
+            numbers[:, position] = _categories(encoded, position, n_rows, rng)
+        rows[:, others] = Encoder(encoded.with_learned(())).features(numbers)
+    return rows
+
+
+def deviates(n_rows: int, n_columns: int, rng: np.random.Generator) -> Floats:
+    """Normal deviates of exactly no mean and unit variance; with rows enough, of no correlation either."""
+    half = rng.standard_normal((-(-n_rows // 2), n_columns))
+    if 0 < 2 * n_columns <= len(half):
+        half = np.linalg.qr(half).Q
+    half /= np.sqrt(np.square(half).mean(axis=0))
+    return np.concatenate([half, -half])[:n_rows]
+
+
+def from_moments(features: Sequence[Feature], normals: Floats) -> Floats:
+    """Values with the features' recorded means and variances. A flag, which those give away, stays one."""
+    facts = [(f.mean, f.variance, f.shift, f.scale, f.low, f.high) for f in features]
+    means, variances, shifts, scales, lows, highs = np.reshape(facts, (-1, 6)).T
+    values = means + np.sqrt(abs(variances)) * normals
+    with np.errstate(all="ignore"):
+        shares = means / scales + shifts
+        is_flag = np.isclose(variances / scales**2, shares * (1 - shares), rtol=1e-6, atol=0)
+    for i in np.flatnonzero(is_flag):
+        is_on = normals[:, i].argsort().argsort() < round(shares[i] * len(normals))
+        values[:, i] = (is_on - shifts[i]) * scales[i]
+    return np.asarray(values.clip(lows, highs))
+
+
+def _categories(inputs: Inputs, position: int, n_rows: int, rng: np.random.Generator) -> Floats:
+    """By their shares where a scaler behind the encoder shows them. An imputer shows the commonest."""
+    column = inputs.columns[position]
+    if not column.categories:
+        return np.full(n_rows, math.pi)  # any value that is no marker
+    features = [f._replace(column=0) for f in inputs.features if f.column == position and f.kind == "table"]
+    own, codes = (
+        Inputs((column._replace(learned=False, markers=()),), tuple(features)),
+        np.array(column.codes),
+    )
+    shares = np.full(len(codes), 1 / len(codes))
+    means, fills = np.reshape([(f.mean, f.fill) for f in features], (-1, 2)).T
+    if len(features) and np.isfinite(fills).all():
+        shares = (shares + (codes == decode(fills[np.newaxis], own)[0, 0])) / 2
+    if len(features) >= max(len(codes) - 1, 1) and len(codes) <= 1000 and np.isfinite(means).all():
+        made = np.c_[Encoder(own).features(codes[:, np.newaxis]), np.ones(len(codes))].T
+        shares += np.linalg.lstsq(made, np.r_[means, 1] - made @ shares)[0]
+    ends = np.cumsum(shares.clip(1e-12))
+    return rng.permutation(codes[np.searchsorted(ends, (np.arange(n_rows) + 0.5) / n_rows * ends[-1])])
