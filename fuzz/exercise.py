@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-RANGES_FOLLOW = b"\f"  # in an input of the LIBSVM harness, between the model and its range file
+SCALING_FOLLOWS = b"\f\f\f"  # in an input of files.py, between the model and its scaling
 N_ROWS = 24  # enough with one mask for the tiled kernel, then a few that go one by one
 
 

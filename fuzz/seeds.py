@@ -1,7 +1,8 @@
-"""Write the models that fuzzing starts from: python -m fuzz.seeds FOLDER"""
+"""Write the models that fuzzing starts from: python -m fuzz.seeds FOLDER TARGET"""
 
 import itertools
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 
@@ -11,19 +12,22 @@ from libsvm import svmutil
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, PowerTransformer, StandardScaler
-from sklearn.svm import SVC, SVR, OneClassSVM
+from sklearn.svm import SVC, SVR, LinearSVR, OneClassSVM
 
 import rtbe
 from rtbe.options import STRATEGIES
+from tests.files import writers
 
-from .exercise import RANGES_FOLLOW
+from .exercise import SCALING_FOLLOWS
 
 X = np.random.default_rng(0).normal(size=(18, 3)).round(2)
 TWO, THREE, VALUES = np.arange(18) % 2, np.arange(18) % 3, X[:, 0] + X[:, 1]
+SCALINGS = ("y\n0 1\n2 3\nx\n-1 1\n1 0 4\n2 -3 3\n3 1 2.5\n", *writers.SCALINGS.values(), "20 6\n")
 
 
 def sources():
@@ -58,24 +62,64 @@ def write_saved(models, corpus):
         (corpus / f"seed-{i}").write_bytes(bytes([i]))
 
 
-def write_libsvm(corpus):
-    ranges = RANGES_FOLLOW + b"y\n0 1\n2 3\nx\n-1 1\n1 0 4\n2 -3 3\n3 1 2.5\n"
+def libsvm_files(path):
+    scalings = itertools.cycle(SCALINGS)
     for svm_type, kernel in itertools.product(range(5), range(4)):
         y = VALUES if svm_type > 2 else TWO if kernel % 2 else THREE
         options = f"-q -s {svm_type} -t {kernel} -b {int(svm_type == 0)}"
-        path = corpus / f"seed-{svm_type}-{kernel}"
         svmutil.svm_save_model(str(path), svmutil.svm_train(y[:6].tolist(), X[:6].tolist(), options))
-        path.write_bytes(bytes([4 * svm_type + kernel]) + path.read_bytes() + ranges * (kernel == 2))
+        yield path.read_bytes().replace(b"SV\n", b"coef \n1 2 3 \nSV \n" if kernel == 0 else b"SV\n")
+        yield path.read_bytes() + SCALING_FOLLOWS + next(scalings).encode()
 
 
-def main():
+def svmlight_files(path):
+    for kernel, kind in itertools.product(("linear", "poly", "rbf", "sigmoid"), (SVC, SVR)):
+        text = writers.svmlight_text(kind(kernel=kernel, gamma=0.5).fit(X[:5], TWO[:5])).encode()
+        yield from (text, text + SCALING_FOLLOWS + SCALINGS[kind is SVC].encode())
+
+
+def liblinear_files(path):
+    for solver, (y, bias) in itertools.product(writers.LIBLINEAR_SOLVERS, [(TWO, -1), (THREE, 1)]):
+        writers.write_liblinear(path, solver, X, y, -1 if solver == 21 else bias)
+        yield from (path.read_bytes(), path.read_bytes() + SCALING_FOLLOWS + SCALINGS[solver % 2].encode())
+
+
+def opencv_files(path):
+    suffixes = itertools.cycle([".xml", ".yml", ".xml", ".yml", ".json", ".xml", ".yml.gz"])
+    for svm_type, kernel in itertools.product(writers.OPENCV_TYPES, writers.OPENCV_KERNELS):
+        weights, saved = [1, 2, 3] if kernel == "RBF" else None, path.with_suffix(next(suffixes))
+        writers.opencv_svm(svm_type, kernel, abs(X[:6]), THREE[:6], weights).save(str(saved))
+        yield saved.read_bytes()
+    yield writers.OPENCV_2.encode()
+
+
+def onnx_files(path):
+    frame = pd.DataFrame(X, columns=list("abc"))
+    for steps, rows, y in [
+        ([StandardScaler(), SVC(probability=True)], X.astype("f"), np.array(["a", "b", "c"])[THREE]),
+        ([SimpleImputer(missing_values=-1), MinMaxScaler(clip=True), SVC(kernel="poly")], X.astype("f"), TWO),
+        ([make_column_transformer((StandardScaler(), [2, 0])), SVR(kernel="sigmoid")], X, VALUES),
+        ([make_column_transformer((StandardScaler(), ["b"]), remainder="passthrough"), SVR()], frame, TWO),
+        ([OneClassSVM(kernel="linear")], X.astype("f"), None),
+        *(([StandardScaler(), LogisticRegression()], X.astype("f"), y) for y in (TWO, THREE)),
+        *(([StandardScaler(), SGDClassifier()], X.astype("f"), y) for y in (TWO, THREE)),
+        *(([StandardScaler(), LinearSVR()], X.astype(dtype), VALUES) for dtype in "fd"),
+    ]:
+        yield writers.write_onnx(path, make_pipeline(*steps).fit(rows, y), rows).read_bytes()
+
+
+def main(folder, target):
     warnings.simplefilter("ignore")
-    models, saved, libsvm = (Path(sys.argv[1], part) for part in ("models", "corpus/saved", "corpus/libsvm"))
-    for folder in (models, saved, libsvm):
-        folder.mkdir(parents=True, exist_ok=True)
-    write_saved(models, saved)
-    write_libsvm(libsvm)
+    models, corpus = Path(folder, "models"), Path(folder, "corpus", target)
+    for made in (models, corpus):
+        made.mkdir(parents=True, exist_ok=True)
+    if target == "saved":
+        write_saved(models, corpus)
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        for i, data in enumerate(globals()[f"{target}_files"](Path(scratch, "model"))):
+            (corpus / f"seed-{i}").write_bytes(bytes([i % 3 * 2 + 16 * data.endswith(b"\f20 6\n")]) + data)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

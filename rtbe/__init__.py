@@ -12,6 +12,7 @@ from .stream import Stream
 
 if TYPE_CHECKING:
     from .estimator import RTBEClassifier
+    from .sources.files.formats import read_model
     from .sources.libsvm import read_libsvm
 
 __version__ = "0.1.0"
@@ -24,6 +25,7 @@ __all__ = [
     "get_include",
     "load",
     "read_libsvm",
+    "read_model",
 ]
 
 _pickles.register()
@@ -36,8 +38,8 @@ def get_include() -> str:
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that a process that only loads a model and predicts starts quickly.
-    if name == "read_libsvm":
-        return import_module(".sources.libsvm", __name__).read_libsvm
+    if name in ("read_model", "read_libsvm"):
+        return import_module(".sources.files.formats", __name__).read_model
     if name == "RTBEClassifier":
         return import_module(".estimator", __name__).RTBEClassifier
     if name in ("dataset", "evaluation"):

@@ -71,7 +71,8 @@ class Commands(click.Group):
 def rtbe() -> None:
     """Keep a trained SVM answering when features go missing.
 
-    MODEL is a saved rtbe model, a LIBSVM model, or with --allow-pickle a scikit-learn estimator.
+    MODEL is a saved rtbe model, a file of LIBSVM, OpenCV, SVMlight, LIBLINEAR or ONNX, or with
+    --allow-pickle a scikit-learn estimator.
     ROWS is CSV, TSV, Parquet, .npy or LIBSVM data; - is standard input.
     """
 

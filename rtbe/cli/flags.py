@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from ..options import STRATEGIES
+from ..sources.files.formats import TASKS
 from ..strategies.reference import LOSSES
 from .layout import Request
 from .models import ModelFlags
@@ -87,14 +88,18 @@ TRANSLATED = {
     "priors": click.option("--priors", metavar="SHARES", help="The classes' shares: 0.9,0.1 or no=9,yes=1."),
     "data": click.option("--data", type=FILE_OR_INPUT, help="Labelled rows to adapt on; see --target."),
     "allow_pickle": click.option(
-        "--allow-pickle", is_flag=True, help="Load a joblib or pickle MODEL. That runs any code in it."
+        "--allow-pickle", is_flag=True, help="Load a pickled MODEL or scaler. That runs any code in it."
     ),
 }
-LIBSVM_FLAGS = {
-    "scale": click.option("--scale", type=FILE, help="A LIBSVM model's svm-scale range file."),
-    "n_features": click.option("--n-features", type=int, metavar="N", help="A LIBSVM model's width."),
+READING_FLAGS = {
+    "scale": click.option(
+        "--scale", type=FILE, help="A model file's scaling: ranges, centres and scales, or a scaler."
+    ),
+    "target_scale": click.option("--target-scale", type=FILE, help="The same for a regressor's target."),
+    "task": click.option("--task", type=click.Choice(TASKS), help="What an SVMlight model does."),
+    "n_features": click.option("--n-features", type=int, metavar="N", help="A model file's width."),
     "feature_names": click.option(
-        "--feature-names", metavar="A,B,C", callback=_names, help="A LIBSVM model's column names."
+        "--feature-names", metavar="A,B,C", callback=_names, help="A model file's column names."
     ),
 }
 
@@ -117,12 +122,12 @@ def model_flags(command: Command) -> Command:
     def wrapper(**arguments: Any) -> None:
         flags = ModelFlags(
             settings=_given(SETTINGS, arguments),
-            libsvm=_given(LIBSVM_FLAGS, arguments),
+            reading=_given(READING_FLAGS, arguments),
             **_given(TRANSLATED, arguments),
         )
         command(flags=flags, **arguments)
 
-    return _decorated(wrapper, SETTINGS | TRANSLATED | LIBSVM_FLAGS)
+    return _decorated(wrapper, SETTINGS | TRANSLATED | READING_FLAGS)
 
 
 def _given(flags: dict[str, Any], arguments: dict[str, Any]) -> dict[str, Any]:

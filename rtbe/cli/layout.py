@@ -188,7 +188,7 @@ def _width_error(inputs: Inputs, names: list[str]) -> ValueError:
         else "Keep a missing feature's place, with an empty cell or NaN."
     )
     if inputs.width_hint:
-        advice += " A LIBSVM model does not store its width: check --n-features and --zero-based."
+        advice += " The model's file may not show its whole width: check --n-features and --zero-based."
     return ValueError(
         f"There are {len(names)} columns ({abridged(names)}), but the model takes {len(inputs.columns)}, "
         f"by position. {advice}"

@@ -1,10 +1,9 @@
-"""MODEL and the flags of `adapt` and `read_libsvm` -> an adapted model."""
+"""MODEL and the flags of `adapt` and `read_model` -> an adapted model."""
 
 from __future__ import annotations
 
 import os
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,14 +12,14 @@ from .._runtime.types import Array
 from ..adaptation import adapt
 from ..inputs.schema import Inputs
 from ..model import AdaptedModel, load, predictor_of
-from ..sources.libsvm import read_libsvm
+from ..sources.files.content import opened
+from ..sources.files.formats import read_model
+from ..sources.files.signatures import is_pickle
 from ..sources.reading import read_source
 from ..sources.refusals import NeedsData
 from .cells import labels_from
 from .layout import Request, column_names, column_of, is_position, with_markers
 from .tables import read_labelled
-
-PICKLE_SUFFIXES = (".joblib", ".pickle", ".pkl")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +27,7 @@ class ModelFlags:
     """What the user gave. A flag that was not given leaves a saved model's own setting."""
 
     allow_pickle: bool = False
-    libsvm: dict[str, Any] = field(default_factory=dict)  # arguments of read_libsvm
+    reading: dict[str, Any] = field(default_factory=dict)  # arguments of read_model
     settings: dict[str, Any] = field(default_factory=dict)  # those of adapt that need no translation
     missing_values: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
@@ -86,41 +85,51 @@ def _outline(given: Any, has_data: bool) -> Outline:
 
 
 def _read(path: str, flags: ModelFlags, request: Request) -> Any:
+    arguments = dict(flags.reading)
+    for name in {"scale", "target_scale"} & arguments.keys():
+        if _kind(arguments[name]) == "pickle":
+            arguments[name] = _unpickle(arguments[name], flags)
     kind = _kind(path)
-    if kind == "libsvm":
+    if kind == "other":
         zero_based = "auto" if request.zero_based is None else request.zero_based
-        return read_libsvm(path, **flags.libsvm, zero_based=zero_based)  # type: ignore[arg-type]
-    if flags.libsvm:
-        given = ", ".join(f"--{name.replace('_', '-')}" for name in flags.libsvm)
-        raise ValueError(f"{given} is for a LIBSVM model, which {path} is not.")
+        return read_model(path, **arguments, zero_based=zero_based)  # type: ignore[arg-type]
+    scaler = arguments.pop("scale") if kind == "pickle" and hasattr(arguments.get("scale"), "fit") else None
+    if arguments:
+        given = ", ".join(f"--{name.replace('_', '-')}" for name in arguments)
+        raise ValueError(f"{given} is for a LIBSVM model or another program's file, which {path} is not.")
     if kind == "saved":
         return load(path)
+    source = _unpickle(path, flags)
+    if isinstance(adapted := getattr(source, "model_", None), AdaptedModel):  # as in an RTBEClassifier
+        source = adapted
+    if scaler is None:
+        return source
+    if isinstance(source, AdaptedModel):
+        raise ValueError(f"--scale is for a model that is not yet adapted, and {path} is adapted.")
+    from sklearn.pipeline import make_pipeline
+
+    return make_pipeline(scaler, source)
+
+
+def _unpickle(path: str, flags: ModelFlags) -> Any:
     if not flags.allow_pickle:
         raise ValueError(
-            f"{path} is neither a saved rtbe model nor a LIBSVM model. If it is a joblib or pickle file, "
-            "loading it runs any code that it holds: pass --allow-pickle if you trust it."
+            f"{path} looks like a joblib or pickle file, and loading one runs any code that it holds: "
+            "pass --allow-pickle if you trust it."
         )
     import joblib  # slow to import
 
     try:
-        source = joblib.load(path)
+        return joblib.load(path)
     except Exception as error:  # a pickle may raise anything
         raise ValueError(f"{path} cannot be unpickled: {error!r:.300}.") from error
-    adapted = getattr(source, "model_", None)  # as in an RTBEClassifier
-    return adapted if isinstance(adapted, AdaptedModel) else source
 
 
 def _kind(path: str) -> str:
-    """By content. Only old pickles are text, and they are known by their suffix."""
     if not os.path.isfile(path):
-        return "libsvm"  # the one kind that can come through a pipe
-    with open(path, "rb") as file:
-        start = file.read(256)
-    if start.startswith(b"PK"):
-        return "saved"
-    is_binary = start.startswith((b"\x80", b"\x78", b"\x1f\x8b", b"BZh", b"\xfd7z", b"\x5d\0", b"\x04\x22"))
-    is_pickle = is_binary or (Path(path).suffix.lower() in PICKLE_SUFFIXES and b"svm_type" not in start)
-    return "pickle" if is_pickle else "libsvm"
+        return "other"  # only those can come through a pipe
+    with opened(path) as content:
+        return "saved" if content.start.startswith(b"PK") else "pickle" if is_pickle(content) else "other"
 
 
 def _group(word: str, inputs: Inputs) -> tuple[str, list[int]]:

@@ -95,6 +95,9 @@ class Machine(Source):
         if self.kernel == "polynomial":
             norm = np.einsum("ij,ij->i", vectors, vectors).max(initial=0)
             largest = (abs(self.segment_gammas).max() * norm + abs(self.coef0)) ** self.degree
+        elif self.kernel == "intersection":
+            sizes = (abs(some).sum(axis=1).max(initial=0) for some in (vectors, self.support_vectors))
+            largest = abs(self.segment_gammas).max() * max(sizes)
         bounds = np.zeros(len(self.biases))
         for part, outputs in self.segments():
             bounds[outputs] += abs(self.weights[:, part]).sum(axis=1) * largest
@@ -123,7 +126,12 @@ class Machine(Source):
         require(is_moderate(self.coef0) and np.isfinite(self.cost), "its coef0 or C is not finite")
         require(0 <= self.n_training_rows < 1 << 53, "its number of training rows is not a count")
         require(0 <= self.degree <= 1000, "its degree is not between 0 and 1000")
-        require(self.kernel != "rbf" or (self.segment_gammas >= 0).all(), "its gamma is negative")
+        decays = self.kernel in ("rbf", "chi_square")
+        require(not decays or (self.segment_gammas >= 0).all(), "its gamma is negative")
+        require(
+            self.kernel != "chi_square" or (self.support_vectors >= 0).all(),
+            "the chi-square kernel is for histograms, but a support vector has a negative value",
+        )
 
     def _check_segments(self) -> None:
         n_vectors, outputs = len(self.support_vectors), np.sort(self.segment_outputs, axis=1)

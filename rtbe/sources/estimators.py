@@ -45,8 +45,8 @@ def start_trace(source: Any) -> tuple[Trace, Features]:
     """The source's own columns, each as it stands."""
     if isinstance(source, type) or not hasattr(source, "fit"):
         raise TypeError(
-            "The source must be a fitted scikit-learn estimator, the path of a LIBSVM model or the result "
-            f"of read_libsvm, not {source if isinstance(source, type) else type(source).__name__}."
+            "The source must be a fitted scikit-learn estimator, the path of a model file or the result "
+            f"of read_model, not {source if isinstance(source, type) else type(source).__name__}."
         )
     if not isinstance(source, FixedThresholdClassifier):  # which may wrap a fitted one and not be fitted
         _check_fitted(source)

@@ -1,4 +1,4 @@
-"""Whatever a user gives as a source -> Source. A new file format is told apart here."""
+"""Whatever a user gives as a source -> Source. files/formats.py tells a path's format."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from .refusals import NeedsData, Unsupported
 def read_source(given: Any, X: Any, missing_values: Any) -> Source:
     """`X` is the rows of `data`, or None."""
     if isinstance(given, str | os.PathLike):
-        from .libsvm import read_libsvm
+        from .files.formats import read_model
 
-        given = read_libsvm(given)
+        given = read_model(given)
     if isinstance(given, Source):
         return replace(given, inputs=given.inputs.with_markers(missing_values))
     return _read_fitted(given, X, missing_values)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from sklearn.svm import SVC, SVR
 
 from .._runtime.types import Floats
+from ..scorers.calculus import FOR_HISTOGRAMS, kernel_matrix
 from ..scorers.machine import Machine
 from .reference import LossTerms
 
@@ -53,9 +54,11 @@ class Retrainer:
 
     def _parameters(self, output: int) -> dict[str, Any]:
         machine = self._machine
+        gamma = machine.segment_gammas[(machine.segment_outputs == output).any(axis=1)][0]
+        kernel: Any = "poly" if machine.kernel == "polynomial" else machine.kernel
         return {
-            "kernel": "poly" if machine.kernel == "polynomial" else machine.kernel,
-            "gamma": machine.segment_gammas[(machine.segment_outputs == output).any(axis=1)][0],
+            "kernel": partial(kernel_matrix, machine, gamma) if kernel in FOR_HISTOGRAMS else kernel,
+            "gamma": gamma,
             "degree": machine.degree,
             "coef0": machine.coef0,
             "C": machine.cost or 1.0,

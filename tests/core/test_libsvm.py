@@ -112,7 +112,7 @@ def test_a_range_file_with_a_y_section_and_a_constant_feature(write):
     assert_matches_libsvm(path, model, (raw - [5, 3, 0, 0.5, 0.5]) * [0.2, 1, 0, 2, 2], raw=raw)
     for text, message in [
         ("x\n-1 1\n1 0 1\n", "indices 2, 4"),
-        ("1 2\n3 4\n", "line 1"),
+        ("1 2 3\n3 4\n", "line 1"),
         ("x\n0 1\n1 0\n", "line 3"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -105,7 +105,7 @@ def test_the_options_of_adapt_are_flags(shell, clinic, model):
         ("info named.rtbe --priors ill=1,fine=2", "has the label 'fine'"),
         ("info named.rtbe --group age", "NAME=COLUMN"),
         ("info named.rtbe --n-features 3", "--n-features is for a LIBSVM model"),
-        ("info rows.csv", "does not belong in the header of a LIBSVM model"),
+        ("info rows.csv", "is not a LIBSVM model, nor"),
         ("export named.rtbe -o clinic.h", "Pass --strategy rtbe"),
         ("predict named.rtbe rows.csv -o rows.csv", "would replace one of the inputs"),
         ("predict named.rtbe rows.csv -o absent/out.csv", "does not exist"),
