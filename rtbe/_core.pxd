@@ -8,12 +8,20 @@ from .inputs._encoder cimport Encoder
 from .strategies._strategy cimport Group, Strategy
 
 
+cdef class Corrector:
+    # Changes a row's probabilities in place, once its label is settled. `scratch` starts zeroed, and lasts.
+    cdef Py_ssize_t scratch_size
+    cdef int correct(self, const double *numbers, Py_ssize_t label, double *probabilities,
+                     double *scratch) except -1 nogil
+
+
 @cython.final
 cdef class Workspace:
     cdef Work work
     cdef Mask mask
     cdef uint64_t *holes  # of `mask`
     cdef bint has_mask
+    cdef bint skips_corrector
     cdef double *numbers  # one row
     cdef Group group  # with room for every kind of answer
     cdef Py_ssize_t *positions  # of the group's rows in the window
@@ -23,8 +31,14 @@ cdef class Workspace:
     cdef int *next_in_group
     cdef int *last_in_group
     cdef int *group_table
+    cdef double *corrector_scratch
     cdef Workspace trial  # for setting a threshold while a group is waiting
     cdef list arrays
+
+
+cdef struct Indicator:
+    Py_ssize_t feature, watched
+    double values[2]  # if that one is present, and if it is missing
 
 
 cdef struct Verdict:
@@ -53,6 +67,7 @@ cdef class Engine:
     cdef readonly Encoder encoder
     cdef readonly Strategy strategy
     cdef public object pickle_as  # a function that gives the model's own __reduce__
+    cdef Corrector _corrector
     cdef Strategy complete
     cdef Decision decision
     cdef MaskCache cache
@@ -60,15 +75,19 @@ cdef class Engine:
     cdef tuple labels
     cdef bint releases_gil
     cdef const double *reference
-    cdef const uint64_t *empty_holes  # those of a row with nothing present
+    cdef const double *empty_row  # the features of a row with nothing present
+    cdef const uint64_t *empty_holes
     cdef const Py_ssize_t *negatives
-    cdef Py_ssize_t n_negatives, n_accepted
-    cdef double towards_positive, threshold_gap
+    cdef const uint64_t *negatives_holes
+    cdef const Indicator *indicators
+    cdef Py_ssize_t n_negatives, n_unseen, fewest_negatives, n_indicators
+    cdef double rate, towards_positive, threshold_gap
     cdef list idle, arrays
 
     cdef Workspace borrow(self)
     cdef int use_mask(self, const uint64_t *holes, Workspace space) except -1 nogil
     cdef int set_threshold(self, Workspace space) except -1 nogil
+    cdef bint fits_mask(self, Py_ssize_t negative, const uint64_t *holes) noexcept nogil
     cdef Group empty_group(self, Workspace space, bint probabilities) noexcept nogil
     cdef int begin_rows(self, Group *group, Py_ssize_t first, Workspace space) except -1 nogil
     cdef int finish_group(self, Group *group, Workspace space) except -1 nogil
@@ -85,6 +104,8 @@ cdef class Engine:
                                       Workspace space) except -2 nogil
     cdef Py_ssize_t answer_chain(self, Py_ssize_t row, Group *group, Outputs out,
                                  Workspace space) except -2 nogil
+    cdef int correct_window(self, const double *numbers, Py_ssize_t n_rows, Outputs out,
+                            Workspace space) except -1 nogil
     cdef void link_groups(self, Py_ssize_t n_rows, Workspace space) noexcept nogil
     cdef Py_ssize_t deliver(self, Group *group, Outputs out, Workspace space) except -2 nogil
     cdef object error(self, Py_ssize_t fault, const double *row, Py_ssize_t row_number)

@@ -3,7 +3,8 @@ from typing import Any
 from ._runtime.types import Array, Flags, Floats, Indices
 from .inputs._encoder import Encoder
 from .strategies._strategy import Strategy
-from .strategies.reference import RateLimit
+
+class Corrector: ...
 
 class Engine:
     encoder: Encoder
@@ -16,9 +17,10 @@ class Engine:
         complete: Strategy,
         labels: Array | None,
         reference_rows: Floats,
-        rate_limit: RateLimit | None,
+        rate_limit: Any,
         cache_bytes: int,
     ) -> None: ...
+    def correct_by(self, corrector: Corrector) -> None: ...
     def predict_one(self, x: Any) -> Any: ...
     def decide(self, x: Any) -> tuple[Any, float]: ...
     def answer(
@@ -29,6 +31,7 @@ class Engine:
         *,
         decisions: bool = False,
         probabilities: bool = False,
+        corrected: bool = True,
         std: bool = False,
     ) -> tuple[Indices, Any, Any, Any]: ...
     def mask_state(self, present: Flags) -> tuple[Floats, float]: ...

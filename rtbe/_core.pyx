@@ -35,6 +35,12 @@ cdef double SMALL_GAP = 1e-6  # beside a margin of 1
 cdef char GO_ON = 0
 
 
+cdef class Corrector:
+    cdef int correct(self, const double *numbers, Py_ssize_t label, double *probabilities,
+                     double *scratch) except -1 nogil:
+        return 0
+
+
 @cython.final
 cdef class Workspace:
     """All the memory that one thread needs to predict."""
@@ -54,8 +60,11 @@ cdef class Workspace:
         self.thresholds = doubles(arrays, rows)
         if is_trial:
             self.numbers = doubles(arrays, 4 * engine.n_negatives)  # room to sort their scores
+            self.features = doubles(arrays, rows * n)
             return
         self.trial = Workspace(engine, True) if engine.n_negatives else None
+        if engine._corrector is not None:
+            self.corrector_scratch = doubles(arrays, engine._corrector.scratch_size)
         self.positions = <Py_ssize_t *>reserve(arrays, rows * sizeof(Py_ssize_t))
         self.mask.present = <int *>reserve(arrays, (n + 1) * sizeof(int))
         self.mask.missing = <int *>reserve(arrays, (n + 1) * sizeof(int))
@@ -74,7 +83,7 @@ cdef class Engine:
     """Answers rows by `strategy`, and complete ones by `complete`.
 
     `labels` is what predict_one returns for each class index, or None for regression. With `rate_limit`, a
-    reference.RateLimit, each mask's score is shifted so that only so many of the reference's negatives pass.
+    rates.RateLimit, each mask's score is shifted so that only so many of the reference's negatives pass.
     """
 
     def __init__(self, Encoder encoder not None, Strategy strategy not None, Strategy complete not None,
@@ -92,16 +101,31 @@ cdef class Engine:
         self.window = max(self.window // self.group_rows, 1) * self.group_rows
         self.releases_gil = strategy.scorer.row_effort >= WORTH_RELEASING_GIL
         self.reference = <const double *>hold(self.arrays, reference_rows, np.float64)
-        nothing = np.isnan(encoder.features(np.full((1, encoder.n_columns), np.nan)))
-        self.empty_holes = <const uint64_t *>hold(self.arrays, encoder.pack_holes(nothing), np.uint64)
+        nothing = encoder.features(np.full((1, encoder.n_columns), np.nan))
+        self.empty_row = <const double *>hold(self.arrays, nothing, np.float64)
+        self.empty_holes = <uint64_t *>hold(self.arrays, encoder.pack_holes(np.isnan(nothing)), np.uint64)
         self.state_size = strategy.state_size
         if rate_limit is not None:
-            self.state_size += 1  # the threshold
-            self.negatives = <const Py_ssize_t *>hold(self.arrays, rate_limit.negatives, np.intp)
-            self.n_negatives, self.n_accepted = len(rate_limit.negatives), rate_limit.n_accepted
-            self.towards_positive = -1 if rate_limit.positive else 1
-            self.threshold_gap = max(strategy.scorer.rounding[0], 1e-12)
+            self.limit_rate(rate_limit)
         self.cache = MaskCache(self.n_features, self.state_size, cache_bytes)
+
+    def limit_rate(self, limit):
+        self.state_size += 1  # the threshold
+        self.rate, self.fewest_negatives, self.n_unseen = limit.rate, limit.fewest, limit.n_unseen
+        self.n_negatives, self.n_indicators = len(limit.negatives), len(limit.indicators)
+        self.negatives = <const Py_ssize_t *>hold(self.arrays, limit.negatives, np.intp)
+        self.negatives_holes = <uint64_t *>hold(self.arrays, self.encoder.pack_holes(limit.holes), np.uint64)
+        self.towards_positive = -1 if limit.positive else 1
+        self.threshold_gap = max(self.strategy.scorer.rounding[0], 1e-12)
+        cdef Indicator *indicators = <Indicator *>reserve(self.arrays, self.n_indicators * sizeof(Indicator))
+        for i, (feature, watched, if_present, if_missing) in enumerate(limit.indicators):
+            indicators[i].feature, indicators[i].watched = feature, watched
+            indicators[i].values[0], indicators[i].values[1] = if_present, if_missing
+        self.indicators = indicators
+
+    def correct_by(self, Corrector corrector not None):
+        """Correct every probability from now on. Call it before the engine is shared."""
+        self._corrector, self.idle = corrector, []
 
     def __reduce__(self):
         # A pickled method of this engine comes back as the same method of the model.
@@ -110,7 +134,7 @@ cdef class Engine:
     cdef inline Workspace borrow(self):
         """A workspace for this call alone; append it to `idle` afterwards. The GIL guards the list."""
         cdef Workspace space = self.idle.pop() if self.idle else Workspace(self)
-        space.work.stop = &GO_ON
+        space.work.stop, space.skips_corrector = &GO_ON, False
         return space
 
     cdef inline int use_mask(self, const uint64_t *holes, Workspace space) except -1 nogil:
@@ -136,19 +160,36 @@ cdef class Engine:
 
     cdef int set_threshold(self, Workspace space) except -1 nogil:
         """Put the threshold just above the highest negative that must be rejected."""
-        cdef Group group
+        cdef Group group = self.empty_group(space.trial, False)
         cdef Item *items = <Item *>space.trial.numbers
         cdef double *threshold = &space.mask.state[self.state_size - 1]
-        cdef Py_ssize_t i, first = 0
+        cdef double *row
+        cdef const Indicator *indicator
+        cdef Py_ssize_t i, j, n_fitting = 0, count = 0, done = 0
+        cdef Py_ssize_t n_usable = self.n_unseen if space.mask.n_missing else self.n_negatives
+        for i in range(n_usable):
+            n_fitting += self.fits_mask(i, space.holes)
+        for i in range(n_usable):
+            items[count].weight = self.negatives[i]
+            count += n_fitting < self.fewest_negatives or self.fits_mask(i, space.holes)
         threshold[0] = 0
         space.trial.mask, space.trial.work.stop = space.mask, space.work.stop
-        while first < self.n_negatives:
-            self.answer_reference(self.negatives + first, self.n_negatives - first, &group, space.trial)
+        while done < count:
+            group.size = min(count - done, self.strategy.group_rows)
             for i in range(group.size):
-                items[first + i] = Item(self.towards_positive * group.scores[i], group.origins[i])
-            first += group.size
-        items = sort_items(items, items + self.n_negatives, self.n_negatives)
-        cdef Item highest = items[self.n_negatives - 1 - self.n_accepted]
+                group.rows[i] = row = space.trial.features + i * self.n_features
+                memcpy(row, self.reference + <Py_ssize_t>items[done + i].weight * self.n_features,
+                       self.n_features * sizeof(double))
+                for j in range(self.n_indicators):
+                    indicator = &self.indicators[j]
+                    row[indicator.feature] = indicator.values[
+                        space.holes[indicator.watched >> 6] >> (indicator.watched & 63) & 1]
+            self.answer_group(&group, space.trial)
+            for i in range(group.size):
+                items[done + i].key = self.towards_positive * group.scores[i]
+            done += group.size
+        items = sort_items(items, items + count, count)
+        cdef Item highest = items[count - min(max(<Py_ssize_t>(self.rate * (count + 1) + 1e-9), 1), count)]
         cdef double error, gap = self.threshold_gap
         if gap > SMALL_GAP:  # one outlying support vector is enough to make that bound useless
             error = self.strategy.scorer.rounding_error(
@@ -157,6 +198,14 @@ cdef class Engine:
             gap = min(gap, max(SMALL_GAP, 100 * error))
         threshold[0] = self.towards_positive * (highest.key + gap + 1e-12 * fabs(highest.key))
         return 0
+
+    cdef inline bint fits_mask(self, Py_ssize_t negative, const uint64_t *holes) noexcept nogil:
+        """Whether its own holes are all among these."""
+        cdef Py_ssize_t i
+        for i in range(self.words):
+            if self.negatives_holes[negative * self.words + i] & ~holes[i]:
+                return False
+        return True
 
     cdef inline Group empty_group(self, Workspace space, bint probabilities) noexcept nogil:
         cdef Group group = space.group
@@ -187,6 +236,10 @@ cdef class Engine:
         if self.n_negatives:
             for i in range(group.size):
                 group.scores[i] -= space.thresholds[i]
+        if not self.n_classes and self.labels is not None:
+            for i in range(group.size if space.mask.n_present <= self.encoder.n_indicators else 0):
+                if agree(group.rows[i], self.empty_row, &space.mask):  # nothing shows that it is an inlier
+                    group.scores[i] = -fabs(group.scores[i])
         if space.mask.n_missing:
             return self.strategy.conclude(group, &space.work)
         return self.complete.conclude(group, &space.work)
@@ -220,6 +273,8 @@ cdef class Engine:
             return OVERFLOW
         verdict.label, verdict.score = group.labels[0], group.scores[0]
         if with_risk:
+            if self._corrector is not None:
+                self._corrector.correct(row, verdict.label, group.probabilities, space.corrector_scratch)
             verdict.risk = 1 - group.probabilities[verdict.label]
         return NO_FAULT
 
@@ -338,7 +393,11 @@ cdef class Engine:
             faulty_row[0] = self.answer_empty_rows(first_empty, &group, out, space)
         if first_complete >= 0 and faulty_row[0] < 0:
             faulty_row[0] = self.answer_chain(first_complete, &group, out, space)
-        return NO_FAULT if faulty_row[0] < 0 else OVERFLOW
+        if faulty_row[0] >= 0:
+            return OVERFLOW
+        if self._corrector is not None and out.probabilities != NULL and not space.skips_corrector:
+            self.correct_window(numbers, n_rows, out, space)
+        return NO_FAULT
 
     cdef Py_ssize_t answer_chain(self, Py_ssize_t row, Group *group, Outputs out,
                                  Workspace space) except -2 nogil:
@@ -379,8 +438,20 @@ cdef class Engine:
             row = space.next_in_group[row]
         return -1
 
+    cdef int correct_window(self, const double *numbers, Py_ssize_t n_rows, Outputs out,
+                            Workspace space) except -1 nogil:
+        """Along the chains, so that a mask is worked out once even with no room to cache it."""
+        cdef Py_ssize_t first, row
+        for first in range(n_rows):
+            row = first if space.last_in_group[first] >= 0 else -1
+            while row >= 0:
+                self._corrector.correct(numbers + row * self.encoder.n_columns, out.labels[row],
+                                        out.probabilities + row * self.n_classes, space.corrector_scratch)
+                row = space.next_in_group[row]
+        return 0
+
     def answer(self, numbers, Py_ssize_t first_row, bytearray stop not None, *, decisions=False,
-               probabilities=False, std=False):
+               probabilities=False, bint corrected=True, std=False):
         """Return class indices, and each of the three others or None. A non-zero stop[0] ends the call."""
         cdef list arrays = []
         self.encoder.check_width(numbers.shape[1])
@@ -396,7 +467,7 @@ cdef class Engine:
         cdef Outputs out = Outputs(<Py_ssize_t *>address(results[0]), <double *>address(results[1]),
                                    <double *>address(results[2]), <double *>address(results[3]), NULL)
         cdef Workspace space = self.borrow()
-        space.work.stop = <char *>stop
+        space.work.stop, space.skips_corrector = <char *>stop, not corrected
         try:
             with nogil:
                 while first < n_rows:

@@ -10,7 +10,7 @@ import numpy as np
 from .inputs.labels import read_targets, require_every_class
 from .inputs.sets import read_features
 from .model import AdaptedModel
-from .options import DEFAULT_CACHE_BYTES, Options, settle_groups, settle_priors
+from .options import DEFAULT_CACHE_BYTES, Options, settle_costs, settle_groups, settle_priors
 from .predictor import Predictor
 from .recipe import Recipe
 from .scorers.head import Source
@@ -26,6 +26,7 @@ def adapt(
     loss: str = "auto",
     missing_values: Any = None,
     groups: Mapping[Any, Any] | None = None,
+    costs: Mapping[Any, float] | None = None,
     data: tuple[Any, Any] | None = None,
     priors: Any = None,
     false_positive_rate: float | None = None,
@@ -49,13 +50,16 @@ def adapt(
         What means missing besides NaN. It is compared before any scaling.
     groups : mapping from a name to columns, optional
         Columns that fail or are fetched together.
+    costs : mapping from a column or group to a number, optional
+        The price of fetching each, for `next_features` and `explain`. What has no price is free.
     data : (X, y) or (X, None), optional
         Rows to estimate biases, completions and risks on, in place of the support vectors. They may have
         holes, and need no labels. The model keeps them, and so does a file saved from it.
     priors : sequence or mapping from label to share, optional
         The classes' real shares. By default they come from `data`, or are estimated from the model.
     false_positive_rate : float, optional
-        A rate to hold under every mask, by moving the threshold. Needs two classes and `data`.
+        A rate to hold under every mask, by moving the threshold. Needs `data`, and two classes or a
+        one-class model, whose positives are its alarms.
     dtype : {"float64", "float32"}
         The precision of the kernel.
     n_jobs : int
@@ -77,6 +81,7 @@ def adapt(
         strategy=strategy,
         loss=loss if loss != "auto" else "zero_one" if len(classes) else "squared",
         groups=settle_groups(groups, inputs),
+        costs=settle_costs(costs),
         priors=settle_priors(priors, classes),
         false_positive_rate=false_positive_rate,
         dtype=np.dtype(dtype).name if dtype in (float, np.float32, np.float64) else dtype,

@@ -154,7 +154,7 @@ def transform_view(predictor: Predictor, M: Any, method: Any) -> MaskedModel:
     machine, data = cast("Machine", predictor.recipe.source), predictor.recipe.data
     recipe = Recipe(
         replace(machine, inputs=Inputs.plain(width), support_vectors=rotate(machine.support_vectors)),
-        replace(predictor.options, groups=()),
+        replace(predictor.options, groups=(), costs=()),
         None if data is None else data._replace(rows=rotate(predictor.parts.reference.rows)),
     )
     narrow = replace(Inputs.plain(len(matrix)), width_hint="Give one value for each row of M.")

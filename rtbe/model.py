@@ -4,18 +4,28 @@ from __future__ import annotations
 
 import io
 import os
+from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, overload
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
-from ._runtime.types import Array, Floats
+from ._runtime.types import Array, Flags, Floats
 from .answers import ANSWERS, Answers
+from .inputs.labels import read_targets
+from .inputs.rows import NumberRows
 from .inputs.schema import abridged
-from .masked import MaskedModel, mask_view, transform_view
+from .inputs.sets import read_numbers
+from .masked import MaskedModel, mask_view, read_mask, transform_view
 from .predictor import Predictor
 from .recipe import Recipe
+from .risk.guarantees import targets_from_answers
+from .risk.held_out import HeldOut
 from .stream import Stream
+
+if TYPE_CHECKING:
+    from .risk.explanation import Explanation
 
 
 class AdaptedModel:
@@ -79,6 +89,7 @@ class AdaptedModel:
             "missing values": abridged(markers),
             "groups": abridged(self.groups),
             "priors": ", ".join(f"{share:.3g}" for share in options.priors or ()),
+            "costs": abridged(dict(options.costs)),
             "false positive rate": options.false_positive_rate,
         }
         lines = [f"  {name}: {value}" for name, value in facts.items() if value]
@@ -150,25 +161,152 @@ class AdaptedModel:
         self._predictor.require("decide")
         return self._predictor.engine.decide(x)
 
-    def next_features(self, x: Any) -> list[Any]:
+    def calibrate(self, X: Any, y: Any = None) -> AdaptedModel:
+        """Return a model whose probabilities and risk are corrected by held-out rows. This one is unchanged.
+
+        Its labels stay the same. It keeps the rows, and so does a file saved from it. Each new mask costs
+        it one pass over them.
+
+        Parameters
+        ----------
+        X : rows
+            A few hundred that are like those to come, and that are neither training rows nor in `data`.
+            They may have holes.
+        y : labels or values, optional
+            Without them, "right" means the source's answer on the complete row.
+
+        Returns
+        -------
+        AdaptedModel
+            It also has `predict_set` and `risk_limit`, or `predict_interval`.
+        """
+        predictor, source = self._predictor, self._predictor.source
+        numbers = read_numbers(X, predictor.inputs, predictor.encoder, "the held-out set")
+        if y is None or source.task == "one_class":
+            targets = targets_from_answers(predictor.engine, numbers, source)
+        else:
+            targets = read_targets(y, len(numbers), source.classes, "the held-out set").astype(float)
+        predictor.engine.answer(numbers, 0, bytearray(1))  # a row that overflows is an error now, not later
+        return AdaptedModel(Predictor(replace(predictor.recipe, held_out=HeldOut(numbers, targets))))
+
+    def predict_set(
+        self, X: Any, coverage: float = 0.9, *, by_class: bool = False, progress: bool = False
+    ) -> Flags:
+        """Return the classes that each row could have. It needs `calibrate`.
+
+        Parameters
+        ----------
+        X : rows
+        coverage : float
+            How often, under any one mask, a row's set holds its true class.
+        by_class : bool
+            Whether that must hold for the rows of each class alone, rare ones included.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_rows, n_classes)
+            In the order of `classes_`. A row's label is always in its set.
+        """
+        guarantees = self._predictor.guarantees("predict_set")
+        guarantees.check_coverage(coverage, by_class)
+        sets = partial(guarantees.conformal.sets, coverage=coverage, by_class=bool(by_class))
+        return self._predictor.over_blanked(X, sets, progress)
+
+    def predict_interval(self, X: Any, coverage: float = 0.9, *, progress: bool = False) -> Floats:
+        """Return a range for each row's true value. It needs `calibrate`.
+
+        Parameters
+        ----------
+        X : rows
+        coverage : float
+            How often, under any one mask, the range holds the true value.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            The low and the high end.
+        """
+        guarantees = self._predictor.guarantees("predict_interval")
+        guarantees.check_coverage(coverage)
+        return self._predictor.over_blanked(
+            X, partial(guarantees.conformal.intervals, coverage=coverage), progress
+        )
+
+    def risk_limit(self, error_rate: float, confidence: float = 0.9, *, present: Any = None) -> float:
+        """Return the highest risk to answer at, for an error rate among answered rows. It needs `calibrate`.
+
+        Parameters
+        ----------
+        error_rate : float
+            The most that the rows with ``risk <= limit`` may err.
+        confidence : float
+            How often, over draws of the held-out rows, that must be true.
+        present : array-like of bool, optional
+            A mask over the columns, for a limit that holds under it. Without one, the limit is for rows
+            whose holes are like those of the held-out rows.
+
+        Returns
+        -------
+        float
+            Minus infinity, which answers no row, where no limit can be shown to hold.
+        """
+        guarantees = self._predictor.guarantees("risk_limit")
+        mask = None if present is None else read_mask(present, self._inputs)
+        return guarantees.risk_limit(error_rate, confidence, mask)
+
+    def novelty(self, X: Any, *, progress: bool = False) -> Floats:
+        """Return, for each row, the share of ordinary rows that look less odd in the same present columns.
+
+        Above 0.99, suspect the row's units or its sensors. It is 1 for a row with nothing present, and for
+        one far from anything that the model knows.
+        """
+        novelty, encoder = self._predictor.novelty, self._predictor.open_encoder
+
+        def task(numbers: Floats, first_row: int, stop: bytearray) -> list[Floats]:
+            return [novelty(encoder.features(numbers, first_row))]
+
+        return self._predictor.run(X, task, progress)[0]
+
+    def explain(self, x: Any) -> Explanation:
+        """Return what one row's holes probably were, how much of the risk they cause, and what to fetch.
+
+        The result prints readably, shows in a notebook, and has a `plot` method.
+        """
+        from .risk.explanation import explain
+
+        predictor, answer = self._predictor, self.answer_one(x)
+        fetching = predictor.fetching(x)
+        risks = predictor.answer(NumberRows(fetching.draws))[1] if "risk" in answer else None
+        choices = fetching.choices(self._options.groups, dict(self._options.costs))
+        novelty = float(self.novelty(NumberRows(fetching.numbers))[0])
+        return explain(fetching, choices, self._inputs, answer, risks, novelty)
+
+    def next_features(self, x: Any, *, error_cost: float | None = None) -> list[Any]:
         """Return the row's missing columns, the one most worth fetching first.
 
         They are names where the model knows names, else indices. A column that belongs to one of
-        `groups` appears as that group's name.
+        `groups` appears as that group's name. With `costs` the order is by worth for the price, and the
+        list is empty once no likely value of the holes would change the answer.
+
+        Parameters
+        ----------
+        x : one row
+        error_cost : float, optional
+            What a wrong label costs, in the units of `costs`; for regression, what a unit of `std` does.
+            Only what saves more than its price is then listed.
         """
-        inputs, encoder = self._inputs, self._predictor.encoder
-        numbers = encoder.numbers(x)
-        holes = np.isnan(encoder.features(numbers, -1)[0])
-        if not holes.any():
-            return []
-        owners = inputs.feature_columns[holes]
-        worth = np.bincount(owners, self._predictor.worth(numbers)[holes], len(inputs.columns))
-        missing = set(owners.tolist())
-        choices = [(name, missing.intersection(columns)) for name, columns in self._options.groups]
-        alone = missing.difference(*(columns for _, columns in choices))
-        choices += [(inputs.keys[column], {column}) for column in sorted(alone)]
-        choices.sort(key=lambda choice: -sum(worth[column] for column in choice[1]))
-        return [name for name, columns in choices if columns]
+        if error_cost is not None and not (isinstance(error_cost, Real) and 0 <= error_cost < np.inf):
+            raise ValueError(f"error_cost must be a number, 0 or more, not {error_cost!r}.")
+        options, fetching = self._options, self._predictor.fetching(x)
+        choices = fetching.choices(options.groups, dict(options.costs))
+        if choices and (options.costs or error_cost is not None):
+            choices = fetching.worth_the_price(choices, error_cost)
+        elif len(choices) > 1:
+            is_grouped = any(len(choice.columns) > 1 for choice in choices)
+            choices = (
+                [c for c, _ in fetching.tried(choices)] if is_grouped else fetching.by_linear_worth(choices)
+            )
+        return [choice.name for choice in choices]
 
     def stream(self, memory: int = 1000, *, step: Any = None, drop_faulty: bool = False) -> Stream:
         """Return a new `Stream`, which answers one machine's rows in time order and learns from them.

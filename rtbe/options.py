@@ -28,6 +28,7 @@ class Options:
     loss: str
     groups: tuple[tuple[str | int, tuple[int, ...]], ...] = ()
     priors: tuple[float, ...] | None = None
+    costs: tuple[tuple[str | int, float], ...] = ()  # by the names of groups and columns
     false_positive_rate: float | None = None
     dtype: str = "float64"
     n_jobs: int = 1
@@ -59,14 +60,14 @@ class Options:
     def prior_shares(self) -> Floats | None:
         return None if self.priors is None else np.array(self.priors, float)
 
-    def check_against(self, inputs: Inputs, n_classes: int, has_data: bool) -> None:
+    def check_against(self, inputs: Inputs, n_classes: int, has_data: bool, is_one_class: bool) -> None:
         """Refuse options that do not suit the model."""
         if self.loss == "zero_one" and not n_classes:
             raise InputError(
                 Argument("loss", "zero_one"), ' is for classifiers: use "squared" or "absolute".'
             )
-        if self.false_positive_rate is not None and n_classes != 2:
-            raise ValueError(f"false_positive_rate is for two classes, but the model has {n_classes}.")
+        if self.false_positive_rate is not None and n_classes != 2 and not is_one_class:
+            raise ValueError(f"false_positive_rate is for two classes or one, but the model has {n_classes}.")
         if self.false_positive_rate is not None and not has_data:
             raise InputError(
                 Argument("false_positive_rate"),
@@ -79,6 +80,11 @@ class Options:
             shares.shape != (n_classes,) or not (np.isfinite(shares) & (shares > 0)).all()
         ):
             raise ValueError(f"priors must be {n_classes} positive shares, one for each class, not {shares}.")
+        for key, price in self.costs:
+            if key not in dict(self.groups):
+                inputs.position(key, "costs")
+            if not 0 <= price < np.inf:
+                raise ValueError(f"costs gives {key!r} the price {price}. A price is 0 or more, and finite.")
         for name, columns in self.groups:
             if not columns:
                 raise ValueError(f"The group {name!r} has no columns.")
@@ -102,6 +108,15 @@ def settle_groups(groups: object, inputs: Inputs) -> tuple[tuple[str | int, tupl
         columns = dict.fromkeys(inputs.position(key, f"The group {name!r}") for key in keys)
         settled.append((int(name) if _is_integer(name) else str(name), tuple(columns)))
     return tuple(settled)
+
+
+def settle_costs(costs: Any) -> tuple[tuple[str | int, float], ...]:
+    if costs is None:
+        return ()
+    try:
+        return tuple((int(key) if _is_integer(key) else str(key), float(costs[key])) for key in costs.keys())  # noqa: SIM118
+    except (AttributeError, TypeError, ValueError):
+        raise TypeError(f"costs must map each column or group to a number, not {costs!r:.100}.") from None
 
 
 def settle_priors(priors: Any, classes: Array) -> tuple[float, ...] | None:

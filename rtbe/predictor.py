@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
@@ -11,23 +11,30 @@ import numpy as np
 
 from . import capabilities
 from ._core import Engine
+from ._runtime.errors import Argument, InputError
 from ._runtime.types import Array, Flags, Floats, Indices
 from .answers import ANSWERS, Answers
 from .inputs import batch
 from .inputs._encoder import Encoder
 from .inputs.rows import Rows
 from .inputs.schema import abridged
+from .inputs.sets import blanked
 from .recipe import Recipe
-from .risk import worth
 from .risk._mask_risk import Assessor
+from .risk.fetching import Fetching
+from .risk.guarantees import Guarantees
+from .risk.novelty import Novelty
+from .risk.rates import RateLimit, with_rate
 from .scorers.head import Rule
 from .strategies.bias._bias import BiasEstimator
 from .strategies.catalogue import AVERAGING, CATALOGUE, for_complete_rows
 from .strategies.conditional.assembly import Completer, make_completer
 from .strategies.parts import Parts
-from .strategies.reference import RateLimit, loss_unit, make_rate_limit
+from .strategies.reference import loss_unit
 
 RISK_CACHE_SHARE = 8  # an eighth of cache_bytes holds masks' risks
+HELD_OUT_CACHE_SHARE = 4  # and a quarter what held-out rows say of them
+FEWEST_ORDINARY = 100  # complete held-out rows, for novelty to rank against them
 ASSESSED_ROWS = 512  # that equation 8 is measured on, where answering them all would be slow
 
 
@@ -44,7 +51,7 @@ class Predictor:
         self.classes, self.labels = source.classes, source.labels
         # A rate replaces the source's own threshold.
         self.source = source if rate is None else replace(source, rule=Rule())
-        self.parts = parts = Parts(
+        parts = Parts(
             source=self.source,
             data=recipe.data,
             fitted=dict(recipe.fitted),
@@ -56,16 +63,22 @@ class Predictor:
         )
         self.rate_limit: RateLimit | None = None
         if rate is not None:
-            self.rate_limit = make_rate_limit(parts.reference.classes, source.positive_class, rate)
+            learns = CATALOGUE[options.strategy].learns
+            parts, self.rate_limit = with_rate(parts, rate, source.positive_class, learns)
+        self.parts = parts
+        held_out_bytes = options.cache_bytes // HELD_OUT_CACHE_SHARE if recipe.held_out else 0
         self.encoder = Encoder(source.inputs)
         self.engine = Engine(
             self.encoder,
             CATALOGUE[options.strategy].build(parts),
             for_complete_rows(parts, moves_threshold=rate is not None),
             self.labels,
-            parts.reference.rows,
+            self.rate_limit.rows if self.rate_limit else parts.reference.rows,
             self.rate_limit,
-            options.cache_bytes - options.cache_bytes // RISK_CACHE_SHARE,
+            options.cache_bytes - options.cache_bytes // RISK_CACHE_SHARE - held_out_bytes,
+        )
+        self._guarantees = recipe.held_out and Guarantees(
+            self.engine, recipe.held_out, source, held_out_bytes
         )
         self.recipe = replace(recipe, fitted=dict(parts.fitted))
 
@@ -75,8 +88,15 @@ class Predictor:
     def require(self, name: str) -> None:
         capabilities.require(name, self.source, self.options.strategy)
 
+    def guarantees(self, name: str) -> Guarantees:
+        """For the method of that name."""
+        self.require(name)
+        if not self._guarantees:
+            raise InputError(f"{name} needs held-out rows, which ", Argument("calibrate"), " gives a model.")
+        return self._guarantees
+
     def with_strategy(self, strategy: str) -> Predictor:
-        return Predictor(replace(self.recipe, options=replace(self.options, strategy=strategy)))
+        return Predictor(self.recipe.with_options(strategy=strategy))
 
     @property
     def complete_scores(self) -> Floats:
@@ -118,12 +138,35 @@ class Predictor:
         biases = self.parts.machine.biases
         return self.source.sign * ((biases if present.all() else state[: len(biases)]) - threshold)
 
-    def worth(self, numbers: Floats) -> Floats:
-        """For one row of numbers, how much fetching each feature should settle."""
-        shares = None
-        if len(self.classes):
-            shares = self.engine.answer(numbers, -1, bytearray(1), probabilities=True)[2][0]
-        return worth.of_features(self.encoder.features(numbers, -1)[0], shares, self.completer, self.source)
+    @cached_property
+    def open_encoder(self) -> Encoder:
+        """One that leaves NaN even in the holes that the source fills itself."""
+        return Encoder(self.inputs.with_learned(())) if self.inputs.learned.any() else self.encoder
+
+    @cached_property
+    def novelty(self) -> Novelty:
+        reference = ordinary = self.parts.reference.rows
+        if self.recipe.held_out:
+            features = self.open_encoder.features(self.recipe.held_out.numbers)
+            complete = features[~np.isnan(features).any(axis=1)]
+            ordinary = complete if len(complete) >= FEWEST_ORDINARY else reference
+        return Novelty(reference, ordinary, ~self.inputs.indicators, self.source.machine is not None)
+
+    def fetching(self, x: Any) -> Fetching:
+        numbers = blanked(self.encoder.numbers(x), self.inputs, self.encoder, -1)
+        return Fetching(numbers, self.engine, self.open_encoder, self.completer, self.source)
+
+    def over_blanked(self, X: Any, function: Callable[[Floats], Array], progress: bool = False) -> Array:
+        """What the function says of each row, which it gets as numbers with NaN in every hole."""
+
+        def task(numbers: Floats, first_row: int, stop: bytearray) -> list[Array]:
+            return [function(blanked(numbers, self.inputs, self.encoder, first_row))]
+
+        return self.run(X, task, progress)[0]
+
+    def is_far(self, X: Any) -> Flags:
+        """Where the novelty is 1."""
+        return self.over_blanked(X, lambda numbers: self.novelty.is_far(self.open_encoder.features(numbers)))
 
     def run(self, X: Any, task: batch.Task, progress: bool = False) -> Sequence[Array]:
         rows = X if isinstance(X, Rows) else Rows(X, self.inputs, self.encoder)
@@ -185,6 +228,7 @@ class Predictor:
             "bypassed": ", ".join(source.bypassed),
             "machine": repr(source)[1:-1] + precision,
             "threshold": source.rule.is_threshold and f"{source.rule.threshold:g}",
+            "held out": self.recipe.held_out and f"{len(self.recipe.held_out.targets)} rows",
             "data": data and f"{len(data.rows)} rows" + (", unlabelled" if is_unlabelled else ""),
             "class shares": self._shares_in_words(),
             "holes left to the source": abridged(

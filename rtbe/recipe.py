@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from . import capabilities
 from ._runtime.types import Array
 from .options import Options
+from .risk.held_out import HeldOut
 from .scorers.head import Source, is_moderate
 from .strategies.reference import Data
 
@@ -19,17 +21,40 @@ class Recipe:
     options: Options
     data: Data | None = None
     fitted: dict[str, Array] = field(default_factory=dict)  # what was learned when adapting
+    held_out: HeldOut | None = None
 
     def __post_init__(self) -> None:
         # The compiled code trusts what passes here, and it may have come from a damaged file.
         source, options = self.source, self.options
         capabilities.require(f'strategy="{options.strategy}"', source, options.strategy)
         options.check_against(
-            source.inputs, source.n_classes, self.data is not None and self.data.is_labelled
+            source.inputs,
+            source.n_classes,
+            self.data is not None,
+            source.task == "one_class",
         )
         source.check_scores(None, options.dtype)
         if self.data is not None:
             self._check_rows(self.data, "data")
+        if self.held_out is not None:
+            self._check_held_out(*self.held_out)
+
+    def with_options(self, **changes: Any) -> Recipe:
+        """For changes that leave what was learned true. Under a rate, the rows to learn from may change."""
+        fitted = self.fitted if self.options.false_positive_rate is None else {}
+        return replace(self, options=replace(self.options, **changes), fitted=fitted)
+
+    def _check_held_out(self, numbers: Array, targets: Array) -> None:
+        known, n_classes = targets[~np.isnan(targets)], self.source.n_classes
+        if not (
+            targets.ndim == 1
+            and numbers.shape == (len(targets), len(self.source.inputs.columns))
+            and numbers.dtype == targets.dtype == np.float64
+            and is_moderate(numbers[~np.isnan(numbers)])
+            and (len(known) or self.source.task == "one_class")
+            and (np.isin(known, range(n_classes)).all() if n_classes else is_moderate(known))
+        ):
+            raise ValueError("The held-out rows or their labels do not fit the model, or hold a huge value.")
 
     def _check_rows(self, data: Data, name: str) -> None:
         source, (rows, targets) = self.source, data

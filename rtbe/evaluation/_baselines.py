@@ -95,7 +95,7 @@ def _fit_classifier(box: BlackBox, options: Options, rows: Floats, targets: Arra
     flattened = np.where(holes, rows[0], rows)
     estimator = clone(box.estimator).fit(box.container.table(box.numbers(flattened)), box.classes[targets])
     refitted = replace(box, estimator=estimator, inputs=plain_inputs(box.inputs))
-    options = replace(options, strategy="mean", groups=())
+    options = replace(options, strategy="mean", groups=(), costs=())
     model = AdaptedModel(Predictor(Recipe(refitted, options, Data(flattened, targets.astype(float)))))
     return lambda features: answer(model, np.where(holes, rows[0], features))
 

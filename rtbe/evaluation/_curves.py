@@ -11,6 +11,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from .._runtime.types import Array, Flags, Floats, Indices
 from ..dataset._rows import check_count
+from ..risk.selection import certified_threshold
 
 
 class OperatingPoint(NamedTuple):
@@ -55,17 +56,24 @@ def mret_area(wrong: Any, risk: Any) -> float:
     return float(np.trapezoid(mrmdr, mrfar))
 
 
-def risk_threshold(wrong: Any, risk: Any, error_rate: float) -> OperatingPoint:
+def risk_threshold(
+    wrong: Any, risk: Any, error_rate: float, *, confidence: float | None = None
+) -> OperatingPoint:
     """Return the highest threshold at which at most `error_rate` of the answered rows are wrong.
 
     Where there is none, the threshold is minus infinity, which answers no row, and the error rate is NaN.
-    The rate is that of these rows: check it on others.
+
+    Without `confidence` the rate is that of these rows, and other rows exceed it more often than not. With
+    a `confidence` such as 0.9, the threshold is lower, and holds for new rows like these that often.
     """
     check_error_rate(error_rate)
     n_wrong, n_right, thresholds = _answered(wrong, risk)
     counts = n_wrong + n_right
     rates = n_wrong / np.maximum(counts, 1)
-    last = np.flatnonzero(rates <= error_rate)[-1]
+    if confidence is None:
+        last = np.flatnonzero(rates <= error_rate)[-1]
+    else:
+        last = thresholds.searchsorted(certified_threshold(*_checked(wrong, risk), error_rate, confidence))
     return OperatingPoint(
         float(thresholds[last]), float(counts[last] / counts[-1]), float(rates[last]) if last else np.nan
     )

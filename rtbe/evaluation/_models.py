@@ -71,14 +71,13 @@ def on_features(model: AdaptedModel, strategy: str, *, bare: bool = False) -> Ad
     A `bare` one has no threshold behind it either, and an SVM's scores are then one for each bias.
     """
     predictor, inputs = predictor_of(model), plain_inputs(predictor_of(model).inputs)
-    options = replace(predictor.options, strategy=strategy, groups=())
-    if bare:
-        options = replace(options, false_positive_rate=None)
+    rate = None if bare else predictor.options.false_positive_rate
+    recipe = predictor.recipe.with_options(strategy=strategy, groups=(), costs=(), false_positive_rate=rate)
     source = replace(predictor.recipe.source, inputs=inputs, predicts_column=False)
     if bare and source.machine:
         rule = Rule("largest" if source.scheme == "rest" else "vote")
         source = replace(source, rule=rule, link=Link(), shows_votes=False)
-    return AdaptedModel(Predictor(replace(predictor.recipe, source=source, options=options)))
+    return AdaptedModel(Predictor(replace(recipe, source=source, held_out=None)))
 
 
 def plain_inputs(inputs: Inputs) -> Inputs:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
 from typing import cast
 
 import numpy as np
@@ -10,6 +11,7 @@ from .._runtime.errors import Argument, InputError
 from .._runtime.types import Floats
 from ..inputs.schema import FEATURE_KINDS, Inputs
 from ..predictor import Predictor
+from ..risk.rates import RateLimit
 from ..scorers._kernel import KERNELS, LEAST_VALUE, RELATIVE_ERROR
 from ..scorers.head import LINKS, RULES
 from ..scorers.machine import Machine
@@ -158,11 +160,27 @@ def _reference(source: Source, predictor: Predictor) -> None:
 def _rate_limit(source: Source, predictor: Predictor) -> None:
     rate_limit = predictor.rate_limit
     source.define(N_NEGATIVES=len(rate_limit.negatives) if rate_limit else 0)
+    source.define(N_WATCHERS=len(rate_limit.indicators) if rate_limit else 0)
     if rate_limit:
-        source.define(N_ACCEPTED=rate_limit.n_accepted, TOWARDS_POSITIVE=-1 if rate_limit.positive else 1)
+        source.define(TOWARDS_POSITIVE=-1 if rate_limit.positive else 1)
         source.define(THRESHOLD_GAP=max(float(_roundings(source, predictor)[0]), 1e-12))
         source.define(ROUNDING=FLOAT_ROUNDING if source.is_single else 1e-12)
         source.indices("negatives", rate_limit.negatives)
+        _negatives(source, rate_limit)
+
+
+def _negatives(source: Source, limit: RateLimit) -> None:
+    """The rate as a fraction, since a float could move a threshold by a row."""
+    rate = Fraction(limit.rate).limit_denominator(10**9)
+    source.define(RATE_NUMERATOR=rate.numerator, RATE_DENOMINATOR=rate.denominator)
+    source.define(FEWEST_NEGATIVES=limit.fewest, NEGATIVES_HAVE_HOLES=bool(limit.holes.any()))
+    if limit.holes.any():
+        holes = source.starts("hole_starts", (np.flatnonzero(row).tolist() for row in limit.holes))
+        source.indices("negatives_holes", holes)
+    if limit.indicators:
+        source.indices("watchers", [indicator.feature for indicator in limit.indicators])
+        source.indices("watched", [indicator.watched for indicator in limit.indicators])
+        source.reals("watcher_values", np.array([indicator[2:] for indicator in limit.indicators]))
 
 
 def _empty_row(source: Source, predictor: Predictor) -> None:
@@ -171,7 +189,8 @@ def _empty_row(source: Source, predictor: Predictor) -> None:
     present, parts = ~np.isnan(features[0]), predictor.parts
     biases = predictor.source.sign * cast("Floats", predictor.adapt_to(present))
     source.code("\n/* The answer to a row with nothing present. */")
-    source.reals("empty_scores", parts.kernel.masked_sums(features[0], present) + biases)
+    scores = parts.kernel.masked_sums(features[0], present) + biases
+    source.reals("empty_scores", -abs(scores) if predictor.source.task == "one_class" else scores)
     source.define(EMPTY_CLASS=predictor.engine.answer(numbers, 0, bytearray(1))[0][0])
     source.define(EMPTY_RISK=float(predictor.assessor.harms(features, bytearray(1))[0, 1]))
 

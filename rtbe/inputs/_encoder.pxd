@@ -19,6 +19,7 @@ cdef enum:
 cdef struct ColumnRules:
     Keys markers
     Keys roundings[N_FLOAT_TYPES]  # what else the markers become in rows of each type
+    bint is_used
     Keys allowed  # empty where any value will do
 
 
@@ -53,6 +54,8 @@ cdef class Encoder:
     # A column's value under one of its features' power transforms, before any scaling; and back.
     cdef double bent(self, Py_ssize_t feature, double value) noexcept nogil
     cdef double unbent(self, Py_ssize_t feature, double value) noexcept nogil
+    # The bits of the columns that the model uses and the row lacks.
+    cdef void find_holes(self, const double *row, uint64_t *holes) noexcept nogil
     cdef object complaint(self, const double *row, Py_ssize_t row_number, Py_ssize_t column)
     # One row in any form as n_columns numbers: its own memory where possible, else `buffer`.
     cdef const double *read_row(self, row, double *buffer) except NULL

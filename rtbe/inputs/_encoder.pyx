@@ -41,6 +41,7 @@ cdef class Encoder:
 
         self.columns = <ColumnRules *>reserve(self.arrays, self.n_columns * sizeof(ColumnRules))
         for i, column in enumerate(inputs.columns):
+            self.columns[i].is_used = self.used[i]
             if not column.is_text:  # text is checked as it becomes a code
                 markers = column.numeric_markers()
                 self.columns[i].markers = keys_of(self.arrays, markers)
@@ -124,6 +125,20 @@ cdef class Encoder:
         else:
             value = -expm1(log_from_power(-value, 2 - recipe.power))
         return value / recipe.curve_scale + recipe.curve_shift
+
+    cdef void find_holes(self, const double *row, uint64_t *holes) noexcept nogil:
+        cdef const ColumnRules *rules
+        cdef uint64_t word = 0
+        cdef Py_ssize_t i
+        cdef bint is_hole
+        for i in range(self.n_columns):
+            is_hole = row[i] != row[i]
+            if not self.plain:
+                rules = &self.columns[i]
+                is_hole = rules.is_used and (is_hole or find(&rules.markers, row[i]) >= 0)
+            word |= <uint64_t>is_hole << (i & 63)
+            if i & 63 == 63 or i == self.n_columns - 1:
+                holes[i >> 6], word = word, 0
 
     cdef object complaint(self, const double *row, Py_ssize_t row_number, Py_ssize_t column):
         return self.inputs.complaint(row[column], row_number, column)

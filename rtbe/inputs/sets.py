@@ -29,9 +29,14 @@ def read_numbers(X: Any, inputs: Inputs, encoder: Encoder, name: str) -> Floats:
     """A copy of the rows in a model's columns, with codes for text and NaN in every hole, however marked."""
     rows = _not_empty(X, inputs, encoder, name)
     check_dense_size(len(rows), len(inputs.columns))
-    numbers = np.array(rows.numbers())
-    encoder.features(numbers)  # a bad cell is an error even if a mask would hide it later
-    for values, column in zip(numbers.T, inputs.columns, strict=True):
+    return blanked(rows.numbers(), inputs, encoder)
+
+
+def blanked(numbers: Floats, inputs: Inputs, encoder: Encoder, first_row: int = 0) -> Floats:
+    """A copy of rows of numbers, with NaN in every hole and 0 in the columns that the model ignores."""
+    numbers = np.array(numbers)
+    encoder.features(numbers, first_row)  # a bad cell is an error even if a mask would hide it later
+    for values, column in zip(numbers.T, inputs.columns, strict=True) if inputs.has_markers else ():
         if column.markers and not column.is_text:
             values[np.isin(values, list(column.numeric_markers()))] = np.nan
     numbers[:, ~inputs.used] = 0

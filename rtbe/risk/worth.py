@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._runtime.types import Floats, Indices
+from ..scorers.calculus import gradients
 from ..scorers.head import Source
 from ..scorers.machine import Machine
 from ..strategies.conditional.assembly import Completer
@@ -57,14 +58,14 @@ def explained_variance(guesses: Guesses, source: Source) -> Floats:
     first, second = np.triu_indices(len(labels), 1) if len(labels) > 1 else np.zeros((2, 1), np.intp)
     sides = np.eye(len(labels))[:, first] - np.eye(len(labels))[:, second]
     with np.errstate(all="ignore"):  # a huge present value may overflow, and then ranks nothing
-        gradients = np.zeros((len(first), means.shape[1]))
+        slopes = np.zeros((len(first), means.shape[1]))
         if machine := source.machine:
-            gradients = _mean_gradients(machine, draws, _readout(machine, labels[first], labels[second]))
+            slopes = _mean_gradients(machine, draws, _readout(machine, labels[first], labels[second]))
         deviations = means - means[0]  # exactly 0 where present
         deviations -= shares @ deviations
         variances = shares @ (class_variances + deviations**2)
-        scores = CLASS_GAP * sides + deviations @ gradients.T
-        covariances = (shares * scores.T) @ deviations + gradients * (shares @ class_variances)
+        scores = CLASS_GAP * sides + deviations @ slopes.T
+        covariances = (shares * scores.T) @ deviations + slopes * (shares @ class_variances)
         worth = (shares[first] * shares[second]) @ covariances**2 / variances
     # The k features of a one-hot block add up to 1, so between them they tell only k - 1 things.
     columns = source.inputs.feature_columns
@@ -88,28 +89,4 @@ def _readout(machine: Machine, first: Indices, second: Indices) -> Floats:
 
 def _mean_gradients(machine: Machine, rows: Floats, readout: Floats) -> Floats:
     """The gradient of each score that `readout` makes, averaged over the rows: (pairs, features)."""
-    gradients = np.zeros((len(readout), rows.shape[1]))
-    for (part, outputs), gamma in zip(machine.segments(), machine.segment_gammas, strict=True):
-        vectors, weights = machine.support_vectors[part], readout[:, outputs] @ machine.weights[:, part]
-        if not weights.any():
-            continue
-        if machine.kernel == "rbf":
-            # Centred, since features with a large offset would lose their digits.
-            vectors, near = vectors - rows[0], rows - rows[0]
-            squares = np.einsum("ij,ij->i", vectors, vectors) + np.c_[np.square(near).sum(axis=1)]
-            slopes = 2 * gamma * np.exp(-gamma * (squares - 2 * near @ vectors.T))
-            gradients -= weights @ slopes.T @ near
-        else:
-            slopes = _product_slopes(machine, gamma, rows @ vectors.T)
-        gradients += (slopes.sum(axis=0) * weights) @ vectors
-    return gradients / len(rows)
-
-
-def _product_slopes(machine: Machine, gamma: float, products: Floats) -> Floats:
-    """The derivative of a kernel of x . s."""
-    if machine.kernel == "linear":
-        return np.ones_like(products)
-    inner = gamma * products + machine.coef0
-    if machine.kernel == "sigmoid":
-        return np.asarray(gamma * (1 - np.tanh(inner) ** 2))
-    return np.asarray(gamma * machine.degree * inner ** max(machine.degree - 1, 0))
+    return np.array([gradients(machine, rows, np.tile(one, (len(rows), 1))).mean(axis=0) for one in readout])

@@ -18,6 +18,7 @@ from .._runtime.types import Array
 from ..inputs.schema import Column, Feature, Inputs
 from ..options import Options
 from ..recipe import Recipe
+from ..risk.held_out import HeldOut
 from ..scorers.head import MAX_CLASSES, Link, Rule
 from ..strategies.reference import Data
 from . import archive
@@ -58,6 +59,7 @@ def write(recipe: Recipe, file: io.BufferedIOBase) -> dict[str, Any] | None:
         "head": {"class_weights": source.class_weights},
         "data": recipe.data._asdict() if recipe.data else {},
         "fitted": recipe.fitted,
+        "held_out": recipe.held_out._asdict() if recipe.held_out else {},
     }
     arrays = {f"{section}.{name}": a for section, parts in sections.items() for name, a in parts.items()}
     arrays["metadata"] = np.frombuffer(json.dumps(metadata, default=_plain).encode(), np.uint8)
@@ -94,8 +96,14 @@ def read(file: io.BufferedIOBase, objects: dict[str, Any] | None = None) -> Reci
         bypassed=tuple(map(str, metadata["bypassed"])),
         **{name: exactly(kind, head[name]) for name, kind in HEAD_SCALARS.items()},
     )
-    data, fitted = section("data."), section("fitted.") | fitted_of_old(metadata, source)
-    return Recipe(source, _options(metadata["options"]), Data(**data) if data else None, fitted)
+    data, held_out = section("data."), section("held_out.")
+    return Recipe(
+        source,
+        _options(metadata["options"]),
+        Data(**data) if data else None,
+        section("fitted.") | fitted_of_old(metadata, source),
+        HeldOut(**held_out) if held_out else None,
+    )
 
 
 def _open(file: io.BufferedIOBase) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -122,6 +130,7 @@ def _options(entry: dict[str, Any]) -> Options:
         (exactly(str | int, name), tuple(exactly(int, i) for i in columns))
         for name, columns in entry["groups"]
     )
+    entry["costs"] = tuple((exactly(str | int, key), float(price)) for key, price in entry.get("costs", ()))
     entry["priors"] = None if entry["priors"] is None else _floats(entry["priors"])
     return Options(**entry)
 

@@ -21,6 +21,7 @@ class Entry(NamedTuple):
     build: Callable[[Parts], Strategy]
     needs_kernel: bool = False
     is_compiled: bool = True
+    learns: bool = False  # whether a reference row's answer gains from its being one
     is_slow: bool = False  # whether equation 8 is measured on a sample of the reference rows
 
 
@@ -53,13 +54,13 @@ def _retrain(parts: Parts) -> Strategy:
 
 
 CATALOGUE = {
-    "conditional": Entry(conditional.make_strategy, is_slow=True),
-    "average": Entry(partial(conditional.make_strategy, votes=False), is_slow=True),
+    "conditional": Entry(conditional.make_strategy, learns=True, is_slow=True),
+    "average": Entry(partial(conditional.make_strategy, votes=False), learns=True, is_slow=True),
     "rtbe": Entry(_rtbe, needs_kernel=True),
     "project": Entry(_project, needs_kernel=True),
     "zero": Entry(_zero),
     "mean": Entry(_mean),
-    "retrain": Entry(_retrain, needs_kernel=True, is_compiled=False),
+    "retrain": Entry(_retrain, needs_kernel=True, is_compiled=False, learns=True),
 }
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -40,14 +39,6 @@ class LossTerms(NamedTuple):
     positions: Indices  # in the result of Kernel.own_scores
     targets: Floats
     weights: Floats
-
-
-class RateLimit(NamedTuple):
-    """A false-positive rate: how many of the reference's negatives may pass for the class `positive`."""
-
-    positive: int
-    negatives: Indices
-    n_accepted: int
 
 
 def make_reference(
@@ -108,19 +99,6 @@ def loss_unit(terms: LossTerms, loss: str) -> float:
                 targets - np.quantile(targets, 0.5, weights=weights, method="inverted_cdf")
             )
     return float(total / terms.weights.sum())
-
-
-def make_rate_limit(classes: Indices, positive: int, rate: float) -> RateLimit:
-    """With k of n negatives above the threshold, a fresh one passes with probability (k + 1) / (n + 1)."""
-    negatives = np.flatnonzero(classes != positive)
-    needed = math.ceil(1 / rate - 1e-9)
-    if len(negatives) < needed:
-        raise ValueError(
-            f"false_positive_rate={rate:g} needs at least {needed:,} negative rows in data, but it has "
-            f"{len(negatives):,}. Give more data or a higher rate."
-        )
-    allowed = math.floor(rate * (len(negatives) + 1) + 1e-9) - 1
-    return RateLimit(positive, negatives, min(max(allowed, 0), len(negatives) - 1))
 
 
 def feature_means(inputs: Inputs, reference: Reference) -> Floats:

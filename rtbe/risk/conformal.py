@@ -1,0 +1,115 @@
+"""Sets and intervals that cover the truth under each mask.
+
+It is the exact method of Zaffran, Dieuleveut, Josse and Romano, "Conformal Prediction with Missing Values".
+Held-out rows whose own holes all lie within a mask, once given that mask, are exchangeable with a new row
+that has it. Where too few do, the mask grows until enough fit, and the new row loses those columns too.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core import Engine
+from .._runtime.types import Array, Flags, Floats, Indices
+from .held_out import HeldOut, by_mask, labels_and_probabilities, values
+
+ENOUGH_ROWS = 50  # with fewer, a quantile is too coarse; a tenth of the held-out rows will do too
+ROUNDING = 1e-9  # a row alone and in a batch differ by less
+
+
+class Scores(NamedTuple):
+    """How far the held-out rows' truths are from their answers under a mask, which may have grown."""
+
+    holes: Flags
+    misfits: Floats  # ascending
+    classes: Indices
+
+
+def rows_needed(coverage: float) -> int:
+    return math.ceil(coverage / (1 - coverage) - 1e-9)
+
+
+def quantile(misfits: Floats, coverage: float) -> float:
+    """A fresh row's misfit is at most the k-th of n with probability k / (n + 1) or more."""
+    rank = max(math.ceil(coverage * (len(misfits) + 1) - 1e-9), 1)
+    return float(misfits[rank - 1]) if rank <= len(misfits) else math.inf
+
+
+class Conformal:
+    """It uses the uncorrected probabilities, since the correction has seen the held-out rows."""
+
+    def __init__(self, engine: Engine, held_out: HeldOut, n_classes: int, cache_bytes: int) -> None:
+        self._engine, self._rows, self._n_classes = engine, held_out.labelled(), n_classes
+        n_rows, n_columns = self._rows.numbers.shape
+        self._classes = self._rows.targets.astype(np.intp) if n_classes else np.zeros(n_rows, np.intp)
+        self.class_counts = np.bincount(self._classes, minlength=n_classes)
+        self._scores = lru_cache(cache_bytes // (16 * n_rows + 2 * n_columns + 800))(self._find_scores)
+
+    def sets(self, numbers: Floats, coverage: float, by_class: bool) -> Flags:
+        """`numbers` has NaN in every hole."""
+        reduced, limits = numbers.copy(), np.empty((len(numbers), self._n_classes))
+        for scores, rows in self._by_mask(numbers, coverage, by_class):
+            reduced[np.ix_(rows, scores.holes)] = np.nan
+            limits[rows] = [
+                quantile(scores.misfits[scores.classes == label] if by_class else scores.misfits, coverage)
+                for label in range(self._n_classes if by_class else 1)
+            ]
+        sets = _misfits(*labels_and_probabilities(self._engine, reduced)) <= limits * (1 - ROUNDING)
+        if len(changed := np.flatnonzero((np.isnan(reduced) != np.isnan(numbers)).any(axis=1))):
+            sets[changed, labels_and_probabilities(self._engine, numbers[changed])[0]] = True
+        return np.asarray(sets)
+
+    def intervals(self, numbers: Floats, coverage: float) -> Floats:
+        reduced, reach = numbers.copy(), np.empty(len(numbers))
+        for scores, rows in self._by_mask(numbers, coverage, False):
+            reduced[np.ix_(rows, scores.holes)] = np.nan
+            reach[rows] = quantile(scores.misfits, coverage)
+        centres = values(self._engine, reduced)
+        reach += ROUNDING * (reach + abs(centres))
+        return np.column_stack([centres - reach, centres + reach])
+
+    def _by_mask(self, numbers: Floats, coverage: float, by_class: bool) -> Iterator[tuple[Scores, Indices]]:
+        needed, enough = rows_needed(coverage), min(ENOUGH_ROWS, len(self._classes) // 10)
+        for holes, rows in by_mask(np.isnan(numbers)):
+            yield self._scores(holes.tobytes(), max(needed, enough), needed * by_class), rows
+
+    def _find_scores(self, mask: bytes, fewest: int, fewest_of_a_class: int) -> Scores:
+        own = np.isnan(self._rows.numbers)
+        holes = np.frombuffer(mask, bool)
+        if fewest <= len(own):
+            holes = _grown(holes, own, fewest)
+        for label in np.flatnonzero(self.class_counts >= fewest_of_a_class) if fewest_of_a_class else ():
+            holes = _grown(holes, own[self._classes == label], fewest_of_a_class)
+        fits = ~(own & ~holes).any(axis=1)
+        rows, classes = self._rows.only(fits), self._classes[fits]
+        if self._n_classes:
+            misfits = _misfits(*labels_and_probabilities(self._engine, rows.under(holes)))
+            misfits = misfits[np.arange(len(classes)), classes]
+        else:
+            misfits = abs(rows.targets - values(self._engine, rows.under(holes)))
+        order = np.argsort(misfits)
+        return Scores(holes, misfits[order], classes[order])
+
+
+def _misfits(labels: Indices, probabilities: Floats) -> Array:
+    """Minus each class's probability. The label fits best of all, so it is in every set."""
+    misfits = -probabilities
+    misfits[np.arange(len(labels)), labels] = -2
+    return misfits
+
+
+def _grown(holes: Flags, own: Flags, fewest: int) -> Flags:
+    """The mask, with columns added until that many rows have no hole outside it."""
+    holes, outside = holes.copy(), (own & ~holes).astype(np.float32)
+    counts = outside.sum(axis=1)
+    while np.count_nonzero(counts == 0) < fewest:
+        # The column that most helps the rows that nearly fit.
+        column = (0.5 ** (counts - counts[counts > 0].min()).clip(0) @ outside).argmax()
+        counts -= outside[:, column]
+        holes[column], outside[:, column] = True, 0
+    return holes

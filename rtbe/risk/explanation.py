@@ -1,0 +1,205 @@
+"""One row's answer, and what its holes have to do with it, for a person to read."""
+
+from __future__ import annotations
+
+import html
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._runtime.types import Floats
+from ..inputs.schema import Column, Inputs
+from .fetching import Choice, Fetching
+
+RANGE = 0.9
+MAX_SHOWN = 12
+
+
+class Guess(NamedTuple):
+    """What a missing column probably held.
+
+    A number has its median in `value`, and a 90% range. A category has the likeliest in `value`, and
+    `shares` for those that are likely at all. All are None where the model cannot tell.
+    """
+
+    value: Any = None
+    low: float | None = None
+    high: float | None = None
+    shares: dict[Any, float] | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """The result of `explain`. Print it, show it in a notebook, or call `plot`.
+
+    Attributes
+    ----------
+    answer : dict
+        As from `answer_one`.
+    guesses : dict
+        A `Guess` for each missing column, in your units and category names.
+    risk_from_holes : float or None
+        How much of a classifier's risk would be gone, on average, if the row were complete.
+    change : float or None
+        The chance that the complete row would get another label. None for regression.
+    worth : dict
+        For each missing column or group, the share of the holes' doubt about the answer that fetching it
+        would settle, the best for its price first. Only the 24 most promising are tried.
+    prices : dict
+        Their prices, where the model has `costs`.
+    novelty : float
+        As from `novelty`.
+    """
+
+    answer: dict[str, Any]
+    guesses: dict[Any, Guess]
+    risk_from_holes: float | None
+    change: float | None
+    worth: dict[Any, float]
+    prices: dict[Any, float]
+    novelty: float
+
+    def __repr__(self) -> str:
+        parts = [" ".join(self._sentences())]
+        for table in self._tables():
+            widths = [max(map(len, cells)) for cells in zip(*table, strict=True)]
+            parts.append("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table))
+        return "\n\n".join(parts)
+
+    def _repr_html_(self) -> str:
+        def line(cells: list[str], tag: str) -> str:
+            return "".join(f'<{tag} style="text-align: left">{html.escape(c)}</{tag}>' for c in cells)
+
+        tables = (
+            "".join(f"<tr>{line(row, 'td' if i else 'th')}</tr>" for i, row in enumerate(table))
+            for table in self._tables()
+        )
+        text = html.escape(" ".join(self._sentences()))
+        # Those classes keep a notebook from reading dollar signs as mathematics.
+        opening = '<div class="tex2jax_ignore mathjax_ignore">'
+        return f"{opening}<p>{text}</p>{''.join(f'<table>{table}</table>' for table in tables)}</div>"
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw what each hole is worth, beside what it probably was. Returns the Matplotlib axes."""
+        try:
+            from matplotlib import pyplot
+        except ImportError as error:
+            raise ImportError("Plots need Matplotlib: install rtbe's 'plot' extra.") from error
+
+        names = list(self.worth)[:MAX_SHOWN]
+        if ax is None:
+            ax = pyplot.subplots(figsize=(7.5, 1.5 + 0.32 * len(names)), layout="constrained")[1]
+        ax.barh(range(len(names)), [100 * self.worth[name] for name in names], 0.6)
+        ax.set_yticks(range(len(names)), [self._with_guess(name) for name in names], parse_math=False)
+        ax.set(xlim=(0, 100), xlabel="Doubt that fetching it would settle (%)")
+        ax.set_title(self._sentences()[0], loc="left", fontsize="medium", parse_math=False)
+        ax.yaxis.set_inverted(True)
+        ax.spines[["top", "right"]].set_visible(False)
+        return ax
+
+    def _with_guess(self, name: Any) -> str:
+        if name not in self.guesses:
+            return _text(name)
+        value, others = _in_words(self.guesses[name])
+        return f"{_text(name)}: {value}" + (f" ({others})" if self.guesses[name].low is not None else "")
+
+    def _sentences(self) -> list[str]:
+        answer, count = self.answer, len(self.guesses)
+        if "risk" in answer:
+            said = [f"The label is {_text(answer['label'])}, with a risk of {answer['risk']:.1%}."]
+        elif "std" in answer:
+            said = [f"The value is {_text(answer['value'])}."]
+        else:
+            kind = "an inlier" if answer["label"] > 0 else "an outlier"
+            said = [f"The row is {kind}, with a score of {answer['score']:.3g}."]
+        holes = "The missing column" if count == 1 else f"The {count} missing columns"
+        if not count:
+            said.append("Nothing is missing.")
+        elif self.risk_from_holes is not None:
+            said.append(f"{holes} cause{'s' * (count == 1)} {100 * self.risk_from_holes:.1f} points of that.")
+        elif "std" in answer:
+            said.append(f"{holes} may have moved it by about {answer['std']:.3g}.")
+        if count and self.change:
+            said.append(f"A complete row would get another label {self.change:.0%} of the time.")
+        elif count and self.change is not None:
+            said.append("No likely completion changes the label.")
+        if self.novelty > 0.99:
+            said.append("Beware: the row is unlike those that the model knows.")
+        return said
+
+    def _tables(self) -> list[list[list[str]]]:
+        ordered = sorted(self.guesses, key=lambda name: -self.worth.get(name, -1))
+        guesses = [[_text(name), *_in_words(self.guesses[name])] for name in ordered]
+        worth = [
+            [_text(name), f"{share:.0%}", *([f"{self.prices[name]:g}"] if self.prices else [])]
+            for name, share in self.worth.items()
+        ]
+        tables = (
+            (["missing", "probably", "90% range, or else"], guesses),
+            (["fetch", "settles", *["price"] * bool(self.prices)], worth),
+        )
+        return [[header, *_cut(rows)] for header, rows in tables if rows]
+
+
+def explain(
+    fetching: Fetching,
+    choices: list[Choice],
+    inputs: Inputs,
+    answer: dict[str, Any],
+    complete_risks: Floats | None,
+    novelty: float,
+) -> Explanation:
+    """`complete_risks` are a classifier's risks for the row's completions."""
+    missing = np.flatnonzero(fetching.holes).tolist()
+    tried = [(choice, gain.variance) for choice, gain in fetching.tried(choices) if gain]
+    whole = max([fetching.whole_variance, 1e-24, *(variance for _, variance in tried)]) if tried else 1
+    from_holes = None
+    if complete_risks is not None:
+        from_holes = max(answer["risk"] - float(complete_risks.mean()), 0.0) if missing else 0.0
+    return Explanation(
+        answer,
+        {inputs.keys[i]: _guess(fetching.draws[:, i], inputs.columns[i]) for i in missing},
+        from_holes,
+        None if "std" in answer else fetching.change if missing else 0.0,
+        {choice.name: variance / whole for choice, variance in tried},
+        {choice.name: choice.price for choice, _ in tried} if any(c.price for c in choices) else {},
+        novelty,
+    )
+
+
+def _guess(draws: Floats, column: Column) -> Guess:
+    draws = draws[~np.isnan(draws)]
+    if not len(draws):
+        return Guess()
+    if column.categories:
+        names = dict(zip(column.codes, column.categories, strict=True))
+        shares = {names.get(code, code): n / len(draws) for code, n in Counter(draws.tolist()).most_common()}
+        return Guess(next(iter(shares)), shares=shares)
+    # By these plotting positions a further draw falls inside the range that often.
+    low, middle, high = np.quantile(draws, [(1 - RANGE) / 2, 0.5, (1 + RANGE) / 2], method="weibull").tolist()
+    return Guess(middle, low, high)
+
+
+def _in_words(guess: Guess) -> tuple[str, str]:
+    if guess.shares:
+        first, *others = (f"{_text(name)} ({share:.0%})" for name, share in guess.shares.items())
+        return first, ", ".join(others[:3])
+    if guess.low is None or guess.high is None:
+        return "unknown", ""
+    # Two digits of the range, so that a large offset does not hide it.
+    digits = 1 - int(np.floor(np.log10(guess.high - guess.low or abs(guess.high) / 100 or 1)))
+    value, low, high = (f"{round(x, digits) + 0.0:.12g}" for x in (guess.value, guess.low, guess.high))
+    return value, f"{low} to {high}"
+
+
+def _text(value: Any) -> str:
+    text = f"{value:.5g}" if isinstance(value, float) else str(value)
+    return text if text.isprintable() else repr(text)
+
+
+def _cut(rows: list[list[str]]) -> list[list[str]]:
+    if len(rows) <= MAX_SHOWN + 1:
+        return rows
+    return [*rows[:MAX_SHOWN], [f"and {len(rows) - MAX_SHOWN} more", *[""] * (len(rows[0]) - 1)]]

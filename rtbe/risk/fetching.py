@@ -1,0 +1,128 @@
+"""What a row's holes could have been, and what it would gain to fetch them.
+
+A choice is judged by trying it: its columns take their values from each of the row's completions in turn,
+and the model answers with the other holes left open. So what a group's columns share counts once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core import Engine
+from .._runtime.types import Floats, Indices
+from ..inputs._encoder import Encoder
+from ..inputs.decoding import decode
+from ..scorers.head import Source
+from ..strategies.conditional.assembly import Completer
+from . import worth
+from .held_out import labels_and_probabilities, values
+
+MAX_TRIED = 24  # the best by their linear worth; each costs a mask and a block of rows
+Groups = Sequence[tuple[Any, Sequence[int]]]
+
+
+class Choice(NamedTuple):
+    """A missing column, or a group with its missing columns."""
+
+    name: Any
+    columns: list[int]
+    price: float
+
+
+class Gain(NamedTuple):
+    variance: float  # of the probabilities, the value or the score, over what could be fetched
+    errors: float  # the chance of a wrong label that it removes; for regression, the std
+
+
+class Fetching:
+    """For one row of numbers, with NaN in every hole. `open_encoder` leaves all of them holes."""
+
+    def __init__(
+        self, numbers: Floats, engine: Engine, open_encoder: Encoder, completer: Completer, source: Source
+    ) -> None:
+        self.numbers, self.holes = numbers, np.isnan(numbers[0])
+        self._engine, self._completer, self._source = engine, completer, source
+        self._features = open_encoder.features(numbers, -1)
+
+    @cached_property
+    def draws(self) -> Floats:
+        """Equally likely completions of the row, in its own columns."""
+        features = self._completer.completions(self._features, self._completer.mixture.n_draws)[0]
+        features = self._engine.strategy.scorer.snapped(features, np.isnan(self._features))
+        return np.where(self.holes, decode(features, self._source.inputs), self.numbers)
+
+    def choices(self, groups: Groups, costs: Mapping[Any, float]) -> list[Choice]:
+        """A group has its own price, else that of its missing columns. What has no price is free."""
+        inputs, missing = self._source.inputs, set(np.flatnonzero(self.holes).tolist())
+        prices = {
+            inputs.position(key, "costs"): price for key, price in costs.items() if key not in dict(groups)
+        }
+        grouped = [(name, sorted(missing.intersection(columns))) for name, columns in groups]
+        alone = sorted(missing.difference(*(columns for _, columns in groups)))
+        return [
+            *(Choice(n, c, costs.get(n, sum(prices.get(i, 0) for i in c))) for n, c in grouped if c),
+            *(Choice(inputs.keys[i], [i], prices.get(i, 0)) for i in alone),
+        ]
+
+    def by_linear_worth(self, choices: list[Choice]) -> list[Choice]:
+        """Quickly: by the score's gradient, with no account of what columns share."""
+        inputs, shares = self._source.inputs, None
+        if self._source.n_classes:
+            shares = self._engine.answer(self.numbers, -1, bytearray(1), probabilities=True, corrected=False)[
+                2
+            ][0]
+        features = worth.of_features(self._features[0], shares, self._completer, self._source)
+        columns = np.bincount(inputs.feature_columns, features, len(inputs.columns))
+        return sorted(choices, key=lambda choice: _rank(columns[choice.columns].sum(), choice.price))
+
+    def tried(self, choices: list[Choice]) -> list[tuple[Choice, Gain | None]]:
+        """The best for its price first. Past MAX_TRIED, the rest follow untried."""
+        if len(choices) > MAX_TRIED:
+            choices = self.by_linear_worth(choices)
+        gains = [(choice, self.gain(choice.columns)) for choice in choices[:MAX_TRIED]]
+        gains.sort(key=lambda pair: _rank(pair[1].variance, pair[0].price))
+        return [*gains, *((choice, None) for choice in choices[MAX_TRIED:])]
+
+    def gain(self, columns: list[int]) -> Gain:
+        rows = np.repeat(self.numbers, len(self.draws), axis=0)
+        rows[:, columns] = self.draws[:, columns]
+        outcomes = self._outcomes(rows)
+        variance = float(outcomes.var(axis=0).sum())
+        if self._source.n_classes:
+            return Gain(variance, float(outcomes.max(axis=1).mean() - outcomes.mean(axis=0).max()))
+        if self._source.task == "one_class":
+            return Gain(variance, float(min(np.mean(outcomes > 0), np.mean(outcomes <= 0))))
+        whole = max(self.whole_variance, variance)
+        return Gain(variance, whole**0.5 - (whole - variance) ** 0.5)
+
+    @cached_property
+    def whole_variance(self) -> float:
+        """What fetching every hole would settle."""
+        return float(self._outcomes(self.draws).var(axis=0).sum())
+
+    @cached_property
+    def change(self) -> float:
+        """The share of the completions that get another label than the row does."""
+        labels: Indices = self._engine.answer(np.vstack([self.numbers, self.draws]), 0, bytearray(1))[0]
+        return float(np.mean(labels[1:] != labels[0]))
+
+    def worth_the_price(self, choices: list[Choice], error_cost: float | None) -> list[Choice]:
+        """Without the cost of an error, all of them, unless no completion would change the answer."""
+        if error_cost is not None:
+            return [c for c, gain in self.tried(choices) if gain and gain.errors * error_cost > c.price]
+        is_settled = self.whole_variance < 1e-24 if self._source.labels is None else not self.change
+        return [] if is_settled else [choice for choice, _ in self.tried(choices)]
+
+    def _outcomes(self, rows: Floats) -> Floats:
+        if self._source.n_classes:
+            return labels_and_probabilities(self._engine, rows)[1]
+        return values(self._engine, rows)[:, np.newaxis]
+
+
+def _rank(variance: float, price: float) -> tuple[bool, float]:
+    """What is free comes first, unless it tells nothing."""
+    return (price > 0 or not variance > 0), -variance / (price or 1)

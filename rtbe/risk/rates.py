@@ -1,0 +1,99 @@
+"""A false-positive rate that holds under every mask, by a threshold for each.
+
+With k of n negatives above the threshold, a fresh one passes with probability (k + 1) / (n + 1), provided
+that they are exchangeable with it. So they must not have shaped the strategy, and under a mask only those
+count whose own holes lie within it. Where too few do, all count, with their holes drawn.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._runtime.types import Flags, Floats, Indices
+from ..inputs._encoder import Encoder
+from ..inputs.schema import Inputs
+from ..strategies.conditional.imputation import imputed
+from ..strategies.parts import Parts
+from ..strategies.reference import Data
+
+
+class Indicator(NamedTuple):
+    """An imputer's indicator, which a negative must show as a user's row with the same mask would."""
+
+    feature: int
+    watched: int  # a feature of the same column
+    if_present: float
+    if_missing: float
+
+
+class RateLimit(NamedTuple):
+    rate: float
+    fewest: int  # negatives that can hold it
+    positive: int
+    rows: Floats  # the reference rows, and after them the negatives if the strategy learns
+    negatives: Indices  # among `rows`
+    n_unseen: int  # the first so many, which alone serve a mask with holes
+    holes: Flags  # that those had
+    indicators: list[Indicator]
+
+
+def with_rate(parts: Parts, rate: float, positive: int, learns: bool) -> tuple[Parts, RateLimit]:
+    """The parts for the strategy, and the limit. One that `learns` from rows sees only every other negative.
+
+    To a one-class model every row is a negative, and an alarm is a positive.
+    """
+    source, data = parts.source, parts.data
+    if data is None or (source.n_classes and not data.is_labelled):
+        raise ValueError("false_positive_rate needs to know which rows of data are negatives: give their y.")
+    negatives = np.flatnonzero(
+        data.targets != positive if source.n_classes else np.ones(len(data.rows), bool)
+    )
+    fewest = math.ceil(1 / rate - 1e-9)
+    can_spare_all = not learns or source.machine is not None
+    if len(negatives) < (needed := fewest if can_spare_all else 2 * fewest):
+        raise ValueError(
+            f"false_positive_rate={rate:g} needs at least {needed:,} negative rows in data, but it has "
+            f"{len(negatives):,}. Give more data or a higher rate."
+        )
+    common: dict[str, Any] = {
+        "rate": rate,
+        "fewest": fewest,
+        "positive": positive,
+        "indicators": _indicators(source.inputs),
+    }
+    if not learns:
+        rows, holes = parts.reference.rows, np.isnan(data.rows[negatives])
+        return parts, RateLimit(rows=rows, negatives=negatives, n_unseen=len(holes), holes=holes, **common)
+
+    unseen = negatives[1::2] if len(negatives) >= 2 * fewest else negatives
+    if len(unseen) == len(negatives):  # the strategy then learns from the support vectors
+        parts = replace(parts, data=None)
+    else:
+        shares = np.bincount(data.targets.astype(np.intp)) / len(data.rows) if source.n_classes else None
+        others = Data(*(np.delete(part, unseen, axis=0) for part in data))
+        parts = replace(parts, data=others, priors=shares if parts.priors is None else parts.priors)
+    rows, reference = data.rows[np.r_[unseen, np.setdiff1d(negatives, unseen)]], parts.reference.rows
+    holes = np.isnan(rows)
+
+    def fills() -> Floats:
+        drawn = imputed(rows, np.zeros(len(rows), np.intp), source.inputs, reference)
+        return parts.scorer.snapped(drawn, holes)[holes]
+
+    if holes.any():
+        rows[holes] = parts.learned("negative_fills", (int(holes.sum()),), fills, -1e120, 1e120)
+    after, rows = len(reference) + np.arange(len(rows)), np.concatenate([reference, rows])
+    return parts, RateLimit(rows=rows, negatives=after, n_unseen=len(unseen), holes=holes, **common)
+
+
+def _indicators(inputs: Inputs) -> list[Indicator]:
+    if_missing = Encoder(inputs).features(np.full((1, len(inputs.columns)), np.nan))[0]
+    watched = {inputs.features[i].column: i for i in np.flatnonzero(np.isnan(if_missing)).tolist()}
+    return [
+        Indicator(i, watched[f.column], min(max(-f.shift * f.scale, f.low), f.high), if_missing[i])
+        for i, f in enumerate(inputs.features)
+        if f.kind == "indicator" and f.column in watched
+    ]

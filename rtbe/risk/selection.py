@@ -1,0 +1,64 @@
+"""The highest risk to answer at, such that the answered rows err rarely enough, with a stated confidence.
+
+After Angelopoulos, Bates, Candès, Jordan and Lei, "Learn then Test". Thresholds are tried from the lowest up,
+each by an exact binomial test. A test that passes hands its level on to the next, and one that fails loses
+it, so the chance of any false pass is at most the sum of the levels that were put in.
+"""
+
+from __future__ import annotations
+
+import math
+import warnings
+from numbers import Real
+
+import numpy as np
+
+from .._runtime.types import Array, Flags, Floats
+
+N_THRESHOLDS = 40
+
+
+def check_share(name: str, value: object) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must be a number above 0 and below 1, such as 0.9 for 90%, not {value!r}.")
+
+
+def certified_threshold(wrong: Flags, risks: Floats, error_rate: float, confidence: float) -> float:
+    """Minus infinity, which answers nothing, where no threshold passes."""
+    from scipy.special import bdtr  # slow to import
+
+    check_share("confidence", confidence)
+    if error_rate >= 1:
+        return float(risks.max())
+    fewest = math.ceil(math.log1p(-confidence) / math.log1p(-error_rate)) if error_rate else math.inf
+    if len(risks) < fewest:
+        warnings.warn(
+            f"Showing an error rate of {error_rate:g} with confidence {confidence:g} takes at least "
+            f"{fewest:,} held-out rows, and there are {len(risks):,}. The limit answers no row.",
+            stacklevel=3,
+        )
+        return -math.inf
+    order = np.argsort(risks)
+    risks, errors = risks[order], np.cumsum(wrong[order])
+    planned, levels = _plan(int(fewest), len(risks), 1 - confidence)
+    counts = np.searchsorted(risks, risks[planned - 1], side="right")  # equal risks are answered together
+    threshold, level = -math.inf, 0.0
+    for count, added, chance in zip(
+        counts, levels, bdtr(errors[counts - 1], counts, error_rate), strict=True
+    ):
+        if chance <= level + added:
+            threshold, level = float(risks[count - 1]), level + added
+        else:
+            level = 0.0
+    return threshold
+
+
+def _plan(fewest: int, n_rows: int, level: float) -> tuple[Array, Floats]:
+    """How many rows each threshold answers, and the level that is put in there.
+
+    A start among few rows fails on a stray error, and one among many on rows that are too hard: so there
+    are up to three, each with twice the rows of the last.
+    """
+    starts = [start for start in (2 * fewest, 4 * fewest, 8 * fewest) if start < n_rows] or [n_rows]
+    counts = np.union1d(starts, np.linspace(starts[0], n_rows, N_THRESHOLDS).astype(int))
+    return counts, np.isin(counts, starts) * level / len(starts)

@@ -1,0 +1,174 @@
+"""Novelty, explanations, and what is worth its price."""
+
+import pickle
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import preprocessing as pre
+from sklearn.impute import SimpleImputer
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC, SVR, OneClassSVM
+
+import rtbe
+from rtbe.inputs._encoder import Encoder
+from rtbe.inputs.decoding import decode
+from rtbe.inputs.rows import Rows
+
+from ..core.samples import clinic, clinic_steps, with_holes
+from .simulation import classifier, draw, regressor
+
+matplotlib.use("Agg")
+
+
+@pytest.mark.parametrize(
+    "source", [classifier(), regressor(), OneClassSVM(nu=0.3).fit(draw(300, 0)[0])], ids=str
+)
+def test_novelty_tells_other_units_from_ordinary_rows(source):
+    model, X = rtbe.adapt(source), draw(1000, 1)[0]
+    for fraction in 0, 0.3:
+        ordinary, unscaled = (with_holes(rows, fraction) for rows in (X, 40 + 10 * X))
+        assert np.mean(model.novelty(ordinary) > 0.99) < 0.03 and np.mean(model.novelty(unscaled) == 1) > 0.95
+    rows = with_holes(X * np.linspace(0, 6, 1000)[:, np.newaxis])
+    novelty = model.novelty(rows)
+    assert_array_equal(model._predictor.is_far(rows), novelty == 1)
+    assert_allclose([model.novelty([row])[0] for row in rows[::50]], novelty[::50])
+    assert model.novelty([[None] * 4, [1e300, 0, 0, None]]).tolist() == [1, 1]
+
+
+def test_novelty_is_a_share_of_the_held_out_rows():
+    model = rtbe.adapt(classifier()).calibrate(draw(500, 1)[0])
+    novelty = model.novelty(with_holes(draw(2000, 2)[0], 0.2))
+    assert_allclose(np.quantile(novelty, [0.25, 0.5, 0.9]), [0.25, 0.5, 0.9], atol=0.06)
+
+
+def test_novelty_notices_readings_that_cannot_go_together():
+    X = np.random.default_rng(0).normal(size=(400, 1)) + 0.1 * np.random.default_rng(1).normal(size=(400, 6))
+    y = X[:, 0] > 0
+    model = rtbe.adapt(GaussianNB().fit(X, y), data=(X, y))
+    together, apart = model.novelty([[1.2] * 6, [1.2, -1.2] * 3])
+    assert together < 0.9 and apart > 0.99
+
+
+@pytest.mark.parametrize("strategy", ["auto", "rtbe", "mean"])
+def test_an_empty_row_is_no_inlier(strategy):
+    X = draw(300, 0)[0]
+    model, rows = rtbe.adapt(OneClassSVM(nu=0.05).fit(X), strategy=strategy), [[None] * 4, [0.5, 1, 0, 0]] * 2
+    assert model.predict(rows).tolist() == [-1, 1] * 2 and model.predict_one(rows[0]) == -1
+    assert model.decision_function(rows)[0] < 0
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        pre.PowerTransformer(),
+        pre.PowerTransformer("box-cox"),
+        pre.FunctionTransformer(np.log1p),
+        clinic_steps(drop="first"),
+    ],
+    ids=lambda step: type(step).__name__,
+)
+def test_features_go_back_to_the_users_columns(step):
+    X, y = clinic()
+    X = X if hasattr(step, "transformers") else X[["age", "dose"]]
+    inputs = rtbe.adapt(make_pipeline(step, SVC()).fit(X, y))._predictor.inputs
+    numbers = Rows(X, inputs, encoder := Encoder(inputs)).numbers()
+    assert_allclose(decode(encoder.features(numbers), inputs)[:, inputs.used], numbers[:, inputs.used])
+
+
+@pytest.mark.parametrize("source", [SVC(), GaussianNB()], ids=str)
+def test_ranges_hold_the_hidden_numbers_in_the_users_units(source):
+    (X, y, _), fresh = draw(500, 0), 1000 + 50 * draw(150, 1)[0]
+    data = (1000 + 50 * X, y)
+    model = rtbe.adapt(make_pipeline(pre.StandardScaler(), source).fit(*data), data=data)
+    guesses = [model.explain([None, *row[1:]]).guesses[0] for row in fresh]
+    assert 0.82 < np.mean([g.low <= row[0] <= g.high for g, row in zip(guesses, fresh, strict=True)]) < 0.97
+    assert np.corrcoef([guess.value for guess in guesses], fresh[:, 0])[0, 1] > 0.3
+
+
+def test_an_explanation_is_readable_and_text_stays_text():
+    X, y = clinic(300)
+    X["pain"] = X.pain.map(lambda text: f"<b>${text}^$")
+    model = rtbe.adapt(make_pipeline(clinic_steps(), SVC()).fit(X, y), costs={"dose": 12.5})
+    row = dict(X.iloc[0]) | {"pain": None, "dose": None}
+    found = model.explain(row)
+    assert found.answer == model.answer_one(row) and set(found.guesses) == set(found.worth) == {
+        "dose",
+        "pain",
+    }
+    assert (
+        set(found.guesses["pain"].shares) <= set(X.pain) and 0 < found.risk_from_holes <= found.answer["risk"]
+    )
+    assert f"The label is {found.answer['label']}" in repr(found) and "12.5" in repr(found)
+    assert "&lt;b&gt;" in found._repr_html_() and "<b>" not in found._repr_html_()
+    axes = found.plot()
+    axes.figure.canvas.draw()
+    assert_allclose([bar.get_width() for bar in axes.patches], 100 * np.array(list(found.worth.values())))
+    whole = model.explain(X.iloc[0])
+    assert (whole.guesses, whole.risk_from_holes) == ({}, 0) and "Nothing is missing" in repr(whole)
+    assert "Beware" in repr(model.explain(dict.fromkeys(row)))
+
+
+def test_explanations_of_values_and_outliers():
+    row = [None, 1, 0, None]
+    found = rtbe.adapt(regressor()).explain(row)
+    assert found.change is None and found.worth[0] > found.worth[3] and "may have moved" in repr(found)
+    assert "an inlier" in repr(rtbe.adapt(OneClassSVM(nu=0.1).fit(draw(300, 0)[0])).explain(row))
+
+
+def twins(n_rows=600):
+    """Columns a, a2 and a3 are one signal. b is another, and a little stronger. c is noise."""
+    rng = np.random.default_rng(0)
+    a, b, c = rng.normal(size=(3, n_rows))
+    frame = pd.DataFrame({"a": a, "a2": a, "a3": a, "b": b, "c": c}) + 0.05 * rng.normal(size=(n_rows, 5))
+    return frame, a + 1.4 * b
+
+
+NOTHING_BUT_NOISE = {"a": None, "a2": None, "a3": None, "b": None, "c": 0.0}
+
+
+def test_what_a_groups_columns_share_counts_once():
+    X, value = twins()
+    model = rtbe.adapt(SVR().fit(X, value), data=(X, value), groups={"as": ["a", "a2", "a3"]})
+    assert model.next_features(NOTHING_BUT_NOISE) == ["b", "as"]
+    assert model.explain(NOTHING_BUT_NOISE).worth["as"] == pytest.approx(1 / 3, abs=0.15)
+
+
+def test_prices_set_the_order_and_the_end():
+    X, value = twins()
+    source, groups = SVC().fit(X, value > 0), {"as": ["a", "a2", "a3"]}
+
+    def priced(**costs):
+        return pickle.loads(pickle.dumps(rtbe.adapt(source, data=(X, value > 0), groups=groups, costs=costs)))
+
+    assert priced(a=1, b=1).next_features(NOTHING_BUT_NOISE) == ["b", "as"]
+    assert priced(a=1, b=30).next_features(NOTHING_BUT_NOISE) == ["as", "b"]
+    assert priced(a=900, b=30, **{"as": 1}).next_features(NOTHING_BUT_NOISE) == ["as", "b"]
+    assert priced(a=1, b=30).next_features(NOTHING_BUT_NOISE, error_cost=40) == ["as"]
+    assert priced(a=1, b=30).next_features(NOTHING_BUT_NOISE, error_cost=1) == []
+    settled = {"a": 1, "a2": 1, "a3": 1, "b": 1, "c": None}
+    assert priced(c=1).next_features(settled) == [] and rtbe.adapt(source).next_features(settled) == ["c"]
+
+
+def test_a_hole_that_the_source_fills_itself_can_be_fetched():
+    X, y, _ = draw(400, 0)
+    source = make_pipeline(SimpleImputer(strategy="constant"), SVC()).fit(with_holes(X, 0.05), y)
+    found = rtbe.adapt(source).explain([None, 0.5, 0, 0])
+    assert found.guesses[0].low < found.guesses[0].high and found.worth[0] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("costs", "message"),
+    [
+        ({"lab": 1}, "costs names the column 'lab'"),
+        ({0: -1}, "0 or more"),
+        ([1, 2], "must map"),
+        ({0: "x"}, "must map"),
+    ],
+)
+def test_bad_costs(costs, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        rtbe.adapt(classifier(), costs=costs)

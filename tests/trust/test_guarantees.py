@@ -1,0 +1,194 @@
+"""Sets, intervals and risk limits, by simulation."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+from sklearn.impute import SimpleImputer
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+
+import rtbe
+from rtbe.evaluation import risk_threshold
+from rtbe.risk import calibration
+
+from ..core.samples import with_holes
+from .simulation import MASKS, classifier, draw, regressor
+
+
+def covered(model, rows, y, **options):
+    return model.predict_set(rows, **options)[np.arange(len(y)), y]
+
+
+@pytest.mark.parametrize("own_holes", [0, 0.4])
+@pytest.mark.parametrize("strategy", ["auto", "zero"])
+def test_sets_cover_under_each_mask(strategy, own_holes):
+    model, found = rtbe.adapt(classifier(), strategy=strategy), []
+    for seed in range(40):
+        (X, y, _), (fresh, truth, _) = draw(200, 2 * seed + 1), draw(200, 2 * seed + 2)
+        calibrated = model.calibrate(with_holes(X, own_holes, seed), y)
+        found.append([covered(calibrated, np.where(mask, fresh, np.nan), truth).mean() for mask in MASKS])
+    assert (np.mean(found, axis=0) > 0.885).all() and (np.mean(found, axis=0) < 0.94).all()
+
+
+def test_a_set_is_the_split_conformal_one():
+    (X, y, _), fresh = draw(99, 1), np.where(MASKS[1], draw(300, 2)[0], np.nan)
+    model, hidden = rtbe.adapt(classifier()), np.where(MASKS[1], X, np.nan)
+    shares = np.where(model.predict(hidden) == y, 2, model.predict_proba(hidden)[np.arange(99), y])
+    expected = model.predict_proba(fresh) >= np.sort(shares)[4]
+    expected[np.arange(300), model.predict(fresh)] = True
+    assert_array_equal(model.calibrate(X, y).predict_set(fresh, 0.95), expected)
+
+
+def test_holes_that_the_source_fills_itself_are_masks_too():
+    X, y, _ = draw(300, 0)
+    source = make_pipeline(SimpleImputer(strategy="constant", fill_value=5), SVC()).fit(
+        with_holes(X, 0.03), y
+    )
+    model, (fresh, truth, _) = rtbe.adapt(source).calibrate(*draw(1500, 1)[:2]), draw(2000, 2)
+    rows = np.where(MASKS[2], fresh, np.nan)
+    assert covered(model, rows, truth).mean() > 0.87
+    assert model.risk(rows).mean() == pytest.approx(np.mean(model.predict(rows) != truth), abs=0.04)
+
+
+def test_a_rare_class_is_covered_only_by_class():
+    shares, found = (0.92, 0.08), []
+    model = rtbe.adapt(SVC().fit(*draw(400, 0, shares)[:2]))
+    fresh, truth, _ = draw(4000, 1, shares)
+    rare = np.where(MASKS[1], fresh[truth == 1], np.nan)
+    for seed in range(2, 32):
+        X, y, _ = draw(400, seed, shares)
+        calibrated = model.calibrate(with_holes(X, 0.2, seed), y)
+        found.append([calibrated.predict_set(rare, by_class=flag)[:, 1].mean() for flag in (False, True)])
+    pooled, by_class = np.mean(found, axis=0)
+    assert pooled < 0.6 and by_class > 0.88
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_intervals_cover_under_each_mask(labelled):
+    source, found = regressor(), []
+    model = rtbe.adapt(source, strategy="mean")
+    for seed in range(40):
+        (X, _, value), (fresh, _, truth) = draw(150, 2 * seed + 1), draw(200, 2 * seed + 2)
+        calibrated = model.calibrate(with_holes(X, 0.1, seed), value if labelled else None)
+        truth = truth if labelled else source.predict(fresh)
+        ranges = [calibrated.predict_interval(np.where(mask, fresh, np.nan), 0.8).T for mask in MASKS]
+        found.append([np.mean((low <= truth) & (truth <= high)) for low, high in ranges])
+    assert_allclose(np.mean(found, axis=0), [0.8 if labelled else 1, 0.8, 0.8], atol=0.025)
+
+
+def test_too_few_rows_give_the_safe_answer_and_say_how_many_it_takes():
+    X, y, value = draw(8, 1)
+    model = rtbe.adapt(classifier()).calibrate(X, y)
+    with pytest.warns(UserWarning, match="at least 9 held-out rows, and there are 8"):
+        assert model.predict_set(X).all()
+    with pytest.warns(UserWarning, match="at least 45 held-out rows"):
+        assert model.risk_limit(0.05) == -np.inf
+    with pytest.warns(UserWarning, match="at least 99 held-out rows.*infinite"):
+        ranges = rtbe.adapt(regressor()).calibrate(X, value).predict_interval(X, 0.99)
+    assert_array_equal(ranges, [[-np.inf, np.inf]] * 8)
+    X, y, _ = draw(200, 1)
+    with pytest.warns(UserWarning, match="of each class, and there are fewer of 2"):
+        sets = model.calibrate(X[y < 2], y[y < 2]).predict_set(X, by_class=True)
+    assert sets[:, 2].all() and not sets[:, 0].all()
+
+
+@pytest.mark.parametrize("mask", [None, MASKS[1]])
+def test_a_risk_limit_holds_as_often_as_it_says(mask):
+    model, (fresh, truth, _) = rtbe.adapt(classifier(), strategy="mean"), draw(10_000, 1)
+    rows = fresh if mask is None else np.where(mask, fresh, np.nan)
+    wrong, exceeded, answered = model.predict(rows) != truth, [], []
+    for seed in range(2, 42):
+        calibrated = model.calibrate(*draw(500, seed)[:2])
+        kept = calibrated.risk(rows) <= calibrated.risk_limit(0.3, 0.9, present=mask)
+        exceeded.append(wrong[kept].sum() > 0.3 * kept.sum())
+        answered.append(kept.mean())
+    assert np.mean(exceeded) <= 0.1 and np.mean(answered) > 0.2
+
+
+def test_risk_threshold_holds_only_with_a_confidence():
+    rng, exceeded = np.random.default_rng(0), []
+    for _ in range(300):
+        risk = rng.uniform(0, 0.3, 500)
+        wrong = rng.random(500) < risk  # so the rows below a threshold err half that often
+        exceeded.append([risk_threshold(wrong, risk, 0.1, confidence=c).threshold > 0.2 for c in (None, 0.9)])
+    without, with_confidence = np.mean(exceeded, axis=0)
+    assert without > 0.4 and 0 < with_confidence <= 0.1
+
+
+@pytest.mark.parametrize("strategy", ["auto", "rtbe", "mean", "callback"])
+def test_calibration_makes_the_risk_true_and_leaves_the_labels(strategy):
+    if strategy == "callback":
+        model = rtbe.adapt(GaussianNB(priors=[0.02, 0.08, 0.9]).fit(*draw(200, 0)[:2]), data=draw(200, 0)[:2])
+    else:
+        model = rtbe.adapt(classifier(C=1000, gamma=1), strategy=strategy)
+    fresh, truth, _ = draw(2500, 2)
+    before, calibrated = model.risk(fresh), model.calibrate(*draw(1500, 1)[:2])
+    for mask in MASKS:
+        rows = np.where(mask, fresh, np.nan)
+        (labels, risks), shares = calibrated.answer(rows), calibrated.predict_proba(rows)
+        assert_array_equal(labels, model.predict(rows))
+        assert risks.mean() == pytest.approx(np.mean(labels != truth), abs=0.035)
+        assert_allclose(shares.mean(axis=0), [0.5, 0.3, 0.2], atol=0.035)
+        assert calibrated.decide(rows[5]) == (labels[5], pytest.approx(risks[5]))
+    assert_array_equal(model.risk(fresh), before)
+
+
+def test_the_correction_is_the_least_penalised_log_loss():
+    (X, y, _), model = draw(200, 1), rtbe.adapt(classifier())
+
+    def logits(parameters, rows):
+        logs = np.log(model.predict_proba(rows) + calibration.FLOOR)
+        return parameters[0] * logs + parameters[1] * np.eye(3)[model.predict(rows)] + parameters[2:]
+
+    def loss(parameters):
+        penalty = calibration.PRIOR_PRECISION / 2 * np.square(parameters - np.eye(5)[0]).sum()
+        return penalty - log_softmax(logits(parameters, X), axis=1)[np.arange(200), y].sum()
+
+    fresh = draw(50, 2)[0]
+    expected = np.exp(log_softmax(logits(minimize(loss, np.eye(5)[0]).x, fresh), axis=1))
+    assert_allclose(model.calibrate(X, y).predict_proba(fresh), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(("cache_bytes", "n_fits"), [(1 << 20, 3), (0, 6)])
+def test_a_mask_is_worked_out_once(monkeypatch, cache_bytes, n_fits):
+    fits, fit = [], calibration.fit
+    monkeypatch.setattr(calibration, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
+    X, y, _ = draw(60, 1)
+    model = rtbe.adapt(classifier(), missing_values=-9, cache_bytes=cache_bytes).calibrate(X, y)
+    present = np.tile(MASKS, (20, 1))
+    assert_array_equal(model.risk(np.where(present, X, np.nan)), model.risk(np.where(present, X, -9)))
+    assert len(fits) == n_fits
+
+
+def test_held_out_rows_are_saved(tmp_path):
+    X, y, _ = draw(200, 1)
+    model, rows = rtbe.adapt(classifier(), n_jobs=2).calibrate(with_holes(X, 0.1), y), with_holes(X)
+    model.save(tmp_path / "model")
+    for other in rtbe.load(tmp_path / "model"), pickle.loads(pickle.dumps(model)):
+        assert "held out: 200 rows" in repr(other)
+        assert_array_equal(other.risk(rows), model.risk(rows))
+        assert_array_equal(other.predict_set(rows), model.predict_set(rows))
+    assert model.predict_set(rows[:0]).shape == (0, 3)
+
+
+def test_refusals():
+    X, y, _ = draw(50, 1)
+    model = rtbe.adapt(classifier())
+    calibrated = model.calibrate(X, y)
+    for call, message in [
+        (lambda: model.predict_set(X), "needs held-out rows.*calibrate"),
+        (lambda: calibrated.predict_interval(X), "for regression"),
+        (lambda: calibrated.predict_set(X, 90), "coverage must be"),
+        (lambda: calibrated.risk_limit(0.1, 1), "confidence must be"),
+        (lambda: calibrated.predict_set(np.where(MASKS[1], X, np.inf)), "Row 0, column 0 is infinity"),
+        (lambda: model.calibrate(X, y + 1), "does not know"),
+        (lambda: model.calibrate(X[:0]), "no rows"),
+        (lambda: model.calibrate(np.where(MASKS[1], X, np.nan)), "every row of X has holes"),
+    ]:
+        with pytest.raises((ValueError, TypeError), match=message):
+            call()
