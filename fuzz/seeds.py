@@ -97,7 +97,11 @@ def onnx_files(path):
     frame = pd.DataFrame(X, columns=list("abc"))
     for steps, rows, y in [
         ([StandardScaler(), SVC(probability=True)], X.astype("f"), np.array(["a", "b", "c"])[THREE]),
-        ([SimpleImputer(missing_values=-1), MinMaxScaler(clip=True), SVC(kernel="poly")], X.astype("f"), TWO),
+        (
+            [SimpleImputer(missing_values=-1.0), MinMaxScaler(clip=True), SVC(kernel="poly")],
+            X.astype("f"),
+            TWO,
+        ),
         ([make_column_transformer((StandardScaler(), [2, 0])), SVR(kernel="sigmoid")], X, VALUES),
         ([make_column_transformer((StandardScaler(), ["b"]), remainder="passthrough"), SVR()], frame, TWO),
         ([OneClassSVM(kernel="linear")], X.astype("f"), None),

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from io import BufferedIOBase
+from io import BufferedIOBase, BytesIO, TextIOWrapper
 from pathlib import Path
 
 MAX_BYTES = 1 << 30
@@ -32,7 +32,7 @@ class Content:
     @cached_property
     def opening(self) -> str:
         """The start as text."""
-        return _decoded(self.start).lstrip()
+        return _as_text(self.start).read().lstrip()
 
     @cached_property
     def data(self) -> bytes:
@@ -49,7 +49,10 @@ class Content:
 
     @property
     def text(self) -> str:
-        return _decoded(self.data)
+        return _as_text(self.data).read()
+
+    def lines(self) -> Iterator[str]:
+        return _as_text(self.data)
 
     def _read(self, size: int) -> bytes:
         try:
@@ -72,6 +75,6 @@ def opened(name: str | os.PathLike[str]) -> Iterator[Content]:
             yield Content(path, file, MAX_BYTES)
 
 
-def _decoded(data: bytes) -> str:
+def _as_text(data: bytes) -> TextIOWrapper:
     """Comments may be in any encoding. Elsewhere a replaced byte is an error, since no word has it."""
-    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
+    return TextIOWrapper(BytesIO(data), "utf-8-sig", "replace")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from ..._runtime.errors import Argument, InputError
 from ...inputs.schema import Inputs, abridged
 from ...scorers.sparse import FEWEST_FEATURES, SparseRows
 from .content import Content
-from .lines import Entries
 from .scales import Ranges
 
 WORKING_ROWS = 256  # about how many rows of features predicting holds besides the support vectors
@@ -58,10 +56,10 @@ class Layout:
         return self._sparse_inputs(self._widened(self._needed(used, 1, width), WIDER_HINT), 1, WIDER_HINT)
 
     def support_vectors(
-        self, content: Content, entries: Entries, n_more_rows: int, stored_width: int | None = None
+        self, content: Content, rows: SparseRows, n_more_rows: int, stored_width: int | None = None
     ) -> tuple[Inputs, SparseRows]:
         """A file that stores a width counts from 1. `n_more_rows` as wide will be made from the vectors."""
-        used = {index for vector in entries for index in vector}
+        used = set(np.unique(rows.indices).tolist())
         first, hint = (self._first_index(used), LIBSVM_HINT) if stored_width is None else (1, WIDER_HINT)
         if isinstance(ranges := self.scaling, Ranges) and 0 in used and 0 not in ranges.bounds:
             ranges.bounds[0] = ranges.lower, ranges.upper
@@ -71,12 +69,11 @@ class Layout:
                 "with its range in the training data."
             )
         width = self._widened(self._needed(used, first, stored_width or 0), hint)
-        starts = np.cumsum([0, *map(len, entries)], dtype=np.intp)
-        n_dense_rows = len(entries) if width <= FEWEST_FEATURES else 0  # wider ones can stay sparse
-        self.check_width(content, width, n_dense_rows + n_more_rows, int(starts[-1]))
-        indices = np.fromiter(chain.from_iterable(entries), np.intp) - first
-        values = np.fromiter(chain.from_iterable(vector.values() for vector in entries), float)
-        return self._sparse_inputs(width, first, hint), SparseRows(starts, indices, values, width)
+        n_dense_rows = rows.n_rows if width <= FEWEST_FEATURES else 0  # wider ones can stay sparse
+        self.check_width(content, width, n_dense_rows + n_more_rows, len(rows.values))
+        return self._sparse_inputs(width, first, hint), rows._replace(
+            indices=rows.indices - first, width=width
+        )
 
     def check_width(self, content: Content, width: int, n_rows: int, n_entries: int) -> None:
         n_values = (n_rows + WORKING_ROWS) * width

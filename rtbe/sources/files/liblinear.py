@@ -34,7 +34,8 @@ def read(content: Content, layout: Layout) -> Source:
 
     # A bias of 0 or more is the value of one more feature, whose weights come last.
     rest = counted(lines, header.end, width + (constant >= 0), "lines of weights", "its header makes them")
-    table = np.array([line.numbers(float, n_columns) for line in rest], float).reshape(-1, n_columns).T
+    table = np.fromiter((x for line in rest for x in line.numbers(float, n_columns)), float)
+    table = table.reshape(-1, n_columns).T
     if n_classes == 2:
         table = table[:1]  # Crammer and Singer's solver writes two columns, but only the first decides
     biases = constant * table[:, width] if constant >= 0 else np.zeros(len(table))

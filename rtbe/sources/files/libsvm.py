@@ -34,7 +34,7 @@ def read(content: Content, layout: Layout) -> Source:
     n_weights, n_outputs = (n_classes - 1, n_classes * (n_classes - 1) // 2) if n_classes else (1, 1)
     (total,) = header.numbers("total_sv", int)
     rest = counted(lines, header.end, total, "support vectors", "total_sv is")
-    weights, entries = read_vectors(rest, n_weights)
+    weights, rows = read_vectors(rest, n_weights)
     biases = [-rho for rho in header.numbers("rho", float, n_outputs)]
     sizes = header.numbers("nr_sv", int, n_classes) if n_classes else [total]
     if min(sizes) < 0 or sum(sizes) != total:
@@ -45,7 +45,7 @@ def read(content: Content, layout: Layout) -> Source:
         link = Link("coupled_direct", slopes, offsets)
     classes = np.array(header.labels(n_classes) if n_classes else [], np.int64)
     inputs, vectors = layout.support_vectors(
-        content, entries, n_outputs if kernel.kind == "linear" else 8 * n_classes
+        content, rows, n_outputs if kernel.kind == "linear" else 8 * n_classes
     )
     found = (f"LIBSVM {svm_type}",)
     return kernel_machine(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from array import array
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
@@ -10,10 +11,10 @@ import numpy as np
 
 from ..._runtime.types import Floats
 from ...inputs.schema import MAX_FEATURES, abridged
+from ...scorers.sparse import SparseRows
 from .content import Content
 
 Number = TypeVar("Number", int, float)
-Entries = list[dict[int, float]]  # for each vector, its values by index
 
 
 class Line(NamedTuple):
@@ -44,12 +45,13 @@ class Line(NamedTuple):
 
 
 def read_lines(content: Content) -> Iterator[Line]:
-    lines = content.text.split("\n")
-    if lines[-1].strip():  # a cut there leaves fewer entries or a shorter number, and nothing else shows it
-        content.doubts.append(
-            f"{content.path}, line {len(lines)} has no end, so the file may have been cut short inside it."
-        )
-    return (Line(content, number, words) for number, line in enumerate(lines, 1) if (words := line.split()))
+    for number, line in enumerate(content.lines(), 1):
+        if words := line.split():
+            if not line.endswith("\n"):  # a cut there leaves fewer entries or a shorter number, unseen
+                content.doubts.append(
+                    f"{content.path}, line {number} has no end, so the file may be cut short inside it."
+                )
+            yield Line(content, number, words)
 
 
 class Header:
@@ -99,24 +101,28 @@ class Header:
         return labels
 
 
-def counted(lines: Iterable[Line], header_end: Line, total: int, what: str, claim: str) -> list[Line]:
-    """The rest of the file, which must have `total` lines."""
-    rest = list(lines)
-    if len(rest) != total:
-        problem = "it is truncated" if len(rest) < total else "it has lines to spare"
-        raise (rest[-1] if rest else header_end).error(
-            f"the file ends after {len(rest)} {what}, but {claim} {total}: {problem}"
-        )
-    return rest
+def counted(lines: Iterable[Line], last: Line, total: int, what: str, claim: str) -> Iterator[Line]:
+    """The rest of the file after the line `last`, which must have `total` lines."""
+    count = 0
+    for line in lines:
+        count, last = count + 1, line
+        if count > total:
+            raise line.error(f"there are more {what} here, but {claim} {total}: it has lines to spare")
+        yield line
+    if count != total:
+        raise last.error(f"the file ends after {count} {what}, but {claim} {total}: it is truncated")
 
 
-def read_vectors(lines: list[Line], n_weights: int, least_index: int = 0) -> tuple[Floats, Entries]:
-    """From lines of weights and then index:value pairs. The weights have a column for each line."""
-    weights, entries = [], []
+def read_vectors(lines: Iterable[Line], n_weights: int, least_index: int = 0) -> tuple[Floats, SparseRows]:
+    """From lines of weights and then index:value pairs. The weights have a column for each line.
+
+    The rows keep the file's own indices, and have no width yet.
+    """
+    weights, starts, all_indices, values = array("d"), array("q", [0]), array("q"), array("d")
     for line in lines:
         if len(line.words) < n_weights:
             raise line.error(f"expected {n_weights} weights: the line is truncated")
-        weights.append(line.parse(line.words[:n_weights], float))
+        weights.extend(line.parse(line.words[:n_weights], float))
         pairs = [word.partition(":") for word in line.words[n_weights:]]
         if not all(colon and value for _, colon, value in pairs):
             raise line.error(
@@ -129,5 +135,8 @@ def read_vectors(lines: list[Line], n_weights: int, least_index: int = 0) -> tup
             raise line.error(
                 f"indices must ascend, from {least_index} or more to the limit of {MAX_FEATURES:,}"
             )
-        entries.append(dict(zip(indices, line.parse((pair[2] for pair in pairs), float), strict=True)))
-    return np.array(weights, float).reshape(len(lines), n_weights).T.copy(), entries
+        all_indices.extend(indices)
+        values.extend(line.parse((pair[2] for pair in pairs), float))
+        starts.append(len(values))
+    rows = SparseRows(np.array(starts, np.intp), np.array(all_indices, np.intp), np.array(values), 0)
+    return np.reshape(weights, (rows.n_rows, n_weights)).T.copy(), rows

@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from .lines import Line, counted, read_lines
 from .signatures import is_pickle
 
 Pairs = Sequence[Sequence[float]]
+MOST_LINES = MAX_FEATURES + 6
 KNOWN = (
     "expected an svm-scale range file, a centre and a scale on each line, an SVM.NET transform, "
     "Orfeo ToolBox's statistics or OpenCV's matrix named range"
@@ -70,7 +72,9 @@ def _table(content: Content, is_target: bool) -> Scaling:
     first_words = content.opening.partition("\n")[0].split()
     if not 1 <= len(first_words) <= 2 or first_words[0][0] not in "xy0123456789+-.":
         raise content.error(KNOWN, 1)
-    first, *rest = lines = list(read_lines(content))
+    first, *rest = lines = list(islice(read_lines(content), MOST_LINES + 1))
+    if len(lines) > MOST_LINES:
+        raise lines[-1].error(f"it has more than the limit of {MAX_FEATURES:,} features")
     if first.words in (["x"], ["y"]):
         return Scaling(_target_range(lines) if is_target else _ranges(lines), ("svm-scale ranges",))
     if len(first.words) == 2:  # e1071 and OpenMS
@@ -81,8 +85,8 @@ def _table(content: Content, is_target: bool) -> Scaling:
         lower, span = rest[2].numbers(float, 2)
         ends = [start + span for start, span in zip(starts, spans, strict=True)]
         return _ranged(content, starts, ends, lower, lower + span)
-    rest = counted(rest, first, width, "means", "its first line says")
-    return _centred(content, [line.numbers(float, 2) for line in rest])
+    pairs = counted(rest, first, width, "means", "its first line says")
+    return _centred(content, [line.numbers(float, 2) for line in pairs])
 
 
 def _ranges(lines: list[Line]) -> Ranges:

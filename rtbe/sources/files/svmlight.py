@@ -43,11 +43,13 @@ def read(content: Content, layout: Layout, task: str | None) -> Source:
         raise width.error(f"the highest feature index is outside the limits of 0 and {MAX_FEATURES:,}")
     n_vectors = total.numbers(int, 1)[0] - 1
     rest = counted(map(_bare, lines), threshold, n_vectors, "support vectors", "its header makes them")
-    weights, entries = read_vectors(rest, 1, least_index=1)
+    weights, rows = read_vectors(rest, 1, least_index=1)
     is_negative = weights[0] < 0
     order, sizes = np.argsort(is_negative, kind="stable"), np.bincount(is_negative, minlength=2)
-    weights, entries = weights[:, order], [entries[i] for i in order]
-    inputs, vectors = layout.support_vectors(content, entries, 16, stored_width)
+    moved = np.argsort(is_negative[rows.owners], kind="stable")
+    starts = np.concatenate([[0], np.cumsum(np.diff(rows.starts)[order])])
+    weights, rows = weights[:, order], SparseRows(starts, rows.indices[moved], rows.values[moved], 0)
+    inputs, vectors = layout.support_vectors(content, rows, 16, stored_width)
     biases = [-threshold.numbers(float, 1)[0]]
     if task == "regression":
         return kernel_machine(inputs, task, kernel, vectors, weights, biases, found=("SVMlight regression",))

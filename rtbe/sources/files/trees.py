@@ -16,7 +16,7 @@ import numpy as np
 from ..._runtime.types import Floats, Indices
 from .content import Content
 
-MAX_DEPTH = 32
+MAX_DEPTH, MAX_NODES = 32, 4_000_000  # a model has a node for each support vector, and five for each output
 ITEM = "_"  # OpenCV's name for a member of a sequence
 START = re.compile(r"[<{]|(#.*\n\s*)*%YAML")
 TIGHT_COLON = re.compile(r"([{,]\s*[A-Za-z_]\w*):(?=\S)")  # OpenCV writes { type:RBF }, which is not YAML
@@ -94,10 +94,14 @@ class Builder:
     def __init__(self, content: Content) -> None:
         self.top = Node(content, "the file", 1)
         self.open: list[tuple[Node, list[str]]] = [(self.top, [])]
+        self.n_nodes = 0
 
     def start(self, name: str, line: int) -> Node:
         if len(self.open) > MAX_DEPTH:
             raise self.top.content.error(f"it is nested more than {MAX_DEPTH} deep, as no model is", line)
+        self.n_nodes += 1
+        if self.n_nodes > MAX_NODES:
+            raise self.top.content.error(f"it has more than the limit of {MAX_NODES:,} parts", line)
         self.open[-1][0].children.append(node := Node(self.top.content, name, line))
         self.open.append((node, []))
         return node
