@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .inputs.labels import read_targets, require_every_class
+from .inputs.labels import read_targets, require_every_class, target_columns
 from .inputs.sets import read_features
-from .model import AdaptedModel
+from .model import AdaptedModel, of_outputs
+from .multioutput.sharing import sharing
 from .options import DEFAULT_CACHE_BYTES, Options, settle_costs, settle_groups, settle_priors
 from .predictor import Predictor
 from .recipe import Recipe
 from .scorers.head import Source
 from .sources.reading import read_source
-from .strategies.catalogue import DEFAULT
+from .strategies.catalogue import CATALOGUE, DEFAULT
 from .strategies.reference import Data
 
 
@@ -73,24 +75,38 @@ def adapt(
     """
     if data is not None and not (isinstance(data, tuple | list) and len(data) == 2):
         raise TypeError(f"data must be a pair (X, y), not {type(data).__name__}.")
-    X = None if data is None else data[0]
-    parsed = read_source(source, X, missing_values)
-    strategy = DEFAULT if strategy == "auto" else strategy
-    inputs, classes = parsed.inputs, parsed.classes
-    options = Options(
-        strategy=strategy,
-        loss=loss if loss != "auto" else "zero_one" if len(classes) else "squared",
-        groups=settle_groups(groups, inputs),
-        costs=settle_costs(costs),
-        priors=settle_priors(priors, classes),
-        false_positive_rate=false_positive_rate,
-        dtype=np.dtype(dtype).name if dtype in (float, np.float32, np.float64) else dtype,
-        n_jobs=1 if n_jobs is None else n_jobs,
-        cache_bytes=cache_bytes,
-    )
-    # The command line hands a saved model's own Data back, when it changes that model's options.
-    read = data if data is None or isinstance(data, Data) else _read_data(*data, parsed)
-    return AdaptedModel(Predictor(Recipe(parsed, options, read)))
+    X, y = (None, None) if data is None else data[:2]
+
+    def recipe_for(one: Any, targets: Any) -> Recipe:
+        parsed = read_source(one, X, missing_values)
+        name = DEFAULT if strategy == "auto" else strategy
+        if isinstance(name, str) and name in CATALOGUE and CATALOGUE[name].needs_kernel:
+            parsed = parsed.densified()
+        inputs, classes = parsed.inputs, parsed.classes
+        options = Options(
+            strategy=name,
+            loss=loss if loss != "auto" else "zero_one" if len(classes) else "squared",
+            groups=settle_groups(groups, inputs.given),
+            costs=settle_costs(costs),
+            priors=settle_priors(priors, classes),
+            false_positive_rate=false_positive_rate,
+            dtype=np.dtype(dtype).name if dtype in (float, np.float32, np.float64) else dtype,
+            n_jobs=1 if n_jobs is None else n_jobs,
+            cache_bytes=cache_bytes,
+        )
+        # The command line hands a saved model's own Data back, when it changes that model's options.
+        read = data if data is None or isinstance(data, Data) else _read_data(X, targets, parsed)
+        return Recipe(replace(parsed, slope=0.0) if read and read.is_labelled else parsed, options, read)
+
+    split = None
+    if hasattr(source, "fit") and not isinstance(source, type):
+        from .sources.several import split_outputs  # which imports scikit-learn
+
+        split = split_outputs(source, y)
+    if split is None:
+        return AdaptedModel(Predictor(recipe_for(source, y)))
+    recipes = list(map(recipe_for, split.estimators, target_columns(y, len(split.estimators))))
+    return of_outputs([AdaptedModel(Predictor(recipe)) for recipe in sharing(recipes)], split.is_multilabel)
 
 
 def _read_data(X: Any, y: Any, source: Source) -> Data:

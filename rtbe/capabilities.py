@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ._runtime.errors import Argument, InputError, Part
@@ -10,8 +10,25 @@ from .scorers.head import Source
 from .strategies.catalogue import CATALOGUE
 
 TASKS = {"classification": "classifiers", "regression": "regression", "one_class": "one-class models"}
-SCORERS = {"kernel": "SVMs that rtbe takes apart", "callback": "models that rtbe calls"}
+SCORERS = {
+    "kernel": "SVMs that rtbe takes apart",
+    "sparse": "sparse SVMs",
+    "linear": "linear models",
+    "composite": "maps and ensembles",
+    "callback": "models that rtbe calls",
+}
+COMPILED = tuple(kind for kind in SCORERS if kind != "callback")
 KERNEL, CLASSIFIERS = ("kernel",), ("classification",)
+# What a model of any scorer may be, in words; how to tell; and why that bars some things.
+TRAITS: dict[str, tuple[Callable[[Source], object], str]] = {
+    "models of text": (lambda source: source.inputs.vectorisers, "A document is no single value."),
+    "sparse models": (lambda source: source.is_sparse, "It has no model of how its features vary together."),
+    "models that start with a Normalizer and have no data": (
+        lambda source: source.inputs.squares,
+        "It does not know the columns' units: adapt it with data=(X, None).",
+    ),
+}
+TEXT, SPARSE, UNITLESS = TRAITS
 
 
 class Capability(NamedTuple):
@@ -23,6 +40,7 @@ class Capability(NamedTuple):
     task_advice: str = ""
     scorer_advice: str = ""
     strategy_reason: str = ""
+    barred: tuple[str, ...] = ()  # of TRAITS
     is_type_error: bool = False  # a wrong task always is one
 
 
@@ -47,17 +65,26 @@ CAPABILITIES = {
     "predict_set": Capability(CLASSIFIERS, task_advice="A regressor has predict_interval."),
     "risk_limit": Capability(CLASSIFIERS),
     "predict_interval": Capability(("regression",), task_advice="A classifier has predict_set."),
+    "explain": Capability(barred=(TEXT, SPARSE, UNITLESS)),
+    "next_features": Capability(barred=(TEXT, SPARSE, UNITLESS)),
+    "for_mask": Capability(barred=(TEXT,)),
+    "stream": Capability(barred=(TEXT,)),
+    "evaluation": Capability(barred=(TEXT,)),
     "bias": _BY_BIAS,
-    "for_transform": _BY_BIAS._replace(scorer_advice="Use for_mask."),
-    "export_c": _BY_BIAS._replace(scorer_advice="It has no C form: train an SVM to deploy in its place."),
+    "for_transform": _BY_BIAS._replace(scorer_advice="Use for_mask.", barred=(TEXT,)),
+    "export_c": _BY_BIAS._replace(
+        scorer_advice="It has no C form: train an SVM to deploy in its place.", barred=(TEXT,)
+    ),
     "save": Capability(
-        scorers=KERNEL, scorer_advice="A file holds only an SVM, and never code. Keep it as a pickle."
+        scorers=COMPILED,
+        scorer_advice="A file holds only an SVM or its like, and never code. Keep it as a pickle.",
     ),
     "RowPredictor": Capability(
         strategies=tuple(name for name, entry in CATALOGUE.items() if entry.is_compiled),
-        scorers=KERNEL,
+        scorers=COMPILED,
         scorer_advice="It cannot run without Python: call predict_one.",
         strategy_reason=", which cannot run without Python",
+        barred=(TEXT,),
         is_type_error=True,
     ),
     "bias_curve": Capability(
@@ -82,6 +109,8 @@ def refusal(name: str, source: Source, strategy: str) -> Exception | None:
             f"{name} is for {_either(SCORERS[kind] for kind in needs.scorers)}, and this is a "
             f"{repr(source)[1:-1]}. {needs.scorer_advice}".strip(),
         )
+    elif trait := next((trait for trait in needs.barred if TRAITS[trait][0](source)), None):
+        parts = (f"{name} is not for {trait}. {TRAITS[trait][1]}",)
     elif strategy not in needs.strategies:
         advised = Argument("strategy", needs.strategies[0])
         parts = (
@@ -106,15 +135,17 @@ def as_markdown() -> str:
         cells = (
             _listed(needs.tasks, TASKS),
             _listed(needs.strategies, {strategy: f"`{strategy}`" for strategy in CATALOGUE}),
-            _listed(needs.scorers, SCORERS),
+            _listed(needs.scorers, SCORERS)
+            + (f"; not {_either(needs.barred, 'or')}" if needs.barred else ""),
         )
         rows.setdefault(cells, []).append(f"`{name}`")
     lines = [f"| {', '.join(names)} | {' | '.join(cells)} |" for cells, names in rows.items()]
     return "\n".join(["| | tasks | strategies | models |", "|---|---|---|---|", *lines])
 
 
-def _either(words: Iterable[str]) -> str:
-    return " and ".join(words)
+def _either(words: Iterable[str], joint: str = "and") -> str:
+    *others, last = words
+    return f"{', '.join(others)} {joint} {last}" if others else last
 
 
 def _listed(chosen: tuple[str, ...], words: dict[str, str]) -> str:

@@ -7,7 +7,7 @@ import os
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from .inputs.rows import NumberRows
 from .inputs.schema import abridged
 from .inputs.sets import read_numbers
 from .masked import MaskedModel, mask_view, read_mask, transform_view
+from .multioutput import MultiOutputModel
 from .predictor import Predictor
 from .recipe import Recipe
 from .risk.guarantees import targets_from_answers
@@ -37,7 +38,7 @@ class AdaptedModel:
 
     def __init__(self, predictor: Predictor) -> None:
         self._predictor = predictor
-        self._inputs, self._options = predictor.inputs, predictor.options
+        self._inputs, self._options = predictor.inputs.given, predictor.options
         # The compiled methods stand in for the two below, since a Python frame shows at a microsecond.
         vars(self)["predict_one"] = predictor.engine.predict_one
         if len(predictor.classes):
@@ -251,7 +252,11 @@ class AdaptedModel:
             Minus infinity, which answers no row, where no limit can be shown to hold.
         """
         guarantees = self._predictor.guarantees("risk_limit")
-        mask = None if present is None else read_mask(present, self._inputs)
+        mask = (
+            None
+            if present is None
+            else read_mask(present, self._inputs)[self._predictor.inputs.given_columns]
+        )
         return guarantees.risk_limit(error_rate, confidence, mask)
 
     def novelty(self, X: Any, *, progress: bool = False) -> Floats:
@@ -274,6 +279,7 @@ class AdaptedModel:
         """
         from .risk.explanation import explain
 
+        self._predictor.require("explain")
         predictor, answer = self._predictor, self.answer_one(x)
         fetching = predictor.fetching(x)
         risks = predictor.answer(NumberRows(fetching.draws))[1] if "risk" in answer else None
@@ -295,6 +301,7 @@ class AdaptedModel:
             What a wrong label costs, in the units of `costs`; for regression, what a unit of `std` does.
             Only what saves more than its price is then listed.
         """
+        self._predictor.require("next_features")
         if error_cost is not None and not (isinstance(error_cost, Real) and 0 <= error_cost < np.inf):
             raise ValueError(f"error_cost must be a number, 0 or more, not {error_cost!r}.")
         options, fetching = self._options, self._predictor.fetching(x)
@@ -320,10 +327,12 @@ class AdaptedModel:
         drop_faulty : bool
             Whether a sensor that is stuck or disagrees counts as missing until it recovers.
         """
+        self._predictor.require("stream")
         return Stream(self._predictor, memory, step, drop_faulty, self.stream)
 
     def for_mask(self, present: Any) -> MaskedModel:
         """Return the model adapted to one boolean mask over the columns, true where a column is present."""
+        self._predictor.require("for_mask")
         return mask_view(self._predictor, present, self.for_mask)
 
     def for_transform(self, M: Any) -> MaskedModel:
@@ -359,6 +368,15 @@ def predictor_of(model: AdaptedModel) -> Predictor:
     return model._predictor
 
 
+def recipe_of(model: AdaptedModel) -> Recipe:
+    return model._predictor.recipe
+
+
+def of_outputs(outputs: list[AdaptedModel], is_multilabel: bool) -> AdaptedModel:
+    """It has the same methods, and so is typed as the usual model: few callers ever meet the other."""
+    return cast("AdaptedModel", MultiOutputModel(outputs, is_multilabel, recipe_of))
+
+
 def load(path: str | os.PathLike[str]) -> AdaptedModel:
     """Open a model written by `AdaptedModel.save`. No code in the file is run.
 
@@ -389,4 +407,7 @@ def _open(file: io.BufferedIOBase, name: str, objects: Any = None) -> AdaptedMod
     from .storage import saved
 
     with saved.blaming(name):
-        return AdaptedModel(Predictor(saved.read(file, objects)))
+        read = saved.read(file, objects)
+        if isinstance(read, Recipe):
+            return AdaptedModel(Predictor(read))
+        return of_outputs([AdaptedModel(Predictor(recipe)) for recipe in read.outputs], read.is_multilabel)

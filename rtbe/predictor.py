@@ -53,7 +53,7 @@ class Predictor:
         self.source = source if rate is None else replace(source, rule=Rule())
         parts = Parts(
             source=self.source,
-            data=recipe.data,
+            data=recipe.rows,
             fitted=dict(recipe.fitted),
             loss=options.loss,
             priors=options.prior_shares,
@@ -248,7 +248,7 @@ class Predictor:
                 if data.is_labelled
                 else "estimated from the model's answers on the data"
             )
-        elif machine and machine.n_training_rows:
+        elif not machine or machine.n_training_rows:
             origin = "estimated from the model"
         else:
             origin = "estimated from the support vectors"

@@ -28,7 +28,7 @@ class Recipe:
         source, options = self.source, self.options
         capabilities.require(f'strategy="{options.strategy}"', source, options.strategy)
         options.check_against(
-            source.inputs,
+            source.inputs.given,
             source.n_classes,
             self.data is not None,
             source.task == "one_class",
@@ -36,6 +36,13 @@ class Recipe:
         source.check_scores(None, options.dtype)
         if self.data is not None:
             self._check_rows(self.data, "data")
+
+    @property
+    def rows(self) -> Data | None:
+        """The user's, else those that stand for them in a source that is no machine."""
+        if self.data is not None or (rows := self.source.stand_ins) is None:
+            return self.data
+        return Data(rows, np.full(len(rows), np.nan))
         if self.held_out is not None:
             self._check_held_out(*self.held_out)
 

@@ -119,6 +119,10 @@ class Converter:
     def _categories(self, array: Any, position: int, place: Callable[[int], str]) -> Array:
         """A category keeps its meaning even where it is spelled like a hole, as North America's NA is."""
         column = self.rules[position]
+        if column.is_document:
+            return np.array(
+                [None if text.strip() in MISSING else text for text in as_text(array).to_pylist()], object
+            )
         texts = [text for text in (*column.categories, *column.markers) if isinstance(text, str)]
         known: dict[str, str | None] = dict.fromkeys(MISSING)
         known |= {spell(text): text for spell in (tidied, str) for text in texts if tidied(text)}

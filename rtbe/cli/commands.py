@@ -107,7 +107,7 @@ def predict(
     if not flags.allow_pickle:  # an estimator may yet hand pandas' columns to Arrow
         keep_pandas_out()
     request = replace(
-        request, inputs=predictor_of(adapted).inputs, target=None if flags.data else request.target
+        request, inputs=predictor_of(adapted).inputs.given, target=None if flags.data else request.target
     )
     request = replace(request, roles=stream.columns if stream else ())
     predict_file(adapted, rows, request, out, mask_risk, max_risk, stream)
@@ -190,7 +190,10 @@ def report(
     if not is_named and os.path.isfile(out) and b"<footer>Written by rtbe" not in Path(out).read_bytes():
         raise ValueError(f"{out} exists and is no report of rtbe's. Name the file to write, with -o.")
     adapted = open_model(model, flags, request)
-    request, labels = replace(request, inputs=predictor_of(adapted).inputs), predictor_of(adapted).labels
+    request, labels = (
+        replace(request, inputs=predictor_of(adapted).inputs.given),
+        predictor_of(adapted).labels,
+    )
     classes = predictor_of(adapted).classes if labels is None else labels
     X, y, _ = read_labelled(rows, request, classes)
     options |= {"train": train and read_labelled(train, request, classes)[:2], "strategies": compare or None}

@@ -12,14 +12,18 @@ from .._runtime.types import Array
 from ..adaptation import adapt
 from ..inputs.schema import Inputs
 from ..model import AdaptedModel, load, predictor_of
+from ..multioutput import require_one_output
+from ..scorers.head import Source
 from ..sources.files.content import opened
 from ..sources.files.formats import read_model
 from ..sources.files.signatures import is_pickle
 from ..sources.reading import read_source
-from ..sources.refusals import NeedsData
+from ..sources.refusals import NeedsData, Unsupported
 from .cells import labels_from
 from .layout import Request, column_names, column_of, is_position, with_markers
 from .tables import read_labelled
+
+ADVICE = "In Python, save each of its `outputs` to a file of its own."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +45,7 @@ class ModelFlags:
 
 def open_model(path: str, flags: ModelFlags, request: Request, strategy: str = "auto") -> AdaptedModel:
     """`strategy` is for a source that has none yet, and `request` says how to read --data."""
-    source = _read(path, flags, request)
+    source = require_one_output(_read(path, flags, request), "the command", ADVICE)
     options: dict[str, Any] = {"strategy": strategy}
     if isinstance(source, AdaptedModel):
         if not flags.change_the_model:
@@ -73,15 +77,27 @@ class Outline(NamedTuple):
 
 
 def _outline(given: Any, has_data: bool) -> Outline:
+    if hasattr(given, "fit"):
+        from ..sources.several import split_outputs  # scikit-learn is slow to import
+
+        if split_outputs(given, None):
+            raise ValueError(f"This model has several outputs, and the command is for one. {ADVICE}")
     try:
-        source = read_source(given, None, None)
+        source = given if isinstance(given, Source) else read_source(given, None, None)
     except NeedsData:
         if not has_data:
             raise
-        from ..sources.opaque import outline  # scikit-learn is slow to import
+        from sklearn.base import is_outlier_detector
 
-        return Outline(outline(given)[1], np.asarray(given.classes_), finds_text=True)
-    return Outline(source.inputs, source.classes, source.task != "one_class")
+        from ..sources.estimators import read_estimator
+        from ..sources.opaque import outline
+
+        try:
+            source = read_estimator(given)[0]
+        except Unsupported:
+            classes = np.asarray(getattr(given, "classes_", ()))
+            return Outline(outline(given)[1], classes, not is_outlier_detector(given), finds_text=True)
+    return Outline(source.inputs.given, source.classes, source.task != "one_class")
 
 
 def _read(path: str, flags: ModelFlags, request: Request) -> Any:

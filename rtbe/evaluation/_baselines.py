@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import clone
@@ -16,13 +16,16 @@ from sklearn.svm import SVC
 
 from .._runtime.types import Array, Flags, Floats
 from ..adaptation import adapt
+from ..inputs.containers import Container
+from ..inputs.decoding import decode
 from ..inputs.labels import class_indices, require_every_class
-from ..inputs.rows import NumberRows
+from ..inputs.rows import NumberRows, Rows
 from ..model import AdaptedModel, predictor_of
 from ..options import Options
 from ..predictor import Predictor
 from ..recipe import Recipe
 from ..scorers.black_box import BlackBox
+from ..scorers.head import Source
 from ..scorers.machine import Machine
 from ..sources.steps import objects_in
 from ..strategies.reference import Data, mean_filled
@@ -66,10 +69,16 @@ def refitting(model: AdaptedModel, numbers: Floats, targets: Array) -> Baseline:
     features = _training_features(model, numbers)
     rows = predictor.parts.scorer.snapped(mean_filled(features, predictor.source.origin), np.isnan(features))
     if not predictor.can('strategy="retrain"'):
-        box = cast("BlackBox", predictor.recipe.source)
-        if any(isinstance(part, FrozenEstimator) for part in objects_in(box.estimator)):
+        source, labels = predictor.recipe.source, predictor.labels
+        box = cast("BlackBox", source)
+        if (estimator := box.estimator if source.runs_python else source.unfitted) is None:
+            raise ValueError("This model comes from a file, which does not say how to train it again.")
+        if any(isinstance(part, FrozenEstimator) for part in objects_in(estimator)):
             raise ValueError("The source holds a FrozenEstimator, which cannot be trained again.")
-        return partial(_by_mask, model, partial(_fit_classifier, box, predictor.options, rows, targets))
+        y = targets if labels is None else labels[targets.astype(np.intp)]
+        if source.runs_python:
+            return partial(_by_mask, model, partial(_fit_called, box, predictor.options, rows, targets, y))
+        return partial(_by_mask, model, partial(_fit_compiled, source, predictor.options, rows, y))
     if _is_plain_svc(predictor):
         return partial(_by_mask, model, partial(_fit_svc, predictor.parts.machine, rows, targets))
     options = replace(predictor.options, strategy="retrain")
@@ -80,7 +89,8 @@ def refitting(model: AdaptedModel, numbers: Floats, targets: Array) -> Baseline:
 def _by_mask(model: AdaptedModel, fit: Callable[[Flags], Baseline], numbers: Floats) -> tuple[Array, Floats]:
     """`fit` takes a set of holes, and gives what answers the features of the rows that have them."""
     features = predictor_of(model).encoder.features(numbers)
-    predicted, risk = np.empty(len(features), np.int32), np.empty(len(features))
+    kind = float if predictor_of(model).labels is None else np.int32
+    predicted, risk = np.empty(len(features), kind), np.empty(len(features))
     patterns, pattern = np.unique(np.isnan(features), axis=0, return_inverse=True)
     for i, holes in enumerate(patterns):
         mine = pattern.ravel() == i
@@ -90,14 +100,36 @@ def _by_mask(model: AdaptedModel, fit: Callable[[Flags], Baseline], numbers: Flo
     return predicted, risk
 
 
-def _fit_classifier(box: BlackBox, options: Options, rows: Floats, targets: Array, holes: Flags) -> Baseline:
+def _fit_called(
+    box: BlackBox, options: Options, rows: Floats, targets: Array, y: Array, holes: Flags
+) -> Baseline:
     """A pipeline may ask for a column by name, so a missing one is held constant and not dropped."""
     flattened = np.where(holes, rows[0], rows)
-    estimator = clone(box.estimator).fit(box.container.table(box.numbers(flattened)), box.classes[targets])
+    estimator = clone(box.estimator).fit(box.container.table(box.numbers(flattened)), y)
     refitted = replace(box, estimator=estimator, inputs=plain_inputs(box.inputs))
     options = replace(options, strategy="mean", groups=(), costs=())
     model = AdaptedModel(Predictor(Recipe(refitted, options, Data(flattened, targets.astype(float)))))
     return lambda features: answer(model, np.where(holes, rows[0], features))
+
+
+def _fit_compiled(source: Source, options: Options, rows: Floats, y: Array, holes: Flags) -> Baseline:
+    """The same for a model that rtbe took apart, whose rows must first go back to the user's columns."""
+    container = Container.like(None, source.inputs)
+
+    def table(features: Floats) -> Any:
+        return container.table(np.nan_to_num(decode(np.where(holes, rows[0], features), source.inputs)))
+
+    model = adapt(
+        clone(source.unfitted).fit(table(rows), y),
+        data=(table(rows), y),
+        strategy="mean",
+        priors=options.priors,
+        false_positive_rate=options.false_positive_rate,
+    )
+    predictor = predictor_of(model)
+    return lambda features: answer(
+        model, Rows(table(features), predictor.inputs, predictor.encoder).numbers()
+    )
 
 
 def _is_plain_svc(predictor: Predictor) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from ..adaptation import adapt
 from ..inputs.schema import Feature, Inputs, abridged
 from ..model import AdaptedModel, predictor_of
+from ..multioutput import MultiOutputModel, require_one_output
 from ..options import settle_groups
 from ..predictor import Predictor
 from ..scorers.head import Link, Rule
@@ -19,14 +20,18 @@ from ..sources.refusals import NeedsData
 
 def as_model(model: Any, train: Any = None) -> AdaptedModel:
     """A source that cannot be adapted without data gets the training set, if there is one."""
-    if isinstance(model, AdaptedModel):
-        return model
-    try:
-        return adapt(model)
-    except NeedsData as refusal:
-        if train is None:
-            raise ValueError(f"{refusal} Here, give the result of rtbe.adapt(source, data=(X, y)).") from None
-    return adapt(model, data=train)
+    if not isinstance(model, AdaptedModel | MultiOutputModel):
+        try:
+            model = adapt(model)
+        except NeedsData as refusal:
+            if train is None:
+                raise ValueError(
+                    f"{refusal} Here, give the result of rtbe.adapt(source, data=(X, y))."
+                ) from None
+            model = adapt(model, data=train)
+    adapted: AdaptedModel = require_one_output(model, "evaluation")
+    predictor_of(adapted).require("evaluation")
+    return adapted
 
 
 def column_groups(model: AdaptedModel, groups: Mapping[Any, Any] | None) -> dict[Any, list[int]]:
@@ -83,4 +88,4 @@ def on_features(model: AdaptedModel, strategy: str, *, bare: bool = False) -> Ad
 def plain_inputs(inputs: Inputs) -> Inputs:
     """A column for each feature, which keeps what a scaler recorded of it."""
     features = tuple(Feature(i, mean=f.mean, variance=f.variance) for i, f in enumerate(inputs.features))
-    return replace(Inputs.plain(len(features)), features=features)
+    return replace(Inputs.plain(len(features)), features=features, squares=inputs.squares)

@@ -36,6 +36,8 @@ cdef class Encoder:
     cdef readonly Py_ssize_t n_columns, n_features, words
     cdef readonly Py_ssize_t n_indicators  # the features that are present whatever the row holds
     cdef object inputs
+    cdef Encoder of_given  # for the user's own columns, where terms follow them
+    cdef const double *squares  # see Inputs; else NULL
     cdef bint plain, has_text
     cdef bint has_roundings[N_FLOAT_TYPES]
     cdef scaling_loop scale_row
@@ -47,6 +49,7 @@ cdef class Encoder:
 
     # Write the SVM's features and the bits of their holes. Returns a column whose value is unusable, or -1.
     cdef Py_ssize_t encode(self, const double *row, double *features, uint64_t *holes) noexcept nogil
+    cdef Py_ssize_t make_features(self, const double *row, double *features, uint64_t *holes) noexcept nogil
     # `encode` knows the markers only as they were given. This puts NaN where a float type has rounded one.
     cdef const double *blank(self, const double *row, int float_type, double *buffer) noexcept nogil
     # Put NaN wherever `encode` would find a marker.

@@ -4,6 +4,7 @@ from .._runtime.types import Array, Flags, Floats
 from .schema import Inputs
 
 class Encoder:
+    given: Encoder
     n_columns: int
     n_features: int
     n_indicators: int

@@ -2,18 +2,18 @@
 """A user's cells -> a row of numbers -> the SVM's features and their holes. schema.py holds the recipe."""
 
 from cpython.float cimport PyFloat_AS_DOUBLE
-from libc.math cimport NAN, exp, expm1, isfinite, isinf, isnan, log, log1p
+from libc.math cimport NAN, exp, expm1, isfinite, isinf, isnan, log, log1p, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 cimport numpy as cnp
 
-from .._runtime._common cimport hold, mask_words, reserve
+from .._runtime._common cimport copy_in, hold, mask_words, reserve
 
 import numpy as np
 
 from .._runtime._cpu import LEVEL
-from .schema import FEATURE_KINDS, TRUTH, cells_by_position, is_missing
+from .schema import FEATURE_KINDS, TRUTH, cells_by_position, is_missing, with_terms
 
 cnp.import_array()
 
@@ -35,14 +35,18 @@ cdef class Encoder:
         self.scale_row = scaling_loop_for(LEVEL)
         self.used = inputs.used.tolist()
         self.names = [column.name for column in inputs.columns] if inputs.has_names else None
-        self.meanings = [column.meanings() for column in inputs.columns]
+        self.meanings = [column.meanings() if column.categories or column.markers else None
+                         for column in inputs.columns]
         self.has_text = any([column.is_text for column in inputs.columns])
         self.plain = self.n_columns == self.n_features
+        self.of_given = None if inputs.given is inputs else Encoder(inputs.given)
+        if inputs.squares:
+            self.squares = <const double *>hold(self.arrays, inputs.squares, np.float64)
 
         self.columns = <ColumnRules *>reserve(self.arrays, self.n_columns * sizeof(ColumnRules))
         for i, column in enumerate(inputs.columns):
             self.columns[i].is_used = self.used[i]
-            if not column.is_text:  # text is checked as it becomes a code
+            if (column.markers or column.strict) and not column.is_text:  # text is checked on reading
                 markers = column.numeric_markers()
                 self.columns[i].markers = keys_of(self.arrays, markers)
                 for j in range(N_FLOAT_TYPES if markers else 0):
@@ -68,7 +72,19 @@ cdef class Encoder:
             self.n_indicators += recipe.kind == INDICATOR
             self.plain &= feature.column == i and feature.is_affine
 
+    @property
+    def given(self):
+        """The encoder of inputs.given."""
+        return self.of_given or self
+
     cdef Py_ssize_t encode(self, const double *row, double *features, uint64_t *holes) noexcept nogil:
+        cdef Py_ssize_t fault = self.make_features(row, features, holes)
+        if self.squares != NULL and fault < 0:
+            stretch(features, self.squares, self.n_features)
+        return fault
+
+    cdef inline Py_ssize_t make_features(self, const double *row, double *features,
+                                         uint64_t *holes) noexcept nogil:
         if self.plain and not self.scale_row(row, self.shifts, self.scales, self.n_features, features, holes):
             return -1
         cdef const FeatureRecipe *recipe
@@ -180,6 +196,12 @@ cdef class Encoder:
         cdef Py_ssize_t i, stride
         cdef const char *data
         cdef cnp.ndarray array
+        if self.of_given is not None:
+            row = cells_by_position(row, self.inputs.given)
+            given = self.of_given.numbers(row)
+            documents = {each.column: [row[each.column]] for each in self.inputs.vectorisers}
+            copy_in(buffer, with_terms(given, documents, self.inputs, -1), np.float64, self.n_columns)
+            return buffer
         if cnp.PyArray_CheckExact(row) and not self.has_text:
             array = <cnp.ndarray>row
             if cnp.PyArray_NDIM(array) == 1 and cnp.PyArray_ISBEHAVED_RO(array):
@@ -263,6 +285,19 @@ cdef class Encoder:
         bits = np.zeros((len(missing), 64 * self.words), bool)
         bits[:, :self.n_features] = missing
         return np.packbits(bits, axis=1, bitorder="little").view("<u8")
+
+
+cdef void stretch(double *features, const double *squares, Py_ssize_t n) noexcept nogil:
+    cdef double wanted = 0, found = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        if not isnan(features[i]):
+            wanted += squares[i]
+            found += features[i] * features[i]
+    if wanted > 0 and 1e-30 < found < 1e300:
+        found = sqrt(wanted / found)
+        for i in range(n):
+            features[i] *= found
 
 
 cdef inline int float_type_of(kind):

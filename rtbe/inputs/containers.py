@@ -14,9 +14,10 @@ import numpy as np
 
 from .._runtime.types import Array, Flags, Floats, Indices
 from .rows import NUMERIC_KINDS, as_table, is_frame
-from .schema import Inputs, is_missing
+from .schema import Column, Inputs, is_missing
 
 FRAMES = ("pandas", "polars")
+PLAIN = Column()
 
 
 class Cells(NamedTuple):
@@ -32,15 +33,22 @@ class Cells(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Container:
-    kind: str  # "array", "objects", "csr_matrix", "csr_array", "pandas" or "polars"
+    kind: str  # "array", "objects", "documents", "csr_matrix", "csr_array", "pandas" or "polars"
     names: tuple[Any, ...] | None
     columns: tuple[Cells, ...]
 
     @classmethod
     def like(cls, X: Any, inputs: Inputs, number_type: str = "float64") -> Container:
         """That of the user's rows `X`. Where they are None or do not say, the plainest that fits."""
+        if inputs.is_one_document and not inputs.has_names:
+            return cls("documents", None, (Cells(),))
+        alike = Cells(number_type=X.dtype.name if hasattr(X, "tocsr") else number_type)
+        says_no_more = X is None or hasattr(X, "tocsr")  # which saves much time with a million columns
         columns = tuple(
-            _cells_like(column_of(X, inputs, i), inputs, i, number_type) for i in range(len(inputs.columns))
+            alike
+            if says_no_more and is_used and column == PLAIN
+            else _cells_like(column_of(X, inputs, i), inputs, i, number_type)
+            for i, (column, is_used) in enumerate(zip(inputs.columns, inputs.used.tolist(), strict=True))
         )
         names = tuple(inputs.keys) if inputs.has_names else None
         if is_frame(X) and not names and not any(isinstance(name, str) for name in X.columns):
@@ -50,7 +58,7 @@ class Container:
             return cls(FRAMES[is_polars], names, columns)
         if hasattr(X, "tocsr"):
             return cls(type(X.tocsr()).__name__, None, columns)
-        has_text = any(cells.texts or isinstance(cells.constant, str) for cells in columns)
+        has_text = inputs.has_text or any(isinstance(cells.constant, str) for cells in columns)
         return cls("objects" if has_text or getattr(X, "dtype", None) == "O" else "array", None, columns)
 
     @property
@@ -68,6 +76,8 @@ class Container:
         """One new table. Whole or narrow types become float64 if they would change any of its rows."""
         wide_kinds = "".join(kinds for kinds in ("iub", "f") if not self._holds(numbers, kinds).all())
         types = [np.dtype(float) if own.kind in wide_kinds else own for own in self._types]
+        if self.kind == "documents":
+            return _written(numbers[:, 0], self.columns[0], types[0])
         if self.kind in FRAMES or self.kind == "objects":
             columns = [_written(*parts) for parts in zip(numbers.T, self.columns, types, strict=True)]
             return self._frame(columns, types) if self.kind in FRAMES else np.array(columns, object).T
@@ -79,7 +89,8 @@ class Container:
 
     @cached_property
     def _types(self) -> list[np.dtype[Any]]:
-        return [np.dtype(cells.number_type) for cells in self.columns]
+        types = {name: np.dtype(name) for name in {cells.number_type for cells in self.columns}}
+        return [types[cells.number_type] for cells in self.columns]
 
     @cached_property
     def _special_columns(self) -> list[tuple[int, Cells]]:

@@ -12,12 +12,19 @@ def decode(features: Floats, inputs: Inputs) -> Floats:
     """The rows of numbers whose features are nearest to these. NaN where no feature tells a column."""
     numbers = np.full((len(features), len(inputs.columns)), np.nan)
     tables: dict[int, list[int]] = {}
+    plain = [i for i, feature in enumerate(inputs.features) if feature.is_affine and feature.scale]
+    is_plain = np.isin(np.arange(len(inputs.features)), plain)
     # Of several features from one column the last is kept, and a clipped one tells the least.
-    for i, feature in sorted(enumerate(inputs.features), key=lambda pair: not pair[1].is_clipped):
+    others = [(i, inputs.features[i]) for i in np.flatnonzero(~is_plain).tolist()]
+    for i, feature in sorted(others, key=lambda pair: not pair[1].is_clipped):
         if feature.kind == "table":
             tables.setdefault(feature.column, []).append(i)
         elif feature.kind != "indicator" and feature.scale:
             numbers[:, feature.column] = _unbent(features[:, i] / feature.scale + feature.shift, feature)
+    scales, shifts = (
+        np.array([getattr(inputs.features[i], name) for i in plain]) for name in ("scale", "shift")
+    )
+    numbers[:, inputs.feature_columns[plain]] = features[:, plain] / scales + shifts
     for position, block in tables.items():
         if (column := inputs.columns[position]).categories:
             made = [inputs.features[i] for i in block]

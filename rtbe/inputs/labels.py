@@ -19,6 +19,18 @@ def read_targets(y: Any, n_rows: int, classes: Array | None, name: str = "data")
     return class_indices(labels, classes, name)
 
 
+def target_columns(y: Any, count: int) -> list[Any]:
+    """The labels or values of each of several outputs; None for each if there are none."""
+    if y is None:
+        return [None] * count
+    table = y.toarray() if hasattr(y, "toarray") else y if hasattr(y, "shape") else np.array(y, object)
+    if table.shape[1:] != (count,):
+        raise ValueError(
+            f"y must have a column for each of the model's {count} outputs, not the shape {table.shape}."
+        )
+    return [np.asarray((table.iloc if hasattr(table, "iloc") else table)[:, i]) for i in range(count)]
+
+
 def class_indices(labels: Array, classes: Array, name: str = "data") -> Indices:
     """Where each label stands in `classes`, which need not be sorted. As in Python, 1.0 and True name 1."""
     index = {label: i for i, label in enumerate(classes.tolist())}

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._runtime.types import Array, Floats
 from ._encoder import Encoder
-from .schema import Inputs, abridged, cells_by_position
+from .schema import Inputs, abridged, cells_by_position, with_terms
 
 NUMERIC_KINDS = "fiub"
 
@@ -21,7 +21,10 @@ class Rows:
     """A batch whose shape and names have been checked against the model's columns."""
 
     def __init__(self, X: Any, inputs: Inputs, encoder: Encoder) -> None:
+        self._whole, inputs, encoder = inputs, inputs.given, encoder.given
         self._inputs, self._encoder = inputs, encoder
+        if inputs.is_one_document and not is_frame(X) and not isinstance(X, str):
+            X = _as_column(X)
         if hasattr(X, "column_names"):
             raise TypeError(
                 "An Arrow table must first become a frame: use its to_pandas, or polars.from_arrow."
@@ -41,8 +44,12 @@ class Rows:
 
     def numbers(self, start: int = 0, stop: int | None = None) -> Floats:
         """Those rows, with NaN for a missing cell and a code for text. Unused columns hold anything."""
-        if self._is_frame:
-            return self._frame_numbers(start, stop)
+        # Each column of documents leaves its cells here.
+        documents: dict[int, list[Any]] = {}
+        numbers = (self._frame_numbers if self._is_frame else self._table_numbers)(start, stop, documents)
+        return with_terms(numbers, documents, self._whole, start) if documents else numbers
+
+    def _table_numbers(self, start: int, stop: int | None, documents: dict[int, list[Any]]) -> Floats:
         chunk = self._table[start:stop]
         if isinstance(chunk, list | tuple):
             chunk = self._sequence_cells(chunk, start)
@@ -52,7 +59,7 @@ class Rows:
             return self._encoder.read_array(_unmasked(chunk), chunk.dtype)
         numbers = np.zeros(chunk.shape)
         for column in np.flatnonzero(self._inputs.used).tolist():
-            numbers[:, column] = self._read_column(chunk[:, column], start, column)
+            numbers[:, column] = self._read_column(chunk[:, column], start, column, documents)
         return numbers
 
     def _sequence_cells(self, chunk: Any, start: int) -> Array:
@@ -68,7 +75,7 @@ class Rows:
         """A row in a list is read as it would be alone: by name, if it has names."""
         return row if type(row) in (list, tuple) else cells_by_position(row, self._inputs)
 
-    def _frame_numbers(self, start: int, stop: int | None) -> Floats:
+    def _frame_numbers(self, start: int, stop: int | None, documents: dict[int, list[Any]]) -> Floats:
         used = np.flatnonzero(self._inputs.used).tolist()
         is_pandas = hasattr(self._table, "iloc")
         frame = (self._table.iloc if is_pandas else self._table)[start:stop, self._frame_positions]
@@ -80,10 +87,12 @@ class Rows:
             return self._encoder.read_array(numbers, dtypes[0])
         for i, column in enumerate(used):
             series = frame.iloc[:, i] if is_pandas else frame[:, i]
-            numbers[:, column] = self._read_column(series.to_numpy(), start, column)
+            numbers[:, column] = self._read_column(series.to_numpy(), start, column, documents)
         return numbers
 
-    def _read_column(self, values: Array, start: int, column: int) -> Array:
+    def _read_column(self, values: Array, start: int, column: int, documents: dict[int, list[Any]]) -> Array:
+        if self._inputs.columns[column].is_document:
+            documents[column] = values.tolist()
         if values.dtype.kind in "mMc":
             raise ValueError(
                 f"{'Complex data' if values.dtype.kind == 'c' else 'Dates are'} not supported: "
@@ -107,6 +116,13 @@ class NumberRows(Rows):
 
 def is_frame(X: Any) -> bool:
     return hasattr(X, "columns") and hasattr(X, "shape") and not hasattr(X, "column_names")
+
+
+def _as_column(X: Any) -> Any:
+    """A plain sequence of documents, which is what a vectoriser takes, as a table."""
+    is_nested = isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple | Mapping)
+    cells = X if is_nested or (hasattr(X, "mask") and isinstance(X, np.ndarray)) else np.asarray(X, object)
+    return cells[:, np.newaxis] if not is_nested and cells.ndim == 1 else cells
 
 
 def holds_cells(X: Any) -> bool:

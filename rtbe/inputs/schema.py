@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._runtime.errors import InputError, Place
-from .._runtime.types import Array, Flags, Indices
+from .._runtime.types import Array, Flags, Floats, Indices
+from .text import Vectoriser
 
 FEATURE_KINDS = ("number", "box_cox", "yeo_johnson", "table", "indicator")
-MAX_FEATURES = 1_000_000
+MAX_FEATURES = 1_100_000  # room for the 2^20 of a HashingVectorizer
 TRUTH = {"false": 0.0, "true": 1.0}  # a boolean that has become text, as in CSV and in Dask's columns
 
 
@@ -33,10 +34,11 @@ class Column(NamedTuple):
     strict: bool = False  # whether a value outside `categories` is an error
     markers: tuple[str | float, ...] = ()  # what means missing, besides NaN
     learned: bool = False  # whether a hole is no hole to the model, but gives each feature its `fill`
+    is_document: bool = False  # whether it holds any text, which a vectoriser turns into terms
 
     @property
     def is_text(self) -> bool:
-        return bool(self.categories) and isinstance(self.categories[0], str)
+        return self.is_document or (bool(self.categories) and isinstance(self.categories[0], str))
 
     @property
     def codes(self) -> list[float]:
@@ -145,6 +147,11 @@ class Inputs:
     features: tuple[Feature, ...]
     width_hint: str = ""  # what to check when a row has the wrong width
     first_index: int | None = None  # of the first column in LIBSVM data, where the source tells
+    # The last columns are not the user's, but the terms of these. A missing document leaves them all NaN.
+    vectorisers: tuple[Vectoriser, ...] = ()
+    # Each feature's mean square, for a model that sees only a row's direction and knows of no length.
+    # A row is then stretched until its present features have theirs.
+    squares: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         # The compiled code trusts what passes here, and it may have come from a damaged file.
@@ -161,12 +168,44 @@ class Inputs:
                 )
         if self.has_names and len({column.name for column in self.columns}) < len(self.columns):
             raise ValueError("The columns' names must differ from each other.")
+        if self.squares and not (
+            len(self.squares) == len(self.features) and 0 <= sum(map(abs, self.squares)) < 1e100
+        ):
+            raise ValueError("The features' mean squares do not fit the model.")
+        documents = {i for i, column in enumerate(self.columns) if column.is_document}
+        if documents != {v.column for v in self.vectorisers} or max(documents, default=-1) >= self.n_given:
+            raise ValueError("The text vectorisers do not fit the columns.")
 
     @classmethod
     def plain(cls, width: int, names: Iterable[str] | None = None) -> Inputs:
         """Columns that are the features as they stand."""
         columns = tuple(Column(str(name)) for name in names) if names is not None else (Column(),) * width
         return cls(columns, tuple(Feature(column) for column in range(width)))
+
+    @property
+    def n_given(self) -> int:
+        """How many columns a user's row has."""
+        return len(self.columns) - sum(vectoriser.width for vectoriser in self.vectorisers)
+
+    @cached_property
+    def given(self) -> Inputs:
+        """The user's own columns. A document is one feature here, which only tells whether it is there."""
+        if self.n_given == len(self.columns):
+            return self
+        columns, documents = self.columns[: self.n_given], [v.column for v in self.vectorisers]
+        features = [f for f in self.features if f.column < len(columns)] + list(map(Feature, documents))
+        stubs = tuple(Vectoriser(column=column) for column in documents)
+        return Inputs(columns, tuple(features), self.width_hint, vectorisers=stubs)
+
+    @cached_property
+    def given_columns(self) -> Indices:
+        """For each column, the user's own that it is, or that it is a term of."""
+        terms = (np.full(vectoriser.width, vectoriser.column) for vectoriser in self.vectorisers)
+        return np.concatenate([np.arange(self.n_given), *terms])
+
+    @property
+    def is_one_document(self) -> bool:
+        return self.n_given == 1 and self.columns[0].is_document
 
     @cached_property
     def has_names(self) -> bool:
@@ -224,17 +263,21 @@ class Inputs:
 
     def with_markers(self, missing_values: object) -> Inputs:
         """These inputs, with one or several more markers of a missing value, for all columns or some."""
-        columns = list(self.columns)
+        if missing_values is None:
+            return self
+        columns, terms = list(self.given.columns), self.columns[self.n_given :]
         if isinstance(missing_values, Mapping):
             for key, marker in missing_values.items():
-                position = self.position(key, "missing_values")
+                position = self.given.position(key, "missing_values")
                 columns[position] = columns[position].with_marker(marker)
         else:
             columns = [column.with_marker(missing_values) for column in columns]
-        return replace(self, columns=tuple(columns))
+        return replace(self, columns=(*columns, *terms))
 
     def with_learned(self, positions: Collection[int]) -> Inputs:
         """These inputs, with the holes of just these columns left to the source."""
+        if not positions and not any(column.learned for column in self.columns):
+            return self
         return replace(
             self, columns=tuple(c._replace(learned=i in positions) for i, c in enumerate(self.columns))
         )
@@ -278,10 +321,32 @@ def abridged(values: Collection[object], limit: int = 12) -> str:
     return shown if len(values) <= limit else f"{shown} and {len(values) - limit} more"
 
 
+def with_terms(
+    given: Floats, documents: Mapping[int, Sequence[Any]], inputs: Inputs, first_row: int
+) -> Floats:
+    """Rows of the user's columns as numbers, followed by the terms of their documents."""
+    numbers, stop = np.zeros((len(given), len(inputs.columns))), inputs.n_given
+    numbers[:, :stop] = given
+    for vectoriser in inputs.vectorisers:
+        column, start, stop = vectoriser.column, stop, stop + vectoriser.width
+        for row, document in enumerate(documents[column]):
+            if np.isnan(given[row, column]):
+                numbers[row, start:stop] = np.nan
+            elif isinstance(document, str):
+                vectoriser.write(document, numbers[row, start:stop])
+            else:
+                raise InputError(
+                    inputs.place(first_row + row, column), f" should hold text, not {document!r:.40}."
+                )
+    return numbers
+
+
 def cells_by_position(row: Any, inputs: Inputs) -> tuple[object, ...]:
     """One row as a tuple in the columns' order, from a sequence, a mapping or a table with one row."""
     if type(row) is list:
         return tuple(row)
+    if inputs.is_one_document and (isinstance(row, str) or is_missing(row)):
+        return (row,)
     if hasattr(row, "columns") and len(row) == 1:
         named = {name: _cells(row[name])[0] for name in row.columns}
         row = named if inputs.has_names and any(isinstance(name, str) for name in named) else row.to_numpy()

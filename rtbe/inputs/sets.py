@@ -46,7 +46,9 @@ def blanked(numbers: Floats, inputs: Inputs, encoder: Encoder, first_row: int = 
 def read_features(X: Any, inputs: Inputs, name: str = "data") -> Floats:
     """The rows as a model's features, with NaN in the holes."""
     encoder = Encoder(inputs)
-    features = encoder.features(_not_empty(X, inputs, encoder, name).numbers())
+    rows = _not_empty(X, inputs, encoder, name)
+    check_dense_size(len(rows), max(len(inputs.columns), len(inputs.features)))
+    features = encoder.features(rows.numbers())
     if (abs(features) > 1e100).any():
         raise InputError(
             f"There is a huge value in {name}. If such values mark missing data, pass them as ",

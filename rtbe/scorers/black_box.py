@@ -1,4 +1,4 @@
-"""Any fitted classifier, run as it is on completed rows."""
+"""Any fitted classifier, regressor or outlier detector, run as it is on completed rows."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -41,6 +41,7 @@ class BlackBox(Source):
     """`inputs` make the features that are completed, and `slots` and `container` the estimator's rows."""
 
     scorer_kind = "callback"
+    runs_python = True
     estimator: Any
     slots: tuple[Slot, ...]
     container: Container
@@ -58,8 +59,10 @@ class BlackBox(Source):
         return Callback(self.scores, self.n_outputs, self.domains)
 
     @property
-    def own_methods(self) -> OwnMethods:
-        has_probabilities = hasattr(self.estimator, "predict_proba")
+    def own_methods(self) -> OwnMethods | None:
+        if self.scheme == "regression":
+            return None
+        has_probabilities = self.n_classes and hasattr(self.estimator, "predict_proba")
         return OwnMethods(
             self.predict,
             partial(self.call, "decision_function") if self.shows_scores else None,
@@ -86,6 +89,8 @@ class BlackBox(Source):
         return values.reshape(len(features), -1).astype(float)
 
     def scores(self, features: Floats) -> Floats:
+        if not self.n_classes:
+            return self.call(self.method, features)
         if self.method == "predict":
             return self.sides(self.predict(features)).astype(float)
         scores = self.call(self.method, features)
@@ -119,7 +124,7 @@ class BlackBox(Source):
 
     def _predicted_classes(self, table: Any) -> Indices:
         labels = np.ravel(self.estimator.predict(table))
-        return class_indices(labels, self.classes, f"{type(self.estimator).__name__}.predict")
+        return class_indices(labels, cast("Array", self.labels), f"{type(self.estimator).__name__}.predict")
 
     def _over_tables(self, features: Floats, function: Callable[[Any], Array]) -> Array:
         parts = [(rows, function(table)) for rows, table in self.container.tables(self.numbers(features))]

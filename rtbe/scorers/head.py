@@ -207,7 +207,7 @@ class Source(Head):
     @property
     def is_sparse(self) -> bool:
         """Whether its features are so many, and so rarely other than 0, that no mixture is fitted to them."""
-        return False
+        return bool(self.inputs.vectorisers) and not self.machine
 
     @property
     def machine(self) -> Machine | None:

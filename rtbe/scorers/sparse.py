@@ -13,7 +13,7 @@ from .head import check_array, require
 from .machine import MAX_VALUES, Machine, check_size
 
 # A table keeps the strategies that learn how its features vary together. Words have little of that to learn.
-FEWEST_FEATURES, FEWEST_VALUES, MOST_DENSITY = 4096, 1 << 23, 0.1
+FEWEST_FEATURES, FEWEST_VALUES, MOST_DENSITY = 4096, 1 << 21, 0.1
 
 
 class SparseRows(NamedTuple):

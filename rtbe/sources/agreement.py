@@ -31,6 +31,7 @@ N_PROBES, N_PROBES_OF_OTHER_CODE = 24, 600  # a subclass may differ on any few r
 MAX_PROBE_VALUES = 1 << 22
 SEARCHED_ROWS = 4096  # of data, for complete ones
 TOLERANCE, SINGLE_TOLERANCE = 1e-6, 2e-3  # scikit-learn keeps float32 rows in float32 through its steps
+ODD_TEXT = "a", "The", "it's", "Déjà-vu,", "x_1", "42", "\t \n", "words", "words"
 METHODS = {"predict": "labels", "decision_function": "scores", "predict_proba": "probabilities"}
 
 Table = Callable[[], Any]  # a new one each time, since a step may change its rows in place
@@ -50,12 +51,15 @@ def checked(source: Source, estimator: Any, X: Any) -> Source:
         for o in objects
         if hasattr(o, "lambdas_")
     )
-    container = Container.like(X, source.inputs, "float32" if is_single else "float64")
+    container = Container.like(X, source.inputs.given, "float32" if is_single else "float64")
     is_narrow = any(cells.number_type in ("float16", "float32") for cells in container.columns)
     tolerance = SINGLE_TOLERANCE if is_narrow else TOLERANCE
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about feature names and unknown categories
-        for table in (*_given_rows(X, source.inputs, encoder, count), *_made_rows(source, container, count)):
+        for table in (
+            *_given_rows(X, source.inputs, encoder, count),
+            *_made_rows(source, container, encoder.given, count),
+        ):
             numbers = Rows(table(), source.inputs, encoder).numbers()
             answers = _own_answers(estimator, table)
             source = replace(source, predicts_column=True) if answers["predict"].ndim == 2 else source
@@ -78,7 +82,9 @@ def _given_rows(X: Any, inputs: Inputs, encoder: Encoder, count: int) -> Iterato
         return
     # The source can be asked only in the form that it was fitted on.
     has_its_columns = is_frame(X) and list(X.columns) == inputs.keys
-    if not (has_its_columns if inputs.has_names else isinstance(X, np.ndarray) or hasattr(X, "tocsr")):
+    if inputs.vectorisers or not (
+        has_its_columns if inputs.has_names else isinstance(X, np.ndarray) or hasattr(X, "tocsr")
+    ):
         return
     numbers = rows.numbers(0, min(SEARCHED_ROWS, MAX_PROBE_VALUES // max(len(inputs.features), 1) + 3))
     complete = np.flatnonzero(_complete(numbers, encoder) & ~np.isnan(numbers).any(axis=1))
@@ -88,26 +94,46 @@ def _given_rows(X: Any, inputs: Inputs, encoder: Encoder, count: int) -> Iterato
         yield partial(_safe_indexing, X.tocsr() if hasattr(X, "tocsr") else X, chosen)
 
 
-def _made_rows(source: Source, container: Container, count: int) -> Iterator[Table]:
-    """Support vectors, rows that mix their columns, and rows beyond them."""
-    machine, inputs, rng = source.machine, source.inputs, np.random.default_rng(0)
-    if machine is None or not len(machine.support_vectors) or not container.is_available:
+def _made_rows(source: Source, container: Container, encoder: Encoder, count: int) -> Iterator[Table]:
+    """Support vectors or their like, rows that mix their columns, and rows beyond them."""
+    inputs, rng, size = source.inputs, np.random.default_rng(0), -(-count // 3)
+    if source.runs_python or not container.is_available:
         return
-    own = machine.support_vectors[rng.integers(len(machine.support_vectors), size=-(-count // 3))]
+    own = source.own_rows(4 * size) if source.stand_ins is None else source.stand_ins
+    own = own[rng.integers(len(own), size=size)] if len(own) else np.full((size, own.shape[1]), np.nan)
+    if (unknown := np.isnan(own)).any():
+        own[unknown] = rng.standard_normal(unknown.sum())
     # Not by whole steps, which stay on the grid of a step that rounds coarsely, and so would hide that.
     beyond = own + rng.uniform(0.5, 1, (len(own), 1)) * (own - rng.permutation(own))
-    numbers = decode(np.concatenate([own, beyond]), inputs)
+    numbers = decode(np.concatenate([own, beyond]), inputs)[:, : inputs.n_given]
     numbers = np.concatenate([numbers, rng.permuted(numbers[: len(own)], axis=0)])
-    for values, cells, column in zip(numbers.T, container.columns, inputs.columns, strict=True):
-        if (unknown := np.isnan(values)).any():
-            values[unknown] = values[~unknown][0] if not unknown.all() else (*column.codes, 1.0)[0]
-        if np.dtype(cells.number_type).kind != "f":
-            values[:] = values.round()
-        elif cells.number_type != "float64":
-            values[:] = values.astype(cells.number_type)
-    encoder = Encoder(inputs)
+    container = _with_documents(container, numbers, inputs, rng)
+    for position in np.flatnonzero((unknown := np.isnan(numbers)).any(axis=0)).tolist():
+        known = numbers[~unknown[:, position], position]
+        numbers[unknown[:, position], position] = (*known[:1], *inputs.columns[position].codes, 1.0)[0]
+    for position, cells in enumerate(container.columns):
+        if cells.number_type != "float64":
+            is_whole, values = np.dtype(cells.number_type).kind != "f", numbers[:, position]
+            values[:] = values.round() if is_whole else values.astype(cells.number_type)
     for _, table in container.tables(numbers[[_is_usable(row, encoder) for row in numbers]]):
         yield table.clone if hasattr(table, "clone") else table.copy
+
+
+def _with_documents(
+    container: Container, numbers: Floats, inputs: Inputs, rng: np.random.Generator
+) -> Container:
+    """Give each row its own document, of known terms amid what the vectorisers' options act on."""
+    columns = list(container.columns)
+    for position in {vectoriser.column for vectoriser in inputs.vectorisers}:
+        known = [v.vocabulary + v.stop_words[:9] for v in inputs.vectorisers if v.column == position]
+        texts = []
+        for _ in numbers:
+            terms = [own[i] for own in known if own for i in rng.integers(len(own), size=12)]
+            pieces = [*terms, *terms[:3], *map(str.upper, terms[-2:]), *ODD_TEXT]
+            texts.append(" ".join(pieces[i] for i in rng.permutation(len(pieces))[: 2 * len(pieces) // 3]))
+        columns[position] = columns[position]._replace(texts=tuple(texts))
+        numbers[:, position] = np.arange(len(numbers))
+    return replace(container, columns=tuple(columns))
 
 
 def _is_usable(row: Floats, encoder: Encoder) -> bool:
@@ -134,11 +160,11 @@ def _difference(
     """The first kind of answer that differs."""
     wanted = {"decisions": True, "probabilities": source.n_classes > 0}
     indices, scores, probabilities, _ = engine.answer(numbers, 0, bytearray(1), **wanted)
-    machine, features = source.machine, engine.encoder.features(numbers)
+    is_compiled, features = not source.runs_python, engine.encoder.features(numbers)
     # A sum of large terms is only as exact as they are.
-    floor = tolerance + (1e-9 * machine.score_bounds(features).max(initial=0) if machine else 0)
+    floor = tolerance + 1e-9 * source.score_bounds(features).max(initial=0)
     is_tied = np.zeros(len(numbers), bool)
-    if machine and source.labels is not None:
+    if is_compiled and source.labels is not None:
         is_tied = _is_tied(source, engine.strategy.scorer.scores(features), probabilities, 10 * floor)
         is_tied &= is_tied.mean() <= 0.5  # else too little would be left to compare
     ours = {"predict_proba": probabilities, "decision_function": scores, "predict": scores}
@@ -148,7 +174,7 @@ def _difference(
                 values.size == len(indices) and (values.ravel() == source.labels[indices])[~is_tied].all()
             )
         elif ours[name] is None or values.size != ours[name].size:
-            agrees = not machine  # a black box's scores in a shape of its own are not passed on
+            agrees = not is_compiled  # a black box's scores in a shape of its own are not passed on
         else:
             gaps = abs(values.reshape(ours[name].shape) - ours[name])
             # LIBSVM stops its coupling early, and an isotonic curve can be steep.
@@ -180,7 +206,11 @@ def _culprit(estimator: Any, table: Table, numbers: Floats, tolerance: float) ->
     inner = estimator
     while (unwrapped := thresholded(inner) if isinstance(inner, THRESHOLDS) else unwrap(inner)) is not None:
         inner = unwrapped
-    if isinstance(inner, Pipeline) and (step := _first_differing_step(inner, table(), numbers, tolerance)):
+    if (
+        isinstance(inner, Pipeline)
+        and np.ndim(table()) == 2
+        and (step := _first_differing_step(inner, table(), numbers, tolerance))
+    ):
         return f"the step {type(step).__name__}"
     last = inner[-1] if isinstance(inner, Pipeline) else inner
     return type(next((part for part in objects_in(estimator) if not is_stock(part)), last)).__name__
@@ -191,8 +221,8 @@ def _first_differing_step(pipeline: Any, rows: Any, numbers: Floats, tolerance: 
     for _, step in pipeline.steps[:-1]:
         try:
             features = follow(step, features, trace)
-        except Unsupported:
-            return step
+        except Unsupported:  # one that mixes features, and has no features of its own to compare
+            return None if is_stock(step) else step
         if hasattr(step, "transform"):
             rows = step.transform(rows)
             theirs = np.asarray(rows.toarray() if hasattr(rows, "toarray") else rows)

@@ -1,4 +1,4 @@
-"""A fitted scikit-learn estimator, with its wrappers and pipelines, -> Machine."""
+"""A fitted scikit-learn estimator, with its wrappers and pipelines, -> Source."""
 
 from __future__ import annotations
 
@@ -23,22 +23,37 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._runtime.types import Indices
 from ..inputs.schema import Column, Feature, Inputs
-from ..scorers.head import ABOVE_ZERO, Link, Rule
+from ..scorers.head import ABOVE_ZERO, Link, Rule, Source
 from ..scorers.machine import Machine
-from . import private
+from . import feature_engine, maps, private, vectorisers  # noqa: F401  (three of them only register their steps)
+from .ensembles import ENSEMBLES, averaged, of_decisions, read_ensemble, side_by_side
+from .graph import Graph, NoRoom
+from .linear import is_linear, read_linear
 from .refusals import Unsupported
-from .steps import Features, Trace, follow, with_indicators
+from .steps import Features, Trace, follow, is_a, is_sampler, objects_in
 from .svm import check_kernel, read_svm, svm_kind
 
 THRESHOLDS = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 
 
-def read_estimator(source: Any) -> Machine:
-    """Raises Unsupported where the source is not an SVM behind steps that act on one column each."""
-    trace, features = start_trace(source)
-    machine = _read(source, features, trace)
-    inputs = Inputs(tuple(trace.columns), tuple(with_indicators(list(machine.inputs.features), trace)))
-    return replace(machine, inputs=inputs, found=_once(trace.found), bypassed=_once(trace.bypassed))
+def read_estimator(estimator: Any, room: int = 0) -> tuple[Source, Graph]:
+    """Raises Unsupported where rtbe does not know a part. The graph has what the steps tell of the rows.
+
+    `room` is for so many terms, which must come before the columns that nodes write.
+    """
+    trace, features = start_trace(estimator)
+    graph = Graph(trace.columns + [Column()] * room, n_given=len(trace.columns))
+    try:
+        source = graph.finish(_read(estimator, features, graph))
+    except NoRoom as lack:
+        return read_estimator(estimator, lack.n_terms)
+    except Unsupported:
+        raise
+    except ValueError as error:
+        if not graph.nodes:
+            raise
+        raise Unsupported(str(error).rstrip("."), "Mend that part") from error  # it can still be called whole
+    return source, graph
 
 
 def start_trace(source: Any) -> tuple[Trace, Features]:
@@ -53,6 +68,8 @@ def start_trace(source: Any) -> tuple[Trace, Features]:
     layers = list(_layers(source))
     widths = [layer.n_features_in_ for layer in layers if hasattr(layer, "n_features_in_")]
     names = [layer.feature_names_in_ for layer in layers if hasattr(layer, "feature_names_in_")]
+    if takes_documents(source):
+        widths = [1]
     if not widths:
         _check_fitted(layers[-1])
         if svm_kind(layers[-1]):
@@ -62,6 +79,12 @@ def start_trace(source: Any) -> tuple[Trace, Features]:
         )
     inputs = Inputs.plain(widths[0], names[0] if names and len(names[0]) == widths[0] else None)
     return Trace(list(inputs.columns)), list(inputs.features)
+
+
+def takes_documents(estimator: Any) -> bool:
+    """Whether it takes a plain sequence of texts, and no table."""
+    has_columns = any(hasattr(layer, "n_features_in_") for layer in _layers(estimator))
+    return not has_columns and any(is_a(part, *vectorisers.NAMES) for part in objects_in(estimator))
 
 
 def unwrap(estimator: Any) -> Any:
@@ -107,7 +130,9 @@ def _layers(estimator: Any) -> Iterator[Any]:
     """The estimator, then each one inside it that is handed the user's rows unchanged."""
     yield estimator
     if isinstance(estimator, Pipeline):
-        steps = [step for _, step in estimator.steps if step not in (None, "passthrough")]
+        steps = [
+            step for _, step in estimator.steps if step not in (None, "passthrough") and not is_sampler(step)
+        ]
         yield from _layers(steps[0]) if steps else ()
     elif isinstance(estimator, THRESHOLDS):
         yield from _layers(thresholded(estimator))
@@ -115,53 +140,57 @@ def _layers(estimator: Any) -> Iterator[Any]:
         yield from _layers(inner)
 
 
-def _read(estimator: Any, features: Features, trace: Trace) -> Machine:
+def _read(estimator: Any, features: Features, trace: Graph) -> Source:
     name = type(estimator).__name__
     if isinstance(estimator, Pipeline):
         for _, step in estimator.steps[:-1]:
             features = follow(step, features, trace)
         return _read(estimator.steps[-1][1], features, trace)
-    if svm_kind(estimator):
+    if svm_kind(estimator) or is_linear(estimator):
         _check_fitted(estimator)
         if len(features) != estimator.n_features_in_:
             raise ValueError(
                 f"The steps give {len(features)} features, but {name} takes {estimator.n_features_in_}."
             )
         trace.found.append(name)
-        return read_svm(estimator, Inputs(tuple(trace.columns), tuple(features)))
+        return (read_svm if svm_kind(estimator) else read_linear)(estimator, trace.inputs(features))
     if isinstance(estimator, RFE):
         return _read(estimator.estimator_, follow(estimator, features, trace), trace)
     if (inner := unwrap(estimator)) is not None:
-        machine = _read(inner, features, trace)
+        source = _read(inner, features, trace)
     elif isinstance(estimator, THRESHOLDS):
-        machine = _read(thresholded(estimator), features, trace)
-        machine = replace(_plain_scores_only(machine, name), rule=threshold_rule(estimator))
+        source = _plain_scores_only(_read(thresholded(estimator), features, trace), name, trace)
+        source = replace(source, rule=threshold_rule(estimator))
     elif isinstance(estimator, CalibratedClassifierCV):
-        machine = _calibrated(estimator, features, trace)
-    elif isinstance(estimator, OneVsRestClassifier | OneVsOneClassifier):
-        machine = _multiclass(estimator, features, trace)
-    elif isinstance(estimator, TransformedTargetRegressor):
-        machine = _rescaled_target(estimator, _read(estimator.regressor_, features, trace))
-    else:
-        raise Unsupported(f"{name} keeps no support vectors", "Use SVC, NuSVC, SVR, NuSVR or OneClassSVM")
-    trace.found.append(name)
-    return machine
-
-
-def _plain_scores_only(machine: Machine, wrapper: str) -> Machine:
-    if machine.n_classes == 2 and machine.shows_votes:
-        raise Unsupported(f"{wrapper} wraps a two-class OneVsOneClassifier", "Wrap the SVM itself")
-    return machine
-
-
-def _calibrated(wrapper: Any, features: Features, trace: Trace) -> Machine:
-    if len(wrapper.calibrated_classifiers_) > 1:
-        raise Unsupported(
-            f"CalibratedClassifierCV averages {len(wrapper.calibrated_classifiers_)} models",
-            "Fit it with ensemble=False",
+        folds = [_calibrated(estimator, fold, features, trace) for fold in estimator.calibrated_classifiers_]
+        places = [np.arange(folds[0].n_classes)] * len(folds)
+        source = (
+            averaged(trace, folds, folds[0].classes, places, np.ones(len(folds))) if folds[1:] else folds[0]
         )
-    (calibrated,) = wrapper.calibrated_classifiers_
+    elif isinstance(estimator, OneVsRestClassifier | OneVsOneClassifier):
+        source = _multiclass(estimator, features, trace)
+    elif isinstance(estimator, TransformedTargetRegressor):
+        source = _rescaled_target(estimator, _read(estimator.regressor_, features, trace))
+    elif is_a(estimator, *ENSEMBLES):
+        source = read_ensemble(estimator, features, trace, _read)
+    else:
+        raise Unsupported(f"{name} keeps no support vectors, and is no linear model", "Use one of those")
+    trace.found.append(name)
+    return source
+
+
+def _plain_scores_only(source: Source, wrapper: str, graph: Graph) -> Source:
+    if source.n_classes == 2 and source.shows_votes:
+        raise Unsupported(f"{wrapper} wraps a two-class OneVsOneClassifier", "Wrap the SVM itself")
+    if graph.own_answers(source, "decisions") or graph.own_answers(source, "probabilities"):
+        raise Unsupported(f"{wrapper} wraps an ensemble with several kinds of score", "Wrap the SVM itself")
+    return source
+
+
+def _calibrated(wrapper: Any, calibrated: Any, features: Features, trace: Graph) -> Source:
     machine = _read(calibrated.estimator, features, trace)
+    if trace.own_answers(machine, "decisions") or trace.own_answers(machine, "probabilities"):
+        machine = of_decisions(machine, trace)
     is_pairs = machine.n_classes > 2 and machine.scheme == "pairs" and not machine.shows_votes
     if (
         is_pairs
@@ -183,28 +212,29 @@ def _calibrated(wrapper: Any, features: Features, trace: Trace) -> Machine:
     return replace(machine, classes=np.array(wrapper.classes_), link=link, rule=Rule("likeliest"))
 
 
-def _multiclass(wrapper: Any, features: Features, trace: Trace) -> Machine:
+def _multiclass(wrapper: Any, features: Features, trace: Graph) -> Source:
     """Two-class SVMs side by side: each brings two segments and one output."""
     name, classes = type(wrapper).__name__, np.array(wrapper.classes_)
     is_rest = isinstance(wrapper, OneVsRestClassifier)
     if is_rest and wrapper.multilabel_:
-        raise ValueError(f"This {name} gives several labels to a row. Adapt each of its estimators_.")
-    parts = [_read(estimator, features, trace) for estimator in wrapper.estimators_]
-    first = parts[0]
-    for part in parts:
-        if part.rule.kind != "vote" or part.n_classes != 2 or part.shows_votes:
-            raise Unsupported(f"{name} holds more than plain SVM classifiers", "Wrap the SVM itself")
-        shape = part.kernel, part.degree, part.coef0, part.link.kind, repr(part.inputs.features)
-        if shape != (first.kernel, first.degree, first.coef0, first.link.kind, repr(first.inputs.features)):
-            raise Unsupported(
-                f"The SVMs in {name} differ in their kernels or in the steps before them",
-                f"Put the steps in front of {name}",
-            )
+        raise Unsupported(f"This {name} gives several labels to a row", "Put it last, outside other wrappers")
+    members = [_read(estimator, features, trace) for estimator in wrapper.estimators_]
+    if any(member.n_classes != 2 or member.shows_votes or member.rule.is_threshold for member in members):
+        raise Unsupported(f"{name} holds more than plain classifiers", "Wrap the SVM itself")
     if len(classes) == 2:
+        only = _plain_scores_only(members[0], name, trace)
+        if only.rule.kind == "likeliest":
+            raise Unsupported(f"{name} wraps a calibrated model of two classes", "Leave it out")
         if is_rest:  # a score of 0 goes to the first class
-            return replace(first, classes=classes, rule=Rule("score_threshold", 1, ABOVE_ZERO))
-        return replace(first, classes=classes, shows_votes=True, link=Link())
+            return replace(only, classes=classes, rule=Rule("score_threshold", 1, ABOVE_ZERO))
+        return replace(only, classes=classes, shows_votes=True, link=Link())
+    rule = Rule(_rest_rule() if is_rest else "confident_vote")
+    parts = [member.machine for member in members if member.machine and member.rule.kind == "vote"]
+    shapes = {(p.kernel, p.degree, p.coef0, p.link.kind, repr(p.inputs.features)) for p in parts}
+    if len(parts) < len(members) or len(shapes) > 1:
+        return side_by_side(wrapper, members, trace, is_rest, rule)
 
+    first = parts[0]
     direction = -1 if is_rest else 1  # each part is positive for its own first class, which is "the rest"
     sides = (
         [(-1, i) for i in range(len(classes))]
@@ -233,7 +263,7 @@ def _multiclass(wrapper: Any, features: Features, trace: Trace) -> Machine:
         class_weights=np.ones(len(classes)),
         # Against the rest each SVM has every row; in pairs, each row is in one SVM for each other class.
         n_training_rows=sum(part.n_training_rows for part in parts) // (len(classes) - (not is_rest)),
-        rule=Rule(_rest_rule() if is_rest else "confident_vote"),
+        rule=rule,
         link=link,
         sign=-direction,
         shows_votes=not is_rest,
@@ -268,8 +298,8 @@ def _name_the_rest(machine: Machine, labels: Indices) -> Indices:
     return named.astype(np.intp)
 
 
-def _rescaled_target(wrapper: Any, machine: Machine) -> Machine:
-    """Fold the inverse of a plain scaler on the target into the weights."""
+def _rescaled_target(wrapper: Any, source: Any) -> Any:
+    """Fold the inverse of a plain scaler on the target into the weights, which every last part has."""
     problem = Unsupported(
         "TransformedTargetRegressor changes the target by more than a shift and a scale",
         "Adapt its regressor_, and transform the predictions back yourself",
@@ -280,13 +310,7 @@ def _rescaled_target(wrapper: Any, machine: Machine) -> Machine:
         raise problem from None
     if target.kind != "number":
         raise problem
-    return replace(
-        machine,
-        weights=machine.weights / target.scale,
-        biases=machine.biases / target.scale + target.shift,
-        cost=machine.cost / target.scale,
+    source = replace(
+        source, weights=source.weights / target.scale, biases=source.biases / target.scale + target.shift
     )
-
-
-def _once(names: list[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(names))
+    return replace(source, cost=source.cost / target.scale) if source.machine else source

@@ -1,4 +1,4 @@
-"""A fitted classifier that rtbe does not take apart -> BlackBox.
+"""A fitted estimator that rtbe does not take apart -> BlackBox.
 
 It is run whole, on the user's own columns. Its first steps are followed only to learn which columns it
 uses, which are categories, and what it takes for a hole.
@@ -12,6 +12,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
@@ -74,7 +75,7 @@ def read_opaque(estimator: Any, X: Any, missing_values: Any) -> BlackBox:
 
 def outline(estimator: Any, X: Any = None) -> tuple[Trace, Inputs]:
     """What the steps that rtbe can follow tell of the estimator's columns."""
-    labels = estimator.classes_
+    labels = estimator.classes_ if is_classifier(estimator) else (-1, 1)
     if len(labels) < 2 or isinstance(labels[0], np.ndarray | list):
         raise ValueError(f"This {type(estimator).__name__} must give each row one of two or more labels.")
     trace, features = start_trace(estimator)
@@ -105,7 +106,8 @@ def black_box(
     bypassed: tuple[str, ...],
 ) -> BlackBox:
     """Try the estimator, which this may change, on rows of features, to learn where its scores are."""
-    classes = np.array(estimator.classes_, object if isinstance(estimator.classes_, list) else None)
+    labels = estimator.classes_ if is_classifier(estimator) else np.empty(0)
+    classes = np.array(labels, object if isinstance(labels, list) else None)
     n_classes, has_probabilities = len(classes), hasattr(estimator, "predict_proba")
     chain = _chain(estimator)
     last = chain[-1]
@@ -116,12 +118,21 @@ def black_box(
     if counts_votes:
         last.decision_function_shape = "ovo"
     is_pairs = n_classes == 2 or counts_votes or shape == "ovo"
+    scheme = (
+        "pairs"
+        if is_pairs
+        else "rest"
+        if n_classes
+        else "regression"
+        if is_regressor(estimator)
+        else "one_class"
+    )
     box = BlackBox(
         inputs=inputs,
-        scheme="pairs" if is_pairs else "rest",
+        scheme=scheme,
         classes=classes,
         class_weights=np.ones(n_classes),
-        rule=rule or Rule("vote" if is_pairs else "largest"),
+        rule=rule or Rule("largest" if scheme == "rest" else "vote"),
         sign=-1 if n_classes == 2 else 1,
         shows_votes=counts_votes,
         estimator=estimator,
@@ -139,11 +150,19 @@ def black_box(
 
 def _with_method(box: BlackBox, sample: Floats) -> BlackBox:
     estimator = box.estimator
+    if box.scheme == "regression":
+        if (width := box.call("predict", sample).shape[1]) != 1:
+            raise ValueError(
+                f"This {type(estimator).__name__} gives each row {width} values: give data a y with as many."
+            )
+        return box
     has_scores = (
         hasattr(estimator, "decision_function")
         and box.call("decision_function", sample).shape[1] == box.n_outputs
     )
     box = replace(box, shows_scores=has_scores and not box.shows_votes)
+    if box.scheme == "one_class":
+        return replace(box, method="decision_function") if has_scores else box
     needs_scores = box.rule.kind == "score_threshold" or (box.scheme == "pairs" and box.n_classes > 2)
     if hasattr(estimator, "predict_proba") and not needs_scores:
         shares = box.call("predict_proba", sample)

@@ -4,7 +4,7 @@ from .._runtime.errors import InputError
 
 
 class Unsupported(ValueError):
-    """A part of a source that rtbe cannot take apart. A classifier can still be called whole."""
+    """A part of a source that rtbe cannot take apart. It can still be called whole."""
 
     def __init__(self, problem: str, remedy: str) -> None:
         super().__init__(problem, remedy)

@@ -13,6 +13,7 @@ from .._runtime.types import Floats
 from ..inputs._encoder import Encoder
 from ..inputs.decoding import decode
 from ..inputs.schema import Feature, Inputs, abridged
+from ..inputs.text import Vectoriser
 from ..scorers.head import Source
 from ..strategies.population import Population
 from .refusals import NeedsData
@@ -29,9 +30,8 @@ def with_stand_ins(source: Source) -> Source:
     if source.machine or source.stand_ins is not None:
         return source
     count = row_count(len(source.inputs.features))
-    rows = (
-        source.own_rows(count) if source.is_sparse else drawn(source.inputs, count, np.random.default_rng(0))
-    )
+    if not len(rows := source.own_rows(count)):
+        rows = drawn(source.inputs, count, np.random.default_rng(0))
     return replace(source, stand_ins=known_enough(rows, source))
 
 
@@ -52,7 +52,8 @@ def slope_of(source: Source) -> float:
 
 def known_enough(rows: Floats, source: Source) -> Floats:
     if (unknown := np.isnan(rows).all(axis=0)).any():
-        columns = [source.inputs.keys[i] for i in np.unique(source.inputs.feature_columns[unknown])]
+        inputs = source.inputs
+        columns = [inputs.keys[i] for i in np.unique(inputs.given_columns[inputs.feature_columns[unknown]])]
         raise NeedsData(
             f"This {repr(source)[1:-1]} keeps no rows, and nothing in it tells the usual values of "
             f"{'its columns' if unknown.all() else abridged(columns)}, as a StandardScaler would. Pass ",
@@ -66,17 +67,21 @@ def drawn(inputs: Inputs, n_rows: int, rng: np.random.Generator) -> Floats:
     """Rows of features whose columns are independent of each other. NaN where nothing is known."""
     features = inputs.features
     rows = np.full((n_rows, len(features)), np.nan)
-    if not any(math.isfinite(feature.mean) or feature.has_fill for feature in features):
+    is_told = any(math.isfinite(feature.mean) or feature.has_fill for feature in features)
+    if not is_told and not any(vectoriser.idf for vectoriser in inputs.vectorisers):
         return rows
     numeric = np.flatnonzero([feature.kind not in ("table", "indicator") for feature in features])
     columns, owners = np.unique(inputs.feature_columns[numeric], return_inverse=True)
     rows[:, numeric] = from_moments(
         [features[i] for i in numeric], deviates(n_rows, len(columns), rng)[:, owners]
     )
+    numeric = numeric[inputs.feature_columns[numeric] < inputs.n_given]
     if len(others := np.setdiff1d(np.arange(len(features)), numeric)):
-        encoded = replace(inputs, features=tuple(features[i] for i in others))
-        numbers = np.ones((n_rows, len(inputs.columns)))
-        for position in np.unique(encoded.feature_columns).tolist():
+        encoded = replace(inputs, features=tuple(features[i] for i in others), squares=())
+        numbers = np.hstack(
+            [np.ones((n_rows, inputs.n_given)), *(_terms(v, n_rows, rng) for v in inputs.vectorisers)]
+        )
+        for position in np.flatnonzero(encoded.used[: inputs.n_given]).tolist():
             numbers[:, position] = _categories(encoded, position, n_rows, rng)
         rows[:, others] = Encoder(encoded.with_learned(())).features(numbers)
     return rows
@@ -103,6 +108,19 @@ def from_moments(features: Sequence[Feature], normals: Floats) -> Floats:
         is_on = normals[:, i].argsort().argsort() < round(shares[i] * len(normals))
         values[:, i] = (is_on - shifts[i]) * scales[i]
     return np.asarray(values.clip(lows, highs))
+
+
+def _terms(vectoriser: Vectoriser, n_rows: int, rng: np.random.Generator) -> Floats:
+    """Documents that have each term as often as its inverse document frequency tells."""
+    if not vectoriser.idf:
+        return np.full((n_rows, vectoriser.width), np.nan)
+    shares, rows = np.exp(1 - np.maximum(vectoriser.idf, 1)), np.zeros((n_rows, vectoriser.width))
+    # Smoothing adds one document to each count. The rarest has none of its own if hashed, and else one.
+    shares -= shares.min() * (1 if vectoriser.n_hashed else 0.5)
+    for row in rows:
+        places = np.flatnonzero(rng.random(len(shares)) < shares)
+        row[places] = vectoriser.weighed(places, np.ones(len(places)))
+    return rows
 
 
 def _categories(inputs: Inputs, position: int, n_rows: int, rng: np.random.Generator) -> Floats:

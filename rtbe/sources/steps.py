@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import stats
@@ -38,17 +38,34 @@ class Trace:
     blanks: dict[int, Any] = field(default_factory=dict)  # what a column's imputer takes for a hole
     fills: dict[int, Any] = field(default_factory=dict)  # and what it puts there, if that is no number
     learned: set[int] = field(default_factory=set)  # the columns whose holes the model may tell from values
+    follows_mixing: ClassVar[bool] = False  # graph.py has a trace that does
+
+    def note_extents(self, features: Features, *extents: Any) -> None:
+        """A scaler's word on each feature's lowest, middle and highest value and its spread; NaN for none."""
 
 
 Features = list[Feature]
-Handler = Callable[[Any, Features, Trace], Features]
-HANDLERS: dict[type, Handler] = {}
+Handler = Callable[[Any, Features, Any], Features]
+HANDLERS: dict[str, Handler] = {}  # by package and class, so that nothing need be imported to know it
+BYPASSING: set[Handler] = set()
+MIXING: set[Handler] = set()
 
 
-def handles(*kinds: type) -> Callable[[Handler], Handler]:
+def handles(*kinds: type | str, bypasses: bool = False) -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:
-        HANDLERS.update(dict.fromkeys(kinds, handler))
+        HANDLERS.update({kind if isinstance(kind, str) else _name(kind): handler for kind in kinds})
+        BYPASSING.update([handler] * bypasses)
         return handler
+
+    return register
+
+
+def mixes(*names: str) -> Callable[[Handler], Handler]:
+    """As `handles`, for those of scikit-learn's steps whose handler needs a Graph."""
+
+    def register(handler: Handler) -> Handler:
+        MIXING.add(handler)
+        return handles(*(f"sklearn.{name}" for name in names))(handler)
 
     return register
 
@@ -57,21 +74,34 @@ def follow(step: Any, features: Features, trace: Trace) -> Features:
     """The features after a fitted step."""
     if step is None or isinstance(step, str):
         return [] if step == "drop" else features
-    name = type(step).__name__
-    # A subclass that keeps its parent's transform acts as its parent does.
-    handler = next((HANDLERS[kind] for kind in type(step).__mro__ if _acts_as(step, kind)), None)
-    if name == "IterativeImputer":  # importing it would switch on an experimental feature
-        handler = _imputer
-    if handler is None:
+    name, handler = type(step).__name__, _handler(step)
+    if handler is None and is_sampler(step):
+        trace.bypassed.append(name)
+        return features
+    if handler is None or (handler in MIXING and not trace.follows_mixing):
         raise Unsupported(
-            f"The step {name} mixes features, or acts on them in a way that rtbe does not know",
+            f"The step {name} acts on features in a way that rtbe does not know",
             "Fit the model without it, or adapt the steps after it and transform the rows yourself",
         )
-    if handler is _imputer:
+    if handler in BYPASSING:
         trace.bypassed.append(name)
     elif handler not in (_pipeline, _frozen, _function):
         trace.found.append(name)
     return handler(step, features, trace)
+
+
+def is_sampler(step: Any) -> bool:
+    """One of imbalanced-learn's, which acts only in training."""
+    return hasattr(step, "fit_resample") and not hasattr(step, "transform")
+
+
+def is_a(part: Any, *names: str) -> bool:
+    """Whether it is one of scikit-learn's classes of these names, or derives from one."""
+    return any(_name(kind) == f"sklearn.{name}" for kind in type(part).__mro__ for name in names)
+
+
+def _name(kind: type) -> str:
+    return f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
 
 
 def is_stock(part: Any) -> bool:
@@ -91,14 +121,17 @@ def objects_in(value: Any, seen: set[int] | None = None) -> Iterator[Any]:
         yield from objects_in(list(vars(value).values()), seen)
 
 
-def _acts_as(step: Any, kind: type) -> bool:
-    if kind not in HANDLERS:
-        return False
-    below = type(step).__mro__[: type(step).__mro__.index(kind)]
-    return not any("transform" in vars(sub) and not sub.__module__.startswith("sklearn.") for sub in below)
+def _handler(step: Any) -> Handler | None:
+    """A subclass that keeps its parent's transform acts as its parent does."""
+    for kind in type(step).__mro__:
+        if _name(kind) in HANDLERS:
+            return HANDLERS[_name(kind)]
+        if "transform" in vars(kind) and not kind.__module__.startswith("sklearn."):
+            break
+    return None
 
 
-@handles(Pipeline)
+@handles(Pipeline, "imblearn.Pipeline")
 def _pipeline(step: Any, features: Features, trace: Trace) -> Features:
     for _, inner in step.steps:
         features = follow(inner, features, trace)
@@ -120,7 +153,7 @@ def _branches(step: Any, features: Features, trace: Trace) -> Features:
         if weight <= 0:
             raise Unsupported(f"The branch {name!r} has a weight that is not positive", "Drop it instead")
         if chosen:  # a branch with no columns is never fitted
-            after += _rescale(follow(branch, chosen, trace), 0, weight)
+            after += rescale(follow(branch, chosen, trace), 0, weight)
     return after
 
 
@@ -137,7 +170,7 @@ def _is_empty(feature: Feature) -> bool:
     return feature.kind == "table" and not feature.table and math.isnan(feature.other)
 
 
-def _rescale(features: Features, shift: Any, scale: Any) -> Features:
+def rescale(features: Features, shift: Any, scale: Any) -> Features:
     shifts, scales = (np.broadcast_to(part, len(features)).astype(float).tolist() for part in (shift, scale))
     return [
         # A column that was empty in training has no scaling, so it comes out empty whatever it holds.
@@ -153,25 +186,30 @@ def _standard(step: Any, features: Features, trace: Trace) -> Features:
             features = [
                 f._replace(**{name: value}) for f, value in zip(features, values.tolist(), strict=True)
             ]
-    return _rescale(features, step.mean_ if step.with_mean else 0, 1 / step.scale_ if step.with_std else 1)
+    return rescale(features, step.mean_ if step.with_mean else 0, 1 / step.scale_ if step.with_std else 1)
 
 
 @handles(preprocessing.RobustScaler)
 def _robust(step: Any, features: Features, trace: Trace) -> Features:
+    low, high = stats.norm.ppf(np.divide(step.quantile_range, 100))
+    spread = step.scale_ / (1 if step.unit_variance else high - low) if step.with_scaling else math.nan
+    if step.with_centering:
+        trace.note_extents(features, math.nan, step.center_, math.nan, spread)
     shift = step.center_ if step.with_centering else 0
-    return _rescale(features, shift, 1 / step.scale_.astype(float) if step.with_scaling else 1)
+    return rescale(features, shift, 1 / step.scale_.astype(float) if step.with_scaling else 1)
 
 
 @handles(preprocessing.MinMaxScaler)
 def _min_max(step: Any, features: Features, trace: Trace) -> Features:
-    features = _rescale(features, -step.min_.astype(float) / step.scale_, step.scale_)
+    trace.note_extents(features, step.data_min_, math.nan, step.data_max_, math.nan)
+    features = rescale(features, -step.min_.astype(float) / step.scale_, step.scale_)
     low, high = map(float, step.feature_range)
     return [feature.clipped(low, high) for feature in features] if step.clip else features
 
 
 @handles(preprocessing.MaxAbsScaler)
 def _max_abs(step: Any, features: Features, trace: Trace) -> Features:
-    features = _rescale(features, 0, 1 / step.scale_.astype(float))
+    features = rescale(features, 0, 1 / step.scale_.astype(float))
     return [feature.clipped(-1.0, 1.0) for feature in features] if getattr(step, "clip", False) else features
 
 
@@ -208,7 +246,7 @@ def _function(step: Any, features: Features, trace: Trace) -> Features:
             "Apply the function to the rows yourself, and adapt the steps after it",
         )
     trace.found.append(name)
-    features = _rescale(features, -1, 1) if step.func is np.log1p else features
+    features = rescale(features, -1, 1) if step.func is np.log1p else features
     return [_bent(step, feature, "box_cox", 0.0) for feature in features]
 
 
@@ -262,14 +300,15 @@ def with_indicators(features: Features, trace: Trace) -> Features:
     return [f._replace(kind="indicator", table=()) if flags_a_hole(f) else f for f in features]
 
 
-@handles(SimpleImputer, KNNImputer)
+@handles(SimpleImputer, KNNImputer, "sklearn.IterativeImputer", bypasses=True)
 def _imputer(step: Any, features: Features, trace: Trace) -> Features:
     """Bypassed, so that the holes reach the model. It still drops the columns that were empty in training."""
     features = _honour_marker(step, features, trace)
     if isinstance(step, SimpleImputer):
         kept = [value == value for value in step.statistics_]
         features = [
-            _filled(f, v, step, trace) for f, v in zip(features, step.statistics_.tolist(), strict=True)
+            filled(f, v, step.strategy == "constant", trace)
+            for f, v in zip(features, step.statistics_.tolist(), strict=True)
         ]
     else:
         kept = private.imputer_saw_values(step)
@@ -283,11 +322,11 @@ def _imputer(step: Any, features: Features, trace: Trace) -> Features:
     return after + (_indicators(step.indicator_, features) if step.add_indicator else [])
 
 
-def _filled(feature: Feature, value: Any, imputer: Any, trace: Trace) -> Feature:
-    """The first imputer that a hole meets fills it."""
+def filled(feature: Feature, value: Any, is_telling: bool, trace: Trace) -> Feature:
+    """The first imputer that a hole meets fills it. `is_telling`: with a value that gives the hole away."""
     if feature.has_fill or is_missing(value):
         return feature
-    if imputer.strategy == "constant":
+    if is_telling:
         trace.learned.add(feature.column)
     if isinstance(value, int | float):
         return feature._replace(fill=float(value))

@@ -10,8 +10,10 @@ from sklearn.base import is_classifier
 from .._runtime.types import Floats
 from ..inputs.schema import Inputs
 from ..scorers.head import Link, Rule
-from ..scorers.machine import Machine, check_size, pair_outputs
+from ..scorers.machine import Machine, pair_outputs
+from ..scorers.sparse import SparseRows, make_machine
 from . import private
+from .refusals import Unsupported
 
 SVMS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
 KERNEL_NAMES = {"linear": "linear", "poly": "polynomial", "rbf": "rbf", "sigmoid": "sigmoid"}
@@ -25,24 +27,27 @@ def svm_kind(estimator: Any) -> str | None:
 
 def check_kernel(svm: Any) -> None:
     if callable(svm.kernel) or svm.kernel not in KERNEL_NAMES:
-        raise ValueError(
+        problem = (
             f"{type(svm).__name__} has a {'callable' if callable(svm.kernel) else svm.kernel} kernel, which "
-            "cannot be evaluated on some of the features. Train with a linear, poly, rbf or sigmoid kernel."
+            "cannot be evaluated on some of the features"
         )
+        remedy = "Train with a linear, poly, rbf or sigmoid kernel"
+        raise Unsupported(problem, remedy) if callable(svm.kernel) else ValueError(f"{problem}. {remedy}.")
 
 
 def read_svm(svm: Any, inputs: Inputs) -> Machine:
     name, kind = type(svm).__name__, svm_kind(svm)
     check_kernel(svm)
-    check_size(*svm.support_vectors_.shape)
     weights = _dense(svm.dual_coef_)
-    vectors = _dense(svm.support_vectors_).reshape(weights.shape[1], svm.n_features_in_)
+    n_vectors, vectors = weights.shape[1], svm.support_vectors_
+    is_sparse = hasattr(vectors, "tocsr") and n_vectors
+    vectors = SparseRows.of(vectors) if is_sparse else _dense(vectors).reshape(n_vectors, svm.n_features_in_)
     classes = np.array(svm.classes_) if is_classifier(svm) else np.empty(0)
-    sizes = np.array(svm.n_support_ if len(classes) else [len(vectors)], np.intp)
-    if len(classes) and (len(sizes) != len(classes) or sizes.min() < 0 or sizes.sum() != len(vectors)):
+    sizes = np.array(svm.n_support_ if len(classes) else [n_vectors], np.intp)
+    if len(classes) and (len(sizes) != len(classes) or sizes.min() < 0 or sizes.sum() != n_vectors):
         raise ValueError(
             f"This {name} is inconsistent: n_support_ is {sizes.tolist()} for {len(classes)} classes and "
-            f"{len(vectors)} support vectors. If a whole class had zero weight, fit without its rows."
+            f"{n_vectors} support vectors. If a whole class had zero weight, fit without its rows."
         )
     sign = -1 if len(classes) == 2 else 1  # scikit-learn turns LIBSVM's sign round for two classes
     shows_votes = len(classes) > 2 and svm.decision_function_shape == "ovr"
@@ -52,7 +57,7 @@ def read_svm(svm: Any, inputs: Inputs) -> Machine:
         # Another library's SVC may keep its probabilities elsewhere, which the check on probe rows finds.
         link = Link("coupled", slopes, offsets) if len(slopes) == len(svm.intercept_) else link
     class_weights = np.array(getattr(svm, "class_weight_", ()), float)
-    return Machine(
+    return make_machine(
         inputs=inputs,
         scheme="pairs" if len(classes) else "one_class" if kind == "OneClassSVM" else "regression",
         kernel=KERNEL_NAMES[svm.kernel],

@@ -12,7 +12,7 @@ import numpy as np
 from .._runtime.types import Array
 
 MAX_FILE_BYTES = 16 << 30
-MAX_ARRAYS = 1000
+MAX_ARRAYS = 10_000
 
 
 def write(arrays: dict[str, Array], file: io.BufferedIOBase) -> None:

@@ -9,26 +9,34 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from tokenize import TokenError
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
 
 from .._runtime.types import Array
 from ..inputs.schema import Column, Feature, Inputs
+from ..inputs.text import Vectoriser
 from ..options import Options
 from ..recipe import Recipe
 from ..risk.held_out import HeldOut
-from ..scorers.head import MAX_CLASSES, Link, Rule
 from ..strategies.reference import Data
 from . import archive
+from .heads import exactly, floats, read_head, write_head
 from .migrations import VERSION, fitted_of_old, upgrade
-from .scorers import CODECS, Stored, exactly
+from .scorers import CODECS, Stored
 
 FORMAT = "rtbe"
+PLAIN = Column()
 MAX_METADATA_BYTES = 256 << 20
-MAX_LABEL_CHARACTERS = 10_000
-HEAD_SCALARS = {"scheme": str, "sign": int, "shows_votes": bool, "predicts_column": bool}
+MOST_STAND_INS, MAX_STAND_IN_VALUES = 2048, 1 << 25  # where their zeros are left out
+
+
+class Several(NamedTuple):
+    """A model with several outputs."""
+
+    outputs: list[Recipe]
+    is_multilabel: bool
 
 
 def write(recipe: Recipe, file: io.BufferedIOBase) -> dict[str, Any] | None:
@@ -40,14 +48,11 @@ def write(recipe: Recipe, file: io.BufferedIOBase) -> dict[str, Any] | None:
         "format": FORMAT,
         "version": VERSION,
         "scorer": stored.settings | {"kind": source.scorer_kind},
-        "head": {
-            **{name: getattr(source, name) for name in HEAD_SCALARS},
-            "classes": {"dtype": classes.dtype.str, "labels": classes.tolist()},
-            "rule": source.rule._asdict(),
-            "link": source.link._asdict(),
-        },
+        "head": write_head(source, classes) | {"slope": source.slope},
         "columns": [_without_defaults(column) for column in inputs.columns],
         "features": [_without_defaults(feature) for feature in inputs.features],
+        "vectorisers": [asdict(vectoriser) for vectoriser in inputs.vectorisers],
+        "squares": inputs.squares,
         "width_hint": inputs.width_hint,
         "first_index": inputs.first_index,
         "found": source.found,
@@ -58,23 +63,50 @@ def write(recipe: Recipe, file: io.BufferedIOBase) -> dict[str, Any] | None:
         "scorer": stored.arrays,
         "head": {"class_weights": source.class_weights},
         "data": recipe.data._asdict() if recipe.data else {},
+        "stand_ins": _without_zeros(source.stand_ins),
         "fitted": recipe.fitted,
         "held_out": recipe.held_out._asdict() if recipe.held_out else {},
     }
     arrays = {f"{section}.{name}": a for section, parts in sections.items() for name, a in parts.items()}
-    arrays["metadata"] = np.frombuffer(json.dumps(metadata, default=_plain).encode(), np.uint8)
-    archive.write(arrays, file)
+    _write(metadata, arrays, file)
     return stored.objects
 
 
-def read(file: io.BufferedIOBase, objects: dict[str, Any] | None = None) -> Recipe:
+def write_several(several: Several, file: io.BufferedIOBase) -> None:
+    """Each output is a whole saved model, as bytes."""
+    arrays = {}
+    for number, recipe in enumerate(several.outputs):
+        write(recipe, own := io.BytesIO())
+        arrays[f"outputs.{number}"] = np.frombuffer(own.getvalue(), np.uint8)
+    _write({"format": FORMAT, "version": VERSION, "multilabel": several.is_multilabel}, arrays, file)
+
+
+def _write(metadata: dict[str, Any], arrays: dict[str, Array], file: io.BufferedIOBase) -> None:
+    text = np.frombuffer(json.dumps(metadata, default=_plain).encode(), np.uint8)
+    archive.write(arrays | {"metadata": text}, file)
+
+
+def read(file: io.BufferedIOBase, objects: dict[str, Any] | None = None) -> Recipe | Several:
     """Call this inside `blaming`."""
     metadata, arrays = _open(file)
+    if "multilabel" not in metadata:
+        return _recipe(metadata, arrays, objects)
+    outputs = [
+        _recipe(*_open(io.BytesIO(arrays[f"outputs.{i}"].tobytes()))) for i in range(max(len(arrays), 1))
+    ]
+    kinds = {(recipe.source.task, len(recipe.source.inputs.columns)) for recipe in outputs}
+    is_multilabel = exactly(bool, metadata["multilabel"])
+    if len(kinds) > 1 or (is_multilabel and any(recipe.source.n_classes != 2 for recipe in outputs)):
+        raise ValueError("its outputs do not belong together")
+    return Several(outputs, is_multilabel)
 
+
+def _recipe(
+    metadata: dict[str, Any], arrays: dict[str, Array], objects: dict[str, Any] | None = None
+) -> Recipe:
     def section(prefix: str) -> dict[str, Array]:
         return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
 
-    head, link, rule = metadata["head"], metadata["head"]["link"], metadata["head"]["rule"]
     source = CODECS[metadata["scorer"]["kind"]].restore(
         Stored(metadata["scorer"], section("scorer."), objects),
         inputs=Inputs(
@@ -82,19 +114,15 @@ def read(file: io.BufferedIOBase, objects: dict[str, Any] | None = None) -> Reci
             tuple(map(_feature, metadata["features"])),
             exactly(str, metadata["width_hint"]),
             {None: None, 0: 0, 1: 1}[metadata["first_index"]],
+            tuple(map(_vectoriser, metadata.get("vectorisers", ()))),
+            floats(metadata.get("squares", ())),
         ),
-        classes=_classes(**head["classes"]),
         class_weights=arrays["head.class_weights"],
-        rule=Rule(rule["kind"], exactly(int, rule["positive"]), float(rule["threshold"])),
-        link=Link(
-            link["kind"],
-            _floats(link["slopes"]),
-            _floats(link["offsets"]),
-            tuple((_floats(x), _floats(y)) for x, y in link["curves"]),
-        ),
+        stand_ins=_with_zeros(**kept) if (kept := section("stand_ins.")) else None,
+        slope=float(metadata["head"].get("slope", 0)),
         found=tuple(map(str, metadata["found"])),
         bypassed=tuple(map(str, metadata["bypassed"])),
-        **{name: exactly(kind, head[name]) for name, kind in HEAD_SCALARS.items()},
+        **read_head(metadata["head"]),
     )
     data, held_out = section("data."), section("held_out.")
     return Recipe(
@@ -131,7 +159,7 @@ def _options(entry: dict[str, Any]) -> Options:
         for name, columns in entry["groups"]
     )
     entry["costs"] = tuple((exactly(str | int, key), float(price)) for key, price in entry.get("costs", ()))
-    entry["priors"] = None if entry["priors"] is None else _floats(entry["priors"])
+    entry["priors"] = None if entry["priors"] is None else floats(entry["priors"])
     return Options(**entry)
 
 
@@ -159,9 +187,12 @@ def blaming(name: str) -> Iterator[None]:
 
 def _without_defaults(record: Column | Feature) -> dict[str, Any]:
     defaults = record._field_defaults
-    return {
-        name: value for name, value in record._asdict().items() if repr(value) != repr(defaults.get(name))
-    }
+    changed = (
+        (name, value)
+        for name, value in zip(record._fields, record, strict=True)
+        if value is not defaults.get(name)
+    )
+    return {name: value for name, value in changed if repr(value) != repr(defaults.get(name))}
 
 
 def _plain(value: object) -> object:
@@ -172,11 +203,41 @@ def _plain(value: object) -> object:
     )
 
 
-def _floats(values: Any) -> tuple[float, ...]:
-    return tuple(map(float, values))
+def _without_zeros(rows: Array | None) -> dict[str, Array]:
+    if rows is None:
+        return {}
+    places = np.flatnonzero(rows)
+    if 2 * len(places) > rows.size or len(rows) > MOST_STAND_INS or rows.size > MAX_STAND_IN_VALUES:
+        return {"values": rows}
+    return {"values": rows.ravel()[places], "places": places, "shape": np.array(rows.shape)}
+
+
+def _with_zeros(values: Array, places: Array | None = None, shape: Any = None) -> Array:
+    if places is None:
+        return values
+    n_rows, width = map(int, shape)
+    if not (0 < n_rows <= MOST_STAND_INS and 0 <= n_rows * width <= MAX_STAND_IN_VALUES):
+        raise ValueError("it has too many rows that stand for its training set")
+    rows = np.zeros((n_rows, width))
+    rows.put(places, values)
+    return rows
+
+
+def _vectoriser(entry: dict[str, Any]) -> Vectoriser:
+    lists = {"vocabulary": str, "stop_words": str, "idf": float}
+    usual = asdict(Vectoriser(column=0))
+    settings = {
+        name: exactly(list if name in lists else type(usual[name]), value) for name, value in entry.items()
+    }
+    settings.update(
+        {name: tuple(exactly(kind, item) for item in entry[name]) for name, kind in lists.items()}
+    )
+    return Vectoriser(**settings)
 
 
 def _column(entry: dict[str, Any]) -> Column:
+    if entry == {}:
+        return PLAIN  # one for them all, since they may be a million
     column = Column(**entry)
     kind = str if column.is_text else float
     return Column(
@@ -185,6 +246,7 @@ def _column(entry: dict[str, Any]) -> Column:
         exactly(bool, column.strict),
         tuple(exactly(str | float, marker) for marker in column.markers),
         exactly(bool, column.learned),
+        exactly(bool, column.is_document),
     )
 
 
@@ -192,10 +254,3 @@ def _feature(entry: dict[str, Any]) -> Feature:
     column, kind = exactly(int, entry.pop("column")), entry.pop("kind", "number")
     table = tuple((float(key), float(value)) for key, value in entry.pop("table", ()))
     return Feature(column, kind, table=table, **{name: float(value) for name, value in entry.items()})
-
-
-def _classes(dtype: str, labels: list[Any]) -> Array:
-    kind = np.dtype(exactly(str, dtype))
-    if kind.kind not in "biufUO" or kind.itemsize > 4 * MAX_LABEL_CHARACTERS or len(labels) > MAX_CLASSES:
-        raise ValueError(f"its labels have the type {kind}, or are too many")
-    return np.array([exactly(str | int | float, label) for label in labels], kind)

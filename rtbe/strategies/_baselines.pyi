@@ -18,7 +18,7 @@ class Deferring(Strategy):
         self,
         scorer: Scorer,
         decision: Decision,
-        predict: Callable[[Floats], Array],
+        predict: Callable[[Floats], Array] | None,
         decision_function: Callable[[Floats], Array] | None,
         predict_proba: Callable[[Floats], Array] | None,
     ) -> None: ...

@@ -59,7 +59,7 @@ cdef class Refitting(Strategy):
 cdef class Deferring(Strategy):
     """Answer complete rows by the source's own methods, where it has them, and not from its scores.
 
-    Each method takes rows of features. `predict` gives class indices; the other two may be None.
+    Each method takes rows of features. `predict` gives class indices. Any of them may be None.
     """
 
     cdef object predict, decision_function, predict_proba
@@ -71,16 +71,19 @@ cdef class Deferring(Strategy):
 
     cdef int finish(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
         if (group.needs_scores or group.decisions != NULL and self.decision_function is None
-                or group.probabilities != NULL and self.predict_proba is None):
+                or group.probabilities != NULL and self.predict_proba is None or self.predict is None):
             return Strategy.finish(self, group, mask, work)
         memset(group.scores, 0, group.size * self.scorer.n_outputs * sizeof(double))
         return 0
 
     cdef int conclude(self, Group *group, Work *work) except -1 nogil:
         Strategy.conclude(self, group, work)
+        if self.predict is None and group.decisions == NULL and group.probabilities == NULL:
+            return 0
         with gil:
             rows = gather(group.rows, group.size, self.scorer.n_features, work)
-            copy_in(group.labels, self.predict(rows), np.intp, group.size)
+            if self.predict is not None:
+                copy_in(group.labels, self.predict(rows), np.intp, group.size)
             if group.decisions != NULL and self.decision_function is not None:
                 copy_in(group.decisions, self.decision_function(rows), np.float64,
                         group.size * self.decision.n_decisions)

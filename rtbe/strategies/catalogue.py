@@ -6,10 +6,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from . import sampled
 from ._baselines import Deferring, Fill, Refitting
 from ._strategy import Selecting, Strategy
 from .bias._bias import BiasEstimator
-from .conditional import assembly as conditional
 from .parts import Parts
 from .reference import feature_means, mean_filled
 
@@ -54,8 +54,8 @@ def _retrain(parts: Parts) -> Strategy:
 
 
 CATALOGUE = {
-    "conditional": Entry(conditional.make_strategy, learns=True, is_slow=True),
-    "average": Entry(partial(conditional.make_strategy, votes=False), learns=True, is_slow=True),
+    "conditional": Entry(sampled.make_strategy, learns=True, is_slow=True),
+    "average": Entry(partial(sampled.make_strategy, votes=False), learns=True, is_slow=True),
     "rtbe": Entry(_rtbe, needs_kernel=True),
     "project": Entry(_project, needs_kernel=True),
     "zero": Entry(_zero),

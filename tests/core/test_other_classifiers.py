@@ -9,7 +9,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, VotingClassifier
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -99,12 +99,12 @@ def test_the_mean_baseline_and_a_later_refit():
 
 def test_what_other_classifiers_cannot_do(tmp_path):
     X, y = blobs()
-    source = LogisticRegression().fit(X, y)
+    source = GaussianNB().fit(X, y)
     model = rtbe.adapt(source, data=(X, y))
     for call, message in [
         (lambda: rtbe.adapt(source), "data="),
         (lambda: rtbe.adapt(source, data=(X, y), strategy="rtbe"), "needs support vectors"),
-        (lambda: rtbe.adapt(LinearRegression().fit(X, y), data=(X, y)), "LinearRegression keeps no support"),
+        (lambda: rtbe.adapt(PCA().fit(X), data=(X, y)), "gives new rows no label or value"),
         (
             lambda: rtbe.adapt(RandomForestClassifier(2).fit(X, np.c_[y, y]), data=(X, y)),
             "one of two or more",

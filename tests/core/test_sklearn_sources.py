@@ -10,13 +10,13 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.decomposition import PCA
+from sklearn.decomposition import KernelPCA
 from sklearn.feature_selection import RFE, RFECV
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer, StandardScaler
+from sklearn.preprocessing import StandardScaler
 from sklearn.semi_supervised import SelfTrainingClassifier
 from sklearn.svm import SVC, SVR, LinearSVC, NuSVC, NuSVR, OneClassSVM
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -191,13 +191,10 @@ def test_a_scaled_target():
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        (make_pipeline(PCA(2), SVC()), "PCA mixes.*data="),
-        (make_pipeline(Normalizer(), SVR()), "Normalizer mixes.*Fit the model without it"),
+        (make_pipeline(KernelPCA(2), SVC()), "KernelPCA acts.*Fit the model without it.*data="),
         (SVC(kernel=lambda a, b: a @ b.T), "callable kernel"),
-        (LinearSVC(), "LinearSVC keeps no support vectors.*data="),
-        (CalibratedClassifierCV(SVC()), "averages 5 models.*ensemble=False"),
+        (LinearSVC(), "linear model of 6 features keeps no rows.*data=.*unlabelled rows will do"),
         (GridSearchCV(SVC(), {"C": [1]}, refit=False), "refit=True"),
-        (OneVsOneClassifier(make_pipeline(StandardScaler(), SVC())), "in front of OneVsOneClassifier"),
         (TransformedTargetRegressor(SVR(), func=np.log1p, inverse_func=np.expm1), "regressor_"),
     ],
 )

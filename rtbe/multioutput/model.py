@@ -1,0 +1,140 @@
+"""One adapted model for each output, behind the face of one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._runtime.types import Array, Floats
+from ..answers import Answers
+from ..inputs.labels import target_columns
+from ..recipe import Recipe
+
+if TYPE_CHECKING:
+    from ..model import AdaptedModel
+
+ADVICE = "Use one of its `outputs`, each of which is a whole adapted model."
+
+
+class MultiOutputModel:
+    """What `rtbe.adapt` gives for a source with several outputs. They see the same completions of a row.
+
+    Its methods are those of `AdaptedModel`, with a column for each output. For those that it lacks, such as
+    `stream` and `explain`, use one of `outputs`.
+
+    Attributes
+    ----------
+    outputs : tuple of AdaptedModel
+    """
+
+    def __init__(
+        self,
+        outputs: Sequence[AdaptedModel],
+        is_multilabel: bool,
+        recipe_of: Callable[[AdaptedModel], Recipe],
+    ) -> None:
+        self.outputs, self._is_multilabel, self._recipe_of = tuple(outputs), is_multilabel, recipe_of
+
+    def __getattr__(self, name: str) -> Any:
+        first = vars(self).get("outputs", [None])[0]
+        if name in ("strategy", "n_features_in_", "feature_names_in_", "groups"):
+            return getattr(first, name)
+        if name == "classes_":
+            classes = [output.classes_ for output in self.outputs]
+            return np.arange(len(classes)) if self._is_multilabel else classes
+        if not name.startswith("__") and hasattr(first, name):
+            raise AttributeError(
+                f"This model has several outputs, and {name.lstrip('_')} is for one. {ADVICE}"
+            )
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def __repr__(self) -> str:
+        return f"MultiOutputModel of {len(self.outputs)} outputs. The first is an {self.outputs[0]!r}"
+
+    def predict(self, X: Any, *, return_std: bool = False, progress: bool = False) -> Any:
+        """Return each row's labels or values; with `return_std`, also how far holes may have moved each."""
+        results = self._each("predict", X, return_std=return_std, progress=progress)
+        return (
+            tuple(map(np.column_stack, zip(*results, strict=True)))
+            if return_std
+            else np.column_stack(results)
+        )
+
+    def decision_function(self, X: Any, *, progress: bool = False) -> Floats | list[Floats]:
+        """Return the scores: a column for each output, or a list if an output has several."""
+        scores = self._each("decision_function", X, progress=progress)
+        return np.column_stack(scores) if all(own.ndim == 1 for own in scores) else scores
+
+    def predict_proba(self, X: Any, *, progress: bool = False) -> Floats | list[Floats]:
+        """Return each label's probability as a column, or else a list of each output's probabilities."""
+        shares = self._each("predict_proba", X, progress=progress)
+        return np.column_stack([own[:, 1] for own in shares]) if self._is_multilabel else shares
+
+    def risk(self, X: Any, *, progress: bool = False) -> Floats:
+        """Return the probability that each label is wrong."""
+        return np.column_stack(self._each("risk", X, progress=progress))
+
+    def mask_risk(self, X: Any, *, progress: bool = False) -> Floats:
+        """Return how much each row's set of holes harms each output."""
+        return np.column_stack(self._each("mask_risk", X, progress=progress))
+
+    def answer(self, X: Any, *, progress: bool = False) -> Answers:
+        """Return the named tuple of `AdaptedModel.answer`, with a column for each output."""
+        answers: list[Answers] = self._each("answer", X, progress=progress)
+        return type(answers[0])(*map(np.column_stack, zip(*answers, strict=True)))
+
+    def answer_one(self, x: Any) -> dict[str, list[Any]]:
+        """Return what `answer` does for one row, as a dict of lists."""
+        answers = self._each("answer_one", x)
+        return {name: [own[name] for own in answers] for name in answers[0]}
+
+    def predict_one(self, x: Any) -> Array:
+        """Return the labels or values of one row."""
+        return np.array(self._each("predict_one", x))
+
+    def decide(self, x: Any) -> tuple[Array, Floats]:
+        """Return the labels of one row, and the probability that each is wrong."""
+        labels, risks = zip(*self._each("decide", x), strict=True)
+        return np.array(labels), np.array(risks)
+
+    def calibrate(self, X: Any, y: Any = None, **options: Any) -> MultiOutputModel:
+        """Return a model whose outputs are each calibrated, on their own column of `y`."""
+        pairs = zip(self.outputs, target_columns(y, len(self.outputs)), strict=True)
+        outputs = [output.calibrate(X, own, **options) for output, own in pairs]
+        return MultiOutputModel(outputs, self._is_multilabel, self._recipe_of)
+
+    def predict_set(self, X: Any, coverage: float = 0.9) -> list[Array]:
+        """Return each output's sets. The coverage holds for each output, not for all at once."""
+        return self._each("predict_set", X, coverage=coverage)
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """Return rows by outputs by (low, high). The coverage holds for each output, not for all at once."""
+        return np.stack(self._each("predict_interval", X, coverage=coverage), axis=1)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file for `rtbe.load`. A failure leaves an existing file whole."""
+        from .. import capabilities
+        from .._runtime.files import replacing
+        from ..storage import saved
+
+        recipes = list(map(self._recipe_of, self.outputs))
+        for recipe in recipes:
+            capabilities.require("save", recipe.source, recipe.options.strategy)
+        with replacing(path) as temporary, open(temporary, "wb") as file:
+            saved.write_several(saved.Several(recipes, self._is_multilabel), file)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickles name this class and the function in model.py: both must keep their names and places.
+        return MultiOutputModel, (self.outputs, self._is_multilabel, self._recipe_of)
+
+    def _each(self, method: str, *arguments: Any, **options: Any) -> list[Any]:
+        return [getattr(output, method)(*arguments, **options) for output in self.outputs]
+
+
+def require_one_output(model: Any, what: str, advice: str = ADVICE) -> Any:
+    if isinstance(model, MultiOutputModel):
+        raise ValueError(f"This model has several outputs, and {what} is for one. {advice}")
+    return model

@@ -1,0 +1,156 @@
+"""Stand-ins for a graph: its support vectors and its maps' moments, taken back to the user's features."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from .._runtime.types import Floats
+from ..inputs._encoder import Encoder
+from ..inputs.decoding import decode
+from ..inputs.schema import Feature, Inputs
+from ..scorers.composite import NORMS
+from ..scorers.head import Source
+from .graph import Graph, Moments, Node, origin_of
+from .stand_ins import deviates, drawn, from_moments, known_enough, row_count, with_stand_ins
+from .steps import Features
+from .typical import typical_rows
+
+ORDERS = {"l1": 1, "l2": 2, "max": np.inf}
+MOST_MEMBERS = 8  # whose support vectors are used
+
+
+def with_lifted_rows(source: Source, graph: Graph) -> Source:
+    """`source` is what the graph came to. Raises NeedsData where too little is known."""
+    if source.machine or (source.is_sparse and not graph.nodes and len(source.own_rows(1))):
+        return with_stand_ins(source)
+    rng = np.random.default_rng(0)
+    inputs = replace(source.inputs, features=tuple(_guessed(f, graph) for f in source.inputs.features))
+    n_rows = row_count(len(inputs.features))
+    parts = [node.part for node in graph.nodes if node.part and node.action == "scores"]
+    owners = [part for part in parts if len(part.own_rows(1))][:MOST_MEMBERS]
+    blocks = []
+    for part in owners:
+        vectors = typical_rows(part, n_rows // len(owners), rng)
+        blocks.append(Lifting(graph, inputs, len(vectors), rng).rows(list(part.inputs.features), vectors))
+    rows = (
+        np.concatenate(blocks) if blocks else Lifting(graph, inputs, n_rows, rng).rows([], np.empty((0, 0)))
+    )
+    if (unknown := np.isnan(rows).all(axis=0)).any():
+        rows[:, unknown] = drawn(inputs, len(rows), rng)[:, unknown]
+    if graph.sees_only_directions and np.isnan(drawn(inputs, 2, rng)).any() and not np.isnan(rows).any():
+        source = replace(
+            source, inputs=replace(source.inputs, squares=tuple(np.square(rows).mean(axis=0).tolist()))
+        )
+    return replace(source, stand_ins=known_enough(rows, source))
+
+
+class Lifting:
+    """Goes through the nodes from last to first, and works out what each read from what it wrote."""
+
+    def __init__(self, graph: Graph, inputs: Inputs, n_rows: int, rng: np.random.Generator) -> None:
+        self.graph, self.inputs, self.n_rows, self.rng = graph, inputs, n_rows, rng
+        self.known: dict[object, Floats] = {}  # by origin, before scaling
+
+    def rows(self, features: Features, values: Floats) -> Floats:
+        """Rows in which these features have these values. NaN where that and the maps tell nothing."""
+        self._put(features, values)
+        for node in reversed(self.graph.nodes):
+            if node.moments:
+                self._through_map(node, node.moments)
+            elif node.action in NORMS:
+                self._through_norm(node)
+        features = list(self.graph.shared_features.values()) or list(self.inputs.features)
+        return self._with_siblings(self._get(features))
+
+    def _put(self, features: Features, values: Floats) -> None:
+        for feature, column in zip(features, values.T, strict=True):
+            if not np.isnan(column[0]):
+                self.known.setdefault(origin_of(feature), column / feature.scale + feature.shift)
+
+    def _get(self, features: Features) -> Floats:
+        unknown = np.full(self.n_rows, np.nan)
+        columns = [(self.known.get(origin_of(f), unknown) - f.shift) * f.scale for f in features]
+        return np.column_stack(columns)
+
+    def _through_map(self, node: Node, moments: Moments) -> None:
+        matrix, offsets = node.matrix[:, :-1], node.matrix[:, -1]
+        outputs = self._get([Feature(column) for column in node.writes])
+        means = np.where(np.isnan(moments.input_means), [f.mean for f in node.reads], moments.input_means)
+        guesses = moments.output_means + np.sqrt(moments.output_variances) * self._deviates(len(matrix))
+        if (known := ~np.isnan(outputs[0] + guesses[0]) & (moments.output_variances > 0)).any():
+            spreads = np.sqrt(moments.output_variances[known])
+            outputs[:, known] = moments.output_means[known] + spreads * _uncorrelated(
+                outputs[:, known] / spreads
+            )
+        outputs = np.where(np.isnan(outputs), guesses, outputs)
+        if not (told := ~np.isnan(outputs[0])).any():
+            return
+        matrix, offsets, outputs, means = matrix[told], offsets[told], outputs[:, told], np.nan_to_num(means)
+        variances = np.array([feature.variance for feature in node.reads])
+        if moments.loadings is None:
+            # The regression of independent inputs on the outputs.
+            weighted = matrix * (variances if np.isfinite(variances).all() else 1)
+            loadings = np.linalg.pinv(weighted @ matrix.T, hermitian=True) @ weighted
+            noise = np.nan_to_num(variances)
+        else:
+            loadings = moments.loadings[told]
+            explained = moments.output_variances[told] @ loadings**2
+            noise = np.where(np.isnan(variances), moments.noise_variances, (variances - explained).clip(0))
+        # What the map does not see, so that it leaves the outputs as they are.
+        unseen = np.sqrt(noise) * self._deviates(len(means))
+        unseen -= unseen @ matrix.T @ loadings
+        if moments.loadings is not None and (left := unseen.var(axis=0).sum()) > 1e-9 * noise.sum():
+            unseen *= math.sqrt(noise.sum() / left)
+        self._put(node.reads, means + (outputs - offsets - matrix @ means) @ loadings + unseen)
+
+    def _through_norm(self, node: Node) -> None:
+        """Only the directions are known. The lengths are those of rows with the recorded moments."""
+        directions = self._get([Feature(column) for column in node.writes])
+        features = [_guessed(feature, self.graph) for feature in node.reads]
+        if all(feature.column < self.graph.n_user_columns for feature in features):
+            like = drawn(replace(self.inputs, features=tuple(features)), self.n_rows, self.rng)
+        else:
+            centred = [f._replace(mean=0.0) if math.isnan(f.mean) else f for f in features]
+            like = from_moments(centred, self._deviates(len(features)))
+        lengths = np.linalg.norm(like, ORDERS[node.action], axis=1, keepdims=True)
+        is_free = np.isnan(lengths).any() and node.reads[0].column < self.graph.n_user_columns
+        self._put(node.reads, directions * (1 if is_free and self.graph.sees_only_directions else lengths))
+
+    def _with_siblings(self, rows: Floats) -> Floats:
+        """Members may bend or encode one column each in its own way. One of those tells the others."""
+        inputs, told = self.inputs.with_learned(()), ~np.isnan(rows[0])
+        wanted = ~told & np.isin(inputs.feature_columns, inputs.feature_columns[told])
+        if wanted.any():
+            given, rest = (tuple(inputs.features[i] for i in np.flatnonzero(some)) for some in (told, wanted))
+            with suppress(ValueError):  # a value outside another member's curve
+                numbers = decode(rows[:, told], replace(inputs, features=given))
+                rows[:, wanted] = Encoder(replace(inputs, features=rest)).features(numbers)
+        return rows
+
+    def _deviates(self, n_columns: int) -> Floats:
+        return self.rng.permutation(deviates(self.n_rows, n_columns, self.rng))
+
+
+def _uncorrelated(values: Floats) -> Floats:
+    """The nearest values of no mean, unit variance and no correlation, as far as there are rows to tell."""
+    left, singular, right = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
+    spreads = singular / math.sqrt(len(values))
+    return np.asarray(left * (spreads > 1e-6) @ right * math.sqrt(len(values)))
+
+
+def _guessed(feature: Feature, graph: Graph) -> Feature:
+    """With a mean and a variance, from a median or an imputer's value, and from a spread or a range."""
+    if math.isfinite(feature.mean) or (extent := graph.extents.get(origin_of(feature))) is None:
+        return feature
+    low, middle, high = ((value - feature.shift) * feature.scale for value in extent[:3])
+    if math.isnan(middle) and feature.column not in graph.learned:
+        middle = feature.fill
+    # A third of the most that a range allows, which is what an even spread over it has.
+    variance = (
+        (extent[3] * feature.scale) ** 2 if math.isfinite(extent[3]) else (high - middle) * (middle - low) / 3
+    )
+    return feature._replace(mean=middle, variance=variance)

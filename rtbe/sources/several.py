@@ -1,0 +1,75 @@
+"""A fitted estimator with several outputs -> one estimator for each."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin, is_classifier, is_regressor
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
+from sklearn.pipeline import Pipeline
+
+from .._runtime.types import Floats
+from .estimators import unwrap
+from .linear import is_linear
+
+
+class Split(NamedTuple):
+    estimators: list[Any]
+    is_multilabel: bool = False
+
+
+class OneValue(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """One column of a fitted regressor's values. Pickles name this class: it must keep its name and place."""
+
+    def __init__(self, regressor: Any, output: int) -> None:
+        self.regressor, self.output = regressor, output
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(regressor, name):
+                setattr(self, name, getattr(regressor, name))
+
+    def fit(self, X: Any, y: Any) -> Self:
+        raise ValueError("One of a regressor's several outputs cannot be trained again by itself.")
+
+    def predict(self, X: Any) -> Floats:
+        return np.asarray(self.regressor.predict(X))[:, self.output]
+
+
+def split_outputs(estimator: Any, y: Any) -> Split | None:
+    """None if it has one output. The width of `data`'s `y` counts for a regressor that does not tell."""
+    if isinstance(estimator, Pipeline):
+        *steps, (name, last) = estimator.steps
+        split = split_outputs(last, y)
+        return split and split._replace(
+            estimators=[type(estimator)([*steps, (name, e)]) for e in split.estimators]
+        )
+    if (inner := unwrap(estimator)) is not None:
+        return split_outputs(inner, y)
+    is_multilabel = isinstance(estimator, OneVsRestClassifier) and getattr(estimator, "multilabel_", False)
+    if is_multilabel or isinstance(estimator, MultiOutputRegressor | MultiOutputClassifier):
+        for label, member in enumerate(members := getattr(estimator, "estimators_", [])):
+            if is_multilabel and not is_classifier(member):
+                raise ValueError(
+                    f"Label {label} of this OneVsRestClassifier was the same in every training row, so it "
+                    "has no model. Fit it without that label."
+                )
+        return Split(list(members), is_multilabel) if members else None
+    if not isinstance(estimator, BaseEstimator) or not is_regressor(estimator):
+        return None
+    if is_linear(estimator) and len(shape := np.shape(getattr(estimator, "coef_", ()))) == 2 and shape[0] > 1:
+        return Split([_one_row(estimator, output) for output in range(shape[0])])
+    n_targets = np.shape(y)[1] if np.ndim(y) == 2 else 1
+    count = getattr(estimator, "n_outputs_", None) or len(getattr(estimator, "order_", ())) or n_targets
+    is_known_single = is_linear(estimator) or hasattr(estimator, "support_vectors_")
+    return (
+        Split([OneValue(estimator, i) for i in range(count)]) if count > 1 and not is_known_single else None
+    )
+
+
+def _one_row(estimator: Any, output: int) -> Any:
+    own = copy.copy(estimator)
+    own.coef_ = estimator.coef_[output]
+    own.intercept_ = np.broadcast_to(estimator.intercept_, len(estimator.coef_))[output]
+    return own

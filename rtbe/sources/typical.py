@@ -1,0 +1,50 @@
+"""From a machine's support vectors, which are its hardest rows, to rows more like its whole training set."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._runtime.types import Flags, Floats, Indices
+from ..scorers.calculus import gradients
+from ..scorers.head import Source
+from ..scorers.machine import Machine
+from ..strategies.population import MAX_SCORES, Population
+
+FEW_VALUES = 16  # a feature with no more than these is discrete, and is not moved
+
+
+def typical_rows(part: Source, count: int, rng: np.random.Generator) -> Floats:
+    if not (machine := part.machine):
+        return part.own_rows(count)
+    vectors, classes = machine.support_vectors, machine.support_classes
+    weights, population = np.ones(len(vectors)), Population(machine)
+    if machine.n_classes:
+        weights = population.shares[classes] / np.bincount(classes)[classes]
+    ends = np.cumsum(weights)
+    chosen = np.searchsorted(ends, (np.arange(count) + rng.random()) / count * ends[-1]).clip(
+        max=len(ends) - 1
+    )
+    if machine.n_classes < 2:
+        return np.asarray(vectors[chosen])
+    rows, is_deep = vectors[chosen], rng.random(count) > population.support_shares[classes[chosen]]
+    steps = _steps_inward(machine, rows, classes[chosen])
+    return np.asarray(rows + np.c_[is_deep * abs(rng.standard_normal(count))] * steps)
+
+
+def _steps_inward(machine: Machine, rows: Floats, classes: Indices) -> Floats:
+    """For each row, a step up its worst score, as long as the spread that the rows lack in that direction."""
+    scorer, spreads = machine.make_scorer("float64"), rows.std(axis=0)
+    slopes = np.zeros(rows.shape)
+    for some in np.array_split(np.arange(len(rows)), len(rows) * machine.n_outputs // MAX_SCORES + 1):
+        sides = machine.sides(classes[some])
+        worst = np.where(sides != 0, sides * scorer.scores(rows[some]), np.inf).argmin(axis=1)
+        slopes[some] = gradients(machine, rows[some], sides * (np.c_[worst] == np.arange(machine.n_outputs)))
+    directions = np.nan_to_num(slopes).clip(-1e90, 1e90) * spreads * ~_is_discrete(machine.support_vectors)
+    directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-300)
+    standard = (rows - rows.mean(axis=0)) / np.where(spreads > 0, spreads, np.inf)
+    found = np.square(standard[:: len(rows) // 256 + 1] @ directions.T).mean(axis=0)
+    return np.asarray(np.c_[np.sqrt(np.maximum(1 - found, 0))] * directions * spreads)
+
+
+def _is_discrete(vectors: Floats) -> Flags:
+    return np.asarray((np.diff(np.sort(vectors, axis=0), axis=0) != 0).sum(axis=0) < FEW_VALUES)

@@ -1,0 +1,51 @@
+"""A model's head as JSON, and back."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._runtime.types import Array
+from ..scorers.head import MAX_CLASSES, Head, Link, Rule
+
+MAX_LABEL_CHARACTERS = 10_000
+SCALARS = {"scheme": str, "sign": int, "shows_votes": bool, "predicts_column": bool}
+
+
+def write_head(head: Head, classes: Array) -> dict[str, Any]:
+    return {
+        **{name: getattr(head, name) for name in SCALARS},
+        "classes": {"dtype": classes.dtype.str, "labels": classes.tolist()},
+        "rule": head.rule._asdict(),
+        "link": head.link._asdict(),
+    }
+
+
+def read_head(entry: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a Head, but for its class weights."""
+    link, rule = entry["link"], entry["rule"]
+    curves = tuple((floats(x), floats(y)) for x, y in link["curves"])
+    return {
+        **{name: exactly(kind, entry[name]) for name, kind in SCALARS.items()},
+        "classes": _classes(**entry["classes"]),
+        "rule": Rule(rule["kind"], exactly(int, rule["positive"]), float(rule["threshold"])),
+        "link": Link(link["kind"], floats(link["slopes"]), floats(link["offsets"]), curves),
+    }
+
+
+def exactly(kind: Any, value: Any) -> Any:
+    if not isinstance(value, kind):
+        raise TypeError(f"expected {kind}, found {value!r:.40}")
+    return value
+
+
+def floats(values: Any) -> tuple[float, ...]:
+    return tuple(map(float, values))
+
+
+def _classes(dtype: str, labels: list[Any]) -> Array:
+    kind = np.dtype(exactly(str, dtype))
+    if kind.kind not in "biufUO" or kind.itemsize > 4 * MAX_LABEL_CHARACTERS or len(labels) > MAX_CLASSES:
+        raise ValueError(f"its labels have the type {kind}, or are too many")
+    return np.array([exactly(str | int | float, label) for label in labels], kind)

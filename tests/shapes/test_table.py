@@ -1,0 +1,56 @@
+"""Every shape in the table of docs/pipelines.md needs what the table says, and gives the source's answers."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import rtbe
+
+cases = pytest.importorskip("bench.shape_cases")
+
+
+def fitted(steps, task):
+    try:
+        return cases.fit(steps, task)
+    except ImportError as error:
+        pytest.skip(str(error))
+
+
+def holed(X):
+    X = X.copy()
+    if X.ndim == 1:
+        X[::3] = None
+    elif hasattr(X, "iloc"):
+        X.iloc[:, 1], X.iloc[::3, -1] = np.nan, np.nan
+    else:
+        X[:, 1], X[::3, -1] = np.nan, np.nan
+    return X
+
+
+@pytest.mark.parametrize("shape", cases.EVERY_SHAPE, ids=lambda shape: f"{shape.steps}, {shape.task}")
+def test_shape(shape):
+    source, (X, _) = fitted(shape.steps, shape.task), cases.halves(shape.task)[1]
+    if shape.advised:
+        with pytest.raises(ValueError, match="token_pattern") as refusal:
+            rtbe.adapt(source)
+        assert "data=" not in str(refusal.value)
+        source, refused = fitted(shape.advised, shape.task), source
+        assert_allclose(source.decision_function(X), refused.decision_function(X))
+    model, needs = cases.adapted(source, shape.task)
+    assert needs == (cases.ALONE if shape.advised else shape.needs)
+    assert list(cases.differences(model, source, X)) == []
+
+    rows, complete = holed(X), source.predict(X)
+    answers = model.answer(rows)
+    assert_allclose(pickle.loads(pickle.dumps(model)).answer(rows)[1], answers[1])
+    if "values" in shape.task:
+        assert np.var(answers.value - complete) < 0.25 * np.var(complete)
+    else:
+        assert np.mean(answers.label == complete) > 0.7
+
+
+def test_fifty_need_nothing():
+    needs = [shape.needs for shape in cases.EVERY_SHAPE]
+    assert len(needs) >= 60 and needs.count(cases.ALONE) >= 50
