@@ -53,6 +53,7 @@ def open_model(path: str, flags: ModelFlags, request: Request, strategy: str = "
         recipe = predictor_of(source).recipe
         source = recipe.source
         options = asdict(recipe.options) | {"groups": dict(recipe.options.groups), "data": recipe.data}
+        options["costs"] = dict(recipe.options.costs)
     outline = _outline(source, has_data=bool(flags.data))
     inputs, classes = with_markers(outline.inputs, flags.missing_values), outline.classes
     options |= flags.settings

@@ -13,8 +13,9 @@ from libsvm import svmutil
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import dump_svmlight_file
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, TargetEncoder
 from sklearn.svm import SVR, OneClassSVM
 
 import rtbe
@@ -117,9 +118,10 @@ def test_mistakes(shell, words, message):
 
 
 @pytest.mark.parametrize("encoder", [OneHotEncoder(), TargetEncoder()])
-def test_another_classifier_with_data(shell, clinic, encoder):
-    steps = make_column_transformer((encoder, ["ward"]), remainder=StandardScaler())
-    source = make_pipeline(steps, LogisticRegression()).fit(clinic.train, clinic.y)
+@pytest.mark.parametrize("last", [LogisticRegression(max_iter=2000), GaussianNB()])
+def test_another_classifier_with_data(shell, clinic, encoder, last):
+    steps = make_column_transformer((encoder, ["ward"]), remainder=MinMaxScaler())
+    source = make_pipeline(steps, last).fit(clinic.train, clinic.y)
     joblib.dump(source, "other.joblib")
     words = ["predict", "other.joblib", "rows.csv", "--allow-pickle", "--missing-values", "age=71"]
     assert "--data FILE" in shell.error(*words)
