@@ -25,6 +25,7 @@ from ..options import Options
 from ..predictor import Predictor
 from ..recipe import Recipe
 from ..scorers.black_box import BlackBox
+from ..scorers.calculus import FOR_HISTOGRAMS
 from ..scorers.head import Source
 from ..scorers.machine import Machine
 from ..sources.steps import objects_in
@@ -136,7 +137,8 @@ def _is_plain_svc(predictor: Predictor) -> bool:
     """Whether one SVC can stand for "retrain", which fits each pair alone and is then five times slower."""
     machine = predictor.parts.machine
     is_plain = (machine.rule.kind, machine.link.kind, predictor.options.priors) == ("vote", "default", None)
-    return is_plain and len(machine.segment_sizes) == machine.n_classes > 2
+    is_stock = machine.kernel not in FOR_HISTOGRAMS
+    return is_plain and is_stock and len(machine.segment_sizes) == machine.n_classes > 2
 
 
 def _fit_svc(machine: Machine, rows: Floats, targets: Array, holes: Flags) -> Baseline:
