@@ -25,7 +25,7 @@ from .tables import print_table
 
 CLASSES = ("pendigits", "splice", "page_blocks", "credit_g", "magic", "wall_robot", "yeast", "cells")
 CLASSES += ("hypothyroid", "support2", "weather_aus")
-N_SPLITS, N_HELD_OUT, N_TEST, N_REAL_TEST = 30, 500, 1500, 100
+N_SPLITS, N_HELD_OUT, N_TEST, N_HOLED_TEST = 30, 500, 1500, 100
 FRACTIONS = (0, 0.3, 0.8)
 LAB_TESTS = ("TSH", "T3", "TT4", "T4U")
 
@@ -54,10 +54,19 @@ def splits(name, n_test=N_TEST):
         yield X[held], y[held], X[test], y[test], rng
 
 
-def under(X, fraction, rng):
-    """Test rows that all have one mask: a random one, with no holes of their own outside it."""
-    present = rng.permutation(X.shape[1]) >= round(fraction * X.shape[1])
-    return present, ~np.isnan(X[:, present]).any(axis=1)
+def mask(X, fraction, rng):
+    return rng.permutation(X.shape[1]) >= round(fraction * X.shape[1])
+
+
+def under(X, y, fraction, rng, count):
+    """Test rows with one random mask added to the holes that they have. Those make each row dearer."""
+    count = min(count, N_HOLED_TEST) if has_real_holes(X) else count
+    chosen = rng.permutation(len(y))[:count]
+    return np.where(mask(X, fraction, rng), X[chosen], np.nan), y[chosen]
+
+
+def has_real_holes(X):
+    return np.isnan(X).any(axis=1).mean() > 0.05
 
 
 def coverage_and_size(found, y, classes):
@@ -89,12 +98,8 @@ def coverage():
         model = rtbe.adapt(table(name)[0])
         classes, found = getattr(model, "classes_", None), {}
         for X_held, y_held, X, y, rng in splits(name):
-            calibrated, cases = model.calibrate(X_held, y_held), {}
-            for fraction in FRACTIONS:
-                present, fits = under(X, fraction, rng)
-                cases[f"{fraction:.0%}"] = np.where(present, X[fits], np.nan)[:300], y[fits][:300]
-            if np.isnan(X).any(axis=1).mean() > 0.05:
-                cases["real"] = X[:N_REAL_TEST], y[:N_REAL_TEST]
+            calibrated = model.calibrate(X_held, y_held)
+            cases = {f"{fraction:.0%}": under(X, y, fraction, rng, 500) for fraction in FRACTIONS}
             peer = mapie_answers(name, X_held, y_held, np.vstack([rows for rows, _ in cases.values()]))
             for key, (rows, truth) in cases.items():
                 ours = (calibrated.predict_interval if classes is None else calibrated.predict_set)(rows)
@@ -107,6 +112,7 @@ def coverage():
                         *coverage_and_size(theirs, truth, classes),
                     ]
                 )
+        name += " (real holes)" * bool(has_real_holes(X))
         lines += [
             [name, key, *(f"{v:.3f}" for v in np.mean(values, axis=0))] for key, values in found.items()
         ]
@@ -123,35 +129,37 @@ def calibration_error(wrong, risk):
 
 
 def calibration():
-    """A split's three masks are pooled."""
+    """Of each split's three masks together, and of all splits. Chance alone gives a true risk some error."""
     errors = []
     for name in CLASSES:
-        model, found = rtbe.adapt(table(name)[0]), []
-        for X_held, y_held, X, y, rng in splits(name, 3 * N_TEST):
-            masks = [under(X, fraction, rng) for fraction in FRACTIONS]
-            rows = np.vstack([np.where(present, X[fits], np.nan)[:600] for present, fits in masks])
-            truth = np.concatenate([y[fits][:600] for _, fits in masks])
-            answers = [each.answer(rows) for each in (model, model.calibrate(X_held, y_held))]
-            found.append([calibration_error(labels != truth, risks) for labels, risks in answers])
-        errors.append(np.mean(found, axis=0))
+        model, found, pooled = rtbe.adapt(table(name)[0]), [], []
+        for X_held, y_held, X, y, rng in splits(name):
+            cases = [under(X, y, fraction, rng, N_TEST) for fraction in FRACTIONS]
+            rows, truth = map(np.concatenate, zip(*cases, strict=True))
+            (labels, before), after = model.answer(rows), model.calibrate(X_held, y_held).risk(rows)
+            pooled.append((labels != truth, before, after))
+            by_chance = rng.random(len(after)) < after
+            found.append([calibration_error(wrong, after) for wrong in (labels != truth, by_chance)])
+        wrong, *risks = map(np.concatenate, zip(*pooled, strict=True))
+        errors.append([*(calibration_error(wrong, risk) for risk in risks), *np.mean(found, axis=0)])
     rows = zip([*CLASSES, "**mean**"], [*errors, np.mean(errors, axis=0)], strict=True)
     print_table(
         "Calibration error (target after: 0.03 on average, 0.05 on each)",
-        ["", "before", "after"],
+        ["", "all splits, before", "after", "one split, after", "of a true risk"],
         [[name, *(f"{v:.3f}" for v in values)] for name, values in rows],
     )
 
 
 def limits():
-    """The true rate is that over all the table's other rows."""
+    """The true rate is that of up to 3,000 other rows. Only rows that have no hole outside the mask count."""
     lines = []
     for name in CLASSES:
         model, cells = rtbe.adapt(table(name)[0]), []
         for fraction, rate in (0, 0.05), (0.3, 0.05), (0.3, 0.15):
             found = []
             for X_held, y_held, X, y, rng in splits(name, 2 * N_TEST):
-                present, fits = under(X, fraction, rng)
-                own = ~np.isnan(X_held[:, present]).any(axis=1)
+                present = mask(X, fraction, rng)
+                own, fits = (~np.isnan(part[:, present]).any(axis=1) for part in (X_held, X))
                 calibrated = model.calibrate(X_held[own], y_held[own])
                 rows, held = np.where(present, X[fits], np.nan), np.where(present, X_held[own], np.nan)
                 (labels, risks), (own_labels, own_risks) = calibrated.answer(rows), calibrated.answer(held)
@@ -190,7 +198,7 @@ def rate_cases():
             yield (
                 f"{name}, {fraction:.0%} missing",
                 [
-                    (table(name)[0], (X_held, None), np.where(under(X, fraction, rng)[0], X, np.nan))
+                    (table(name)[0], (X_held, None), np.where(mask(X, fraction, rng), X, np.nan))
                     for X_held, _, X, _, rng in splits(name)
                 ],
             )

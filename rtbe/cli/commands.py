@@ -26,7 +26,7 @@ from .flags import FILE, FILE_OR_INPUT, MISSING_VALUES, model_flags, table_flags
 from .layout import Request
 from .models import ModelFlags, open_model
 from .output import TextWriter
-from .predict import predict_file
+from .predict import Wanted, predict_file
 from .streams import StreamFlags, stream_flags
 from .tables import read_labelled
 
@@ -82,7 +82,14 @@ def rtbe() -> None:
 @click.argument("rows", type=FILE_OR_INPUT)
 @click.option("-o", "--out", type=OUT, default="-", help="CSV, .tsv or .parquet.  [default: standard output]")
 @click.option("--mask-risk", is_flag=True, help="Add how much each row's holes harm the model.")
-@click.option("--max-risk", type=click.FloatRange(0, 1), help="Add 'abstain', true above this risk.")
+@click.option(
+    "--max-risk",
+    type=click.FloatRange(0, 1),
+    help="Add 'abstain', true above this risk and for a row that is empty or far off.",
+)
+@click.option("--coverage", type=float, metavar="SHARE", help="Add a set or an interval. Needs calibration.")
+@click.option("--by-class", is_flag=True, help="Make the sets cover each class that often.")
+@click.option("--novelty", is_flag=True, help="Add how odd each row looks, from 0 to 1.")
 @stream_flags
 @model_flags
 @table_flags
@@ -92,6 +99,9 @@ def predict(
     out: str,
     mask_risk: bool,
     max_risk: float | None,
+    coverage: float | None,
+    by_class: bool,
+    novelty: bool,
     stream: StreamFlags | None,
     flags: ModelFlags,
     request: Request,
@@ -107,10 +117,14 @@ def predict(
     if not flags.allow_pickle:  # an estimator may yet hand pandas' columns to Arrow
         keep_pandas_out()
     request = replace(
-        request, inputs=predictor_of(adapted).inputs.given, target=None if flags.data else request.target
+        request,
+        inputs=predictor_of(adapted).inputs.given,
+        target=None if flags.data or flags.calibrate else request.target,
     )
     request = replace(request, roles=stream.columns if stream else ())
-    predict_file(adapted, rows, request, out, mask_risk, max_risk, stream)
+    predict_file(
+        adapted, rows, request, out, Wanted(mask_risk, max_risk, coverage, by_class, novelty), stream
+    )
 
 
 @rtbe.command()

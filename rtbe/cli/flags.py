@@ -87,6 +87,18 @@ TRANSLATED = {
     ),
     "priors": click.option("--priors", metavar="SHARES", help="The classes' shares: 0.9,0.1 or no=9,yes=1."),
     "data": click.option("--data", type=FILE_OR_INPUT, help="Labelled rows to adapt on; see --target."),
+    "calibrate": click.option(
+        "--calibrate",
+        type=FILE_OR_INPUT,
+        help="Held-out rows to calibrate on, labelled if --target is given.",
+    ),
+    "costs": click.option(
+        "--cost",
+        "costs",
+        multiple=True,
+        metavar="NAME=PRICE",
+        help="Of fetching a column or group. Repeatable.",
+    ),
     "allow_pickle": click.option(
         "--allow-pickle", is_flag=True, help="Load a pickled MODEL or scaler. That runs any code in it."
     ),

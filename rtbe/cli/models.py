@@ -13,6 +13,7 @@ from ..adaptation import adapt
 from ..inputs.schema import Inputs
 from ..model import AdaptedModel, load, predictor_of
 from ..multioutput import require_one_output
+from ..predictor import Predictor
 from ..scorers.head import Source
 from ..sources.files.content import opened
 from ..sources.files.formats import read_model
@@ -37,28 +38,51 @@ class ModelFlags:
     groups: tuple[str, ...] = ()
     priors: str | None = None
     data: str | None = None
+    calibrate: str | None = None
+    costs: tuple[str, ...] = ()
 
     @property
     def change_the_model(self) -> bool:
-        return bool(self.settings or self.missing_values or self.groups or self.priors or self.data)
+        return bool(
+            self.settings or self.missing_values or self.groups or self.priors or self.data or self.costs
+        )
 
 
 def open_model(path: str, flags: ModelFlags, request: Request, strategy: str = "auto") -> AdaptedModel:
     """`strategy` is for a source that has none yet, and `request` says how to read --data."""
     source = require_one_output(_read(path, flags, request), "the command", ADVICE)
+    model = _adapted(source, flags, request, strategy)
+    predictor = predictor_of(model)
+    if flags.calibrate:
+        is_labelled = request.target is not None and predictor.source.task != "one_class"
+        request = replace(request, inputs=predictor.inputs.given)
+        X, y, _ = read_labelled(flags.calibrate, request, predictor.classes, is_labelled)
+        return model.calibrate(X, y if is_labelled else None)
+    if model is not source and isinstance(source, AdaptedModel):
+        held_out = predictor_of(source).recipe.held_out
+        return AdaptedModel(Predictor(replace(predictor.recipe, held_out=held_out))) if held_out else model
+    return model
+
+
+def _adapted(source: Any, flags: ModelFlags, request: Request, strategy: str) -> AdaptedModel:
     options: dict[str, Any] = {"strategy": strategy}
     if isinstance(source, AdaptedModel):
         if not flags.change_the_model:
             return source
         recipe = predictor_of(source).recipe
         source = recipe.source
-        options = asdict(recipe.options) | {"groups": dict(recipe.options.groups), "data": recipe.data}
-        options["costs"] = dict(recipe.options.costs)
+        options = asdict(recipe.options) | {
+            "groups": dict(recipe.options.groups),
+            "costs": dict(recipe.options.costs),
+            "data": recipe.data,
+        }
     outline = _outline(source, has_data=bool(flags.data))
     inputs, classes = with_markers(outline.inputs, flags.missing_values), outline.classes
     options |= flags.settings
     if flags.groups:
         options["groups"] = dict(_group(word, inputs) for word in flags.groups)
+    if flags.costs:
+        options["costs"] = dict(_cost(word, inputs, options.get("groups", {})) for word in flags.costs)
     if flags.priors:
         options["priors"] = _priors(flags.priors, classes)
     if flags.data:
@@ -162,6 +186,15 @@ def _group(word: str, inputs: Inputs) -> tuple[str, list[int]]:
         else:
             columns.append(column_of(part, names, "--group"))
     return name, columns
+
+
+def _cost(word: str, inputs: Inputs, groups: dict[Any, Any]) -> tuple[Any, float]:
+    name, _, text = word.rpartition("=")
+    try:
+        price = float(text)
+    except ValueError:
+        raise ValueError(f"--cost takes NAME=PRICE, not {word!r}.") from None
+    return name if name in groups else inputs.keys[column_of(name, column_names(inputs), "--cost")], price
 
 
 def _priors(text: str, classes: Array) -> Any:

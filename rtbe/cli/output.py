@@ -25,7 +25,7 @@ FOREIGN_SUFFIXES = (
 
 
 class TextWriter:
-    """Takes passed columns and then answers, of which those called "label" and "faults" are NumPy arrays."""
+    """Takes passed columns and then answers. Those called "label", "faults" and "set" are text to escape."""
 
     def __init__(
         self, file: BinaryIO, passed: Sequence[str], answers: Sequence[str], mark: str = ","
@@ -37,7 +37,7 @@ class TextWriter:
         """The header waits for the first rows, so that a file that fails early prints nothing."""
         cells = [escaped(as_text(column)) for column in passed]
         for name, values in zip(self._answers, answers, strict=True):
-            cells.append(label_cells(values) if name in ("label", "faults") else spelled(values))
+            cells.append(label_cells(values) if name in ("label", "faults", "set") else spelled(values))
         if self._header:
             self._write_lines(self._header)
             self._header = []

@@ -19,6 +19,7 @@ from .._runtime.types import Array, Floats
 from ..dataset._description import label_text
 from ..model import AdaptedModel, predictor_of
 from ..options import STRATEGIES
+from . import _coverage
 from . import _plots as plots
 from ._bias_curve import bias_curve
 from ._criticality import Harm, rank, ungrouped_columns
@@ -164,6 +165,7 @@ def report(
             _classes(findings, middle),
             _critical(harms, kind, is_narrow),
             _risk(findings, error_rate),
+            _sets(model, numbers, targets, random),
             _bias(model, numbers, targets, np.atleast_2d(random[middle])[0]),
             None if train is None else _training_set(model, train, image_shape, progress),
         ]
@@ -354,6 +356,24 @@ def _risk(findings: Findings, error_rate: float) -> Section | None:
     )
     note = "These thresholds fit this test set under these masks. Check yours on other rows, with real holes."
     return Section("Risk", text, pictures, table, notes=[note])
+
+
+def _sets(model: AdaptedModel, numbers: Floats, targets: Array, masks: Mapping[Any, Any]) -> Section | None:
+    if (found := _coverage.measure(model, numbers, targets, masks)) is None:
+        return None
+    kind, size = ("set", "Classes in a set") if hasattr(model, "classes_") else ("interval", "Width")
+    text = (
+        f"A calibrated model gives each row a prediction {kind}, which should hold the truth at least "
+        f"{_coverage.COVERAGE:.0%} of the time under any mask. It grows as columns go missing."
+    )
+    table = [["Missing", "Coverage", size]]
+    table += [
+        [str(name), f"{share:.1%}", f"{mean:.3g}"] for name, share, mean in zip(*found[:3], strict=True)
+    ]
+    note = f"These figures are from {found.n_tested:,} test rows, so chance moves them by a few points."
+    if found.n_set_aside:
+        note += f" The model was calibrated on {found.n_set_aside:,} others."
+    return Section(f"Prediction {kind}s", text, (), table, notes=[note])
 
 
 def _bias(model: AdaptedModel, numbers: Floats, targets: Array, present: Array) -> Section | None:

@@ -40,7 +40,7 @@ class Calibration:
             for fold in np.unique(folds[rows]):
                 others, mine = folds != fold, rows[folds[rows] == fold]
                 parameters = fit(labels[others], probabilities[others], self._classes[others])
-                shares = np.exp(_log_corrected(parameters, labels[mine], np.log(probabilities[mine] + FLOOR)))
+                shares = corrected(parameters, labels[mine], probabilities[mine])
                 risks[mine] = 1 - shares[np.arange(len(mine)), labels[mine]]
         return wrong, risks
 
@@ -78,6 +78,11 @@ def fit(labels: Indices, probabilities: Floats, classes: Indices) -> Floats:
             step /= 2
         parameters, (loss, shares) = parameters - step, tried
     return parameters
+
+
+def corrected(parameters: Floats, labels: Indices, probabilities: Floats) -> Floats:
+    """As _correction.pyx does it for users' rows."""
+    return np.exp(_log_corrected(parameters, labels, np.log(probabilities + FLOOR)))
 
 
 def _log_corrected(parameters: Floats, labels: Indices, logs: Floats) -> Floats:

@@ -16,9 +16,11 @@ import numpy as np
 
 from .._core import Engine
 from .._runtime.types import Array, Flags, Floats, Indices
+from . import calibration
 from .held_out import HeldOut, by_mask, labels_and_probabilities, values
 
 ENOUGH_ROWS = 50  # with fewer, a quantile is too coarse; a tenth of the held-out rows will do too
+SPARE_ONE_IN, FEWEST_TO_SPARE = 3, 300
 ROUNDING = 1e-9  # a row alone and in a batch differ by less
 
 
@@ -28,6 +30,7 @@ class Scores(NamedTuple):
     holes: Flags
     misfits: Floats  # ascending
     classes: Indices
+    correction: Floats | None = None
 
 
 def rows_needed(coverage: float) -> int:
@@ -41,28 +44,36 @@ def quantile(misfits: Floats, coverage: float) -> float:
 
 
 class Conformal:
-    """It uses the uncorrected probabilities, since the correction has seen the held-out rows."""
+    """The model's own correction has seen every held-out row, so it cannot be used here. Sets among several
+    classes are much smaller with one, so a third of the rows are spared to fit another, if there are enough.
+    """
 
     def __init__(self, engine: Engine, held_out: HeldOut, n_classes: int, cache_bytes: int) -> None:
         self._engine, self._rows, self._n_classes = engine, held_out.labelled(), n_classes
         n_rows, n_columns = self._rows.numbers.shape
         self._classes = self._rows.targets.astype(np.intp) if n_classes else np.zeros(n_rows, np.intp)
+        can_spare = n_classes > 2 and n_rows >= FEWEST_TO_SPARE
+        self._spare = (np.arange(n_rows) % SPARE_ONE_IN == 0) & can_spare
         self.class_counts = np.bincount(self._classes, minlength=n_classes)
         self._scores = lru_cache(cache_bytes // (16 * n_rows + 2 * n_columns + 800))(self._find_scores)
 
     def sets(self, numbers: Floats, coverage: float, by_class: bool) -> Flags:
         """`numbers` has NaN in every hole."""
-        reduced, limits = numbers.copy(), np.empty((len(numbers), self._n_classes))
-        for scores, rows in self._by_mask(numbers, coverage, by_class):
+        reduced, groups = numbers.copy(), list(self._by_mask(numbers, coverage, by_class))
+        for scores, rows in groups:
             reduced[np.ix_(rows, scores.holes)] = np.nan
-            limits[rows] = [
+        labels, probabilities = labels_and_probabilities(self._engine, reduced)
+        sets = np.empty(probabilities.shape, bool)
+        for scores, rows in groups:
+            limits = [
                 quantile(scores.misfits[scores.classes == label] if by_class else scores.misfits, coverage)
                 for label in range(self._n_classes if by_class else 1)
             ]
-        sets = _misfits(*labels_and_probabilities(self._engine, reduced)) <= limits * (1 - ROUNDING)
+            misfits = _misfits(labels[rows], probabilities[rows], scores.correction)
+            sets[rows] = misfits <= np.multiply(limits, 1 - ROUNDING)
         if len(changed := np.flatnonzero((np.isnan(reduced) != np.isnan(numbers)).any(axis=1))):
             sets[changed, labels_and_probabilities(self._engine, numbers[changed])[0]] = True
-        return np.asarray(sets)
+        return sets
 
     def intervals(self, numbers: Floats, coverage: float) -> Floats:
         reduced, reach = numbers.copy(), np.empty(len(numbers))
@@ -79,26 +90,31 @@ class Conformal:
             yield self._scores(holes.tobytes(), max(needed, enough), needed * by_class), rows
 
     def _find_scores(self, mask: bytes, fewest: int, fewest_of_a_class: int) -> Scores:
-        own = np.isnan(self._rows.numbers)
-        holes = np.frombuffer(mask, bool)
+        holes, own, correction = np.frombuffer(mask, bool), np.isnan(self._rows.numbers), None
+        spare = self._spare & (not fewest_of_a_class and fewest <= np.sum(~self._spare))
         if fewest <= len(own):
-            holes = _grown(holes, own, fewest)
+            holes = _grown(holes, own[~spare], fewest)
         for label in np.flatnonzero(self.class_counts >= fewest_of_a_class) if fewest_of_a_class else ():
             holes = _grown(holes, own[self._classes == label], fewest_of_a_class)
-        fits = ~(own & ~holes).any(axis=1)
+        if spare.any():
+            answers = labels_and_probabilities(self._engine, self._rows.only(spare).under(holes))
+            correction = calibration.fit(*answers, self._classes[spare])
+        fits = ~(own & ~holes).any(axis=1) & ~spare
         rows, classes = self._rows.only(fits), self._classes[fits]
         if self._n_classes:
-            misfits = _misfits(*labels_and_probabilities(self._engine, rows.under(holes)))
+            misfits = _misfits(*labels_and_probabilities(self._engine, rows.under(holes)), correction)
             misfits = misfits[np.arange(len(classes)), classes]
         else:
             misfits = abs(rows.targets - values(self._engine, rows.under(holes)))
         order = np.argsort(misfits)
-        return Scores(holes, misfits[order], classes[order])
+        return Scores(holes, misfits[order], classes[order], correction)
 
 
-def _misfits(labels: Indices, probabilities: Floats) -> Array:
+def _misfits(labels: Indices, probabilities: Floats, correction: Floats | None) -> Array:
     """Minus each class's probability. The label fits best of all, so it is in every set."""
-    misfits = -probabilities
+    misfits = -(
+        probabilities if correction is None else calibration.corrected(correction, labels, probabilities)
+    )
     misfits[np.arange(len(labels)), labels] = -2
     return misfits
 

@@ -177,8 +177,8 @@ def _guess(draws: Floats, column: Column) -> Guess:
         names = dict(zip(column.codes, column.categories, strict=True))
         shares = {names.get(code, code): n / len(draws) for code, n in Counter(draws.tolist()).most_common()}
         return Guess(next(iter(shares)), shares=shares)
-    # By these plotting positions a further draw falls inside the range that often.
-    low, middle, high = np.quantile(draws, [(1 - RANGE) / 2, 0.5, (1 + RANGE) / 2], method="weibull").tolist()
+    # The draws are spread evenly, so each stands for the middle of its share.
+    low, middle, high = np.quantile(draws, [(1 - RANGE) / 2, 0.5, (1 + RANGE) / 2], method="hazen").tolist()
     return Guess(middle, low, high)
 
 

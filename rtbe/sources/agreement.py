@@ -43,7 +43,8 @@ def checked(source: Source, estimator: Any, X: Any) -> Source:
     strategy, encoder = for_complete_rows(parts), Encoder(source.inputs)
     engine = Engine(encoder, strategy, strategy, source.labels, np.empty(0), None, 0)
     objects = list(objects_in(estimator))
-    count = N_PROBES if all(map(is_stock, objects)) else N_PROBES_OF_OTHER_CODE
+    is_known = all(map(is_stock, objects))
+    count = N_PROBES if is_known else N_PROBES_OF_OTHER_CODE
     count = min(count, MAX_PROBE_VALUES // max(len(source.inputs.features), 1) + 3)
     # A power transform is the one step that can lose all its digits in float32.
     is_single = any(
@@ -63,7 +64,7 @@ def checked(source: Source, estimator: Any, X: Any) -> Source:
             numbers = Rows(table(), source.inputs, encoder).numbers()
             answers = _own_answers(estimator, table)
             source = replace(source, predicts_column=True) if answers["predict"].ndim == 2 else source
-            if problem := _difference(source, engine, numbers, answers, tolerance):
+            if problem := _difference(source, engine, numbers, answers, tolerance, is_known):
                 culprit = _culprit(estimator, table, numbers, tolerance)
                 raise Unsupported(
                     f"rtbe does not reproduce the {problem} of {culprit} on complete rows",
@@ -155,7 +156,12 @@ def _own_answers(estimator: Any, table: Table) -> dict[str, Array]:
 
 
 def _difference(
-    source: Source, engine: Engine, numbers: Floats, theirs: dict[str, Array], tolerance: float
+    source: Source,
+    engine: Engine,
+    numbers: Floats,
+    theirs: dict[str, Array],
+    tolerance: float,
+    is_known: bool,
 ) -> str | None:
     """The first kind of answer that differs."""
     wanted = {"decisions": True, "probabilities": source.n_classes > 0}
@@ -166,7 +172,7 @@ def _difference(
     is_tied = np.zeros(len(numbers), bool)
     if is_compiled and source.labels is not None:
         is_tied = _is_tied(source, engine.strategy.scorer.scores(features), probabilities, 10 * floor)
-        is_tied &= is_tied.mean() <= 0.5  # else too little would be left to compare
+        is_tied &= is_known or is_tied.mean() <= 0.5  # else too little would be left to judge other code by
     ours = {"predict_proba": probabilities, "decision_function": scores, "predict": scores}
     for name, values in reversed(theirs.items()):
         if name == "predict" and source.labels is not None:

@@ -1,0 +1,53 @@
+"""Calibrating from a file, and the columns for sets, intervals and novelty."""
+
+import numpy as np
+import pandas as pd
+from numpy.testing import assert_allclose
+from sklearn.svm import SVC, SVR
+
+import rtbe
+
+
+def test_sets_from_a_calibrated_file_that_is_then_changed(shell, clinic):
+    shell("adapt", "named.rtbe", "--calibrate", "train.csv", "--target", "y", "-o", "calibrated.rtbe")
+    shell("adapt", "calibrated.rtbe", "--cost", "age=2.5", "--n-jobs", 2, "-o", "priced.rtbe")
+    assert rtbe.load("priced.rtbe").explain(dict.fromkeys(clinic.train)).prices["age"] == 2.5
+    expected = clinic.named.calibrate(clinic.train, clinic.y)
+    for flags in [], ["--by-class"]:
+        table = shell.table("predict", "priced.rtbe", "rows.csv", "--coverage", 0.95, "--novelty", *flags)
+        assert list(table) == ["label", "risk", "set", "novelty"]
+        sets = expected.predict_set(clinic.rows, 0.95, by_class=bool(flags))
+        assert table["set"].tolist() == ["|".join(expected.classes_[row]) for row in sets]
+        assert "ill|well" in set(table["set"])
+    assert_allclose(table[["risk", "novelty"]].T, [expected.risk(clinic.rows), expected.novelty(clinic.rows)])
+
+
+def test_intervals_from_unlabelled_rows(shell, clinic):
+    model = rtbe.adapt(SVR().fit(clinic.X, clinic.X[:, 2]))
+    model.save("regressor")
+    np.save("held.npy", clinic.X)
+    np.save("rows.npy", clinic.numbers)
+    shell(
+        "predict", "regressor", "rows.npy", "--calibrate", "held.npy", "--coverage", 0.8, "-o", "out.parquet"
+    )
+    expected = model.calibrate(clinic.X).predict_interval(clinic.numbers, 0.8)
+    assert_allclose(pd.read_parquet("out.parquet")[["low", "high"]], expected)
+
+
+def test_labels_in_a_set_stay_apart_and_stay_text(shell, clinic):
+    y = np.where(clinic.y == "ill", "=1+1", "a|b")
+    rtbe.adapt(SVC().fit(clinic.X, y)).calibrate(clinic.X, y).save("model")
+    table = shell.table("predict", "model", "-", "--coverage", 0.99, input="50,120,3000,NA\n")
+    assert table["set"].tolist() == ['\'=1+1|"a|b"']
+
+
+def test_an_empty_or_far_row_never_passes_as_safe(shell):
+    rows = "50,120,3000,0\nNA,NA,NA,NA\n50,16000,3,NA\n"
+    table = shell.table("predict", "plain.rtbe", "-", "--max-risk", 1, input=rows)
+    assert table["abstain"].tolist() == [False, True, True]
+
+
+def test_flags_that_do_not_go_together(shell):
+    assert "--calibrate" in shell.error("predict", "named.rtbe", "rows.csv", "--coverage", 0.9)
+    assert "goes with --coverage" in shell.error("predict", "named.rtbe", "rows.csv", "--by-class")
+    assert "NAME=PRICE" in shell.error("info", "named.rtbe", "--cost", "age")
