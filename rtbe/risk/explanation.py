@@ -45,7 +45,7 @@ class Explanation:
     change : float or None
         The chance that the complete row would get another label. None for regression.
     worth : dict
-        For each missing column or group, the share of the holes' doubt about the answer that fetching it
+        For each missing column or group, the share of the doubt about the answer that fetching it
         would settle, the best for its price first. Only the 24 most promising are tried.
     prices : dict
         Their prices, where the model has `costs`.
@@ -153,8 +153,7 @@ def explain(
 ) -> Explanation:
     """`complete_risks` are a classifier's risks for the row's completions."""
     missing = np.flatnonzero(fetching.holes).tolist()
-    tried = [(choice, gain.variance) for choice, gain in fetching.tried(choices) if gain]
-    whole = max([fetching.whole_variance, 1e-24, *(variance for _, variance in tried)]) if tried else 1
+    tried = [(choice, gain.share) for choice, gain in fetching.tried(choices) if gain]
     from_holes = None
     if complete_risks is not None:
         from_holes = max(answer["risk"] - float(complete_risks.mean()), 0.0) if missing else 0.0
@@ -163,7 +162,7 @@ def explain(
         {inputs.keys[i]: _guess(fetching.draws[:, i], inputs.columns[i]) for i in missing},
         from_holes,
         None if "std" in answer else fetching.change if missing else 0.0,
-        {choice.name: variance / whole for choice, variance in tried},
+        {choice.name: share for choice, share in tried},
         {choice.name: choice.price for choice, _ in tried} if any(c.price for c in choices) else {},
         novelty,
     )

@@ -35,6 +35,7 @@ class Choice(NamedTuple):
 
 class Gain(NamedTuple):
     variance: float  # of the probabilities, the value or the score, over what could be fetched
+    share: float  # that it is of all the doubt about a label, or of what the holes add to a value or score
     errors: float  # the chance of a wrong label that it removes; for regression, the std
 
 
@@ -93,11 +94,13 @@ class Fetching:
         outcomes = self._outcomes(rows)
         variance = float(outcomes.var(axis=0).sum())
         if self._source.n_classes:
-            return Gain(variance, float(outcomes.max(axis=1).mean() - outcomes.mean(axis=0).max()))
+            mean = outcomes.mean(axis=0)
+            share = min(variance / max(1 - float(mean @ mean), 1e-12), 1.0)
+            return Gain(variance, share, float(outcomes.max(axis=1).mean() - mean.max()))
+        whole = max(self.whole_variance, variance, 1e-300)
         if self._source.task == "one_class":
-            return Gain(variance, float(min(np.mean(outcomes > 0), np.mean(outcomes <= 0))))
-        whole = max(self.whole_variance, variance)
-        return Gain(variance, whole**0.5 - (whole - variance) ** 0.5)
+            return Gain(variance, variance / whole, float(min(np.mean(outcomes > 0), np.mean(outcomes <= 0))))
+        return Gain(variance, variance / whole, whole**0.5 - (whole - variance) ** 0.5)
 
     @cached_property
     def whole_variance(self) -> float:
