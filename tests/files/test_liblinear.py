@@ -78,6 +78,11 @@ def test_rows_may_be_wider_and_a_range_file_may_skip_a_constant_feature(write):
     assert_matches(path, model, rows[:, :2] / 2, rows[:, :2])
 
 
+def test_one_high_index_in_a_range_file_does_not_fill_the_memory(write):
+    with pytest.raises(ValueError, match="pass n_features=1000000"):
+        rtbe.read_model(write(MODEL), scale=write("x\n0 1\n1 0 2\n2 0 2\n1000000 0 2\n", "range"))
+
+
 def test_one_label(tmp_path):
     X = histograms(1)[0]
     write_liblinear(tmp_path / "model", 1, X, np.full(len(X), 7))

@@ -51,9 +51,11 @@ class Layout:
             raise ValueError(f"The model takes {width} features, but {self._claim()}.")
         return self._inputs(width, 1)
 
-    def at_least(self, width: int, used: Collection[int]) -> Inputs:
+    def at_least(self, content: Content, stored_width: int, used: Collection[int], n_rows: int) -> Inputs:
         """For a file that counts from 1, and was trained on sparse rows."""
-        return self._sparse_inputs(self._widened(self._needed(used, 1, width), WIDER_HINT), 1, WIDER_HINT)
+        width = self._widened(self._needed(used, 1, stored_width), WIDER_HINT)
+        self.check_width(content, width, n_rows, n_rows * stored_width)
+        return self._sparse_inputs(width, 1, WIDER_HINT)
 
     def support_vectors(
         self, content: Content, rows: SparseRows, n_more_rows: int, stored_width: int | None = None
@@ -79,8 +81,8 @@ class Layout:
         n_values = (n_rows + WORKING_ROWS) * width
         if self.width is None and not is_in_proportion(n_values, n_entries):
             raise InputError(
-                f"{content.path} holds few values, yet it is {width:,} features wide, which takes about "
-                f"{8 * n_values >> 20:,} MB. If that is no mistake, pass ",
+                f"{content.path} holds few values, yet its rows would be {width:,} features wide, which takes "
+                f"about {8 * n_values >> 20:,} MB. If that is no mistake, pass ",
                 Argument("n_features", width),
                 ".",
             )

@@ -42,7 +42,8 @@ def read(content: Content, layout: Layout) -> Source:
     if scheme == "one_class":
         biases = biases - header.numbers("rho", float)[0]
 
-    inputs = layout.at_least(width, (np.flatnonzero(table[:, :width].any(axis=0)) + 1).tolist())
+    used = np.flatnonzero(table[:, :width].any(axis=0)) + 1
+    inputs = layout.at_least(content, width, used.tolist(), len(table))
     check_size(len(table), len(inputs.features))
     source = linear_model(
         inputs,
