@@ -81,7 +81,7 @@ class Layout:
         n_values = (n_rows + WORKING_ROWS) * width
         if self.width is None and not is_in_proportion(n_values, n_entries):
             raise InputError(
-                f"{content.path} holds few values, yet its rows would be {width:,} features wide, which takes "
+                f"{content.path} holds few values, yet rows would be {width:,} features wide, which takes "
                 f"about {8 * n_values >> 20:,} MB. If that is no mistake, pass ",
                 Argument("n_features", width),
                 ".",
