@@ -4,16 +4,21 @@ The first run trains and retrains many SVMs, which takes some minutes; .bench_ca
 """
 
 import argparse
+import tempfile
 import time
 import tracemalloc
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.datasets import make_classification
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 import rtbe
+from rtbe import evaluation
 
 from . import conditional_cases, default_faults
 from .default_cases import (
@@ -64,9 +69,12 @@ def cells(name, kind, options):
         if kind == "C=10" and family in ("heavy", "top"):
             retrained = score(kind, y, retrained_answers(name, kind, present))
         wrong, sure, labels = answers != y, risk < 0.01, np.tile(complete, len(present))
+        is_known = np.tile(
+            ~np.isnan(data.X).any(axis=1), len(present)
+        )  # a row with real holes has no such label
         yield Cell(
             *(name, kind, family, score(kind, y, answers), score(kind, y, own), retrained),
-            100 * (np.mean(answers == labels) - np.mean(own == labels)),
+            100 * np.mean((1.0 * (answers == labels) - (own == labels))[is_known]),
             *(100 * risk.mean(), 100 * wrong.mean(), sure.sum(), wrong[sure].sum()),
         )
 
@@ -165,6 +173,18 @@ def cost(options):
     print_table("`adapt`", ["", "CPU seconds", "peak MB"], lines)
 
 
+def report(options):
+    X_train, X, y_train, y, _ = default_faults.real_holes("support2")
+    svm = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), SVC(C=10)).fit(X_train, y_train)
+    lines = []
+    for title, train in ("without `train`", None), ("with `train`", (X_train, y_train)):
+        with tempfile.TemporaryDirectory() as folder:
+            started = time.process_time()
+            evaluation.report(svm, X, y, f"{folder}/report.html", train=train)
+            lines.append([title, f"{time.process_time() - started:.0f}"])
+    print_table("The report on 1,500 rows of support2 (target: 30 s)", ["", "CPU seconds"], lines)
+
+
 def faults(options):
     default_faults.main()
 
@@ -175,7 +195,7 @@ def fusion(options):
     jobs.fusion()
 
 
-PARTS = {part.__name__: part for part in (protocol, nine, faults, one_class, fusion, cost)}
+PARTS = {part.__name__: part for part in (protocol, nine, faults, one_class, fusion, cost, report)}
 
 
 def main():

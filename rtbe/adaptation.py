@@ -16,8 +16,9 @@ from .options import DEFAULT_CACHE_BYTES, Options, settle_costs, settle_groups, 
 from .predictor import Predictor
 from .recipe import Recipe
 from .scorers.head import Source
+from .sources.learned import with_learned_missing
 from .sources.reading import read_source
-from .strategies.catalogue import CATALOGUE, DEFAULT
+from .strategies.catalogue import AVERAGING, CATALOGUE, DEFAULT
 from .strategies.reference import Data
 
 
@@ -31,6 +32,7 @@ def adapt(
     costs: Mapping[Any, float] | None = None,
     data: tuple[Any, Any] | None = None,
     priors: Any = None,
+    learned_missing: Any = "auto",
     false_positive_rate: float | None = None,
     dtype: Any = "float64",
     n_jobs: int = 1,
@@ -59,6 +61,8 @@ def adapt(
         holes, and need no labels. The model keeps them, and so does a file saved from it.
     priors : sequence or mapping from label to share, optional
         The classes' real shares. By default they come from `data`, or are estimated from the model.
+    learned_missing : "auto", list of columns or False
+        The columns whose holes go to the source, since it has learned what a hole means there.
     false_positive_rate : float, optional
         A rate to hold under every mask, by moving the threshold. Needs `data`, and two classes or a
         one-class model, whose positives are its alarms.
@@ -82,6 +86,9 @@ def adapt(
         name = DEFAULT if strategy == "auto" else strategy
         if isinstance(name, str) and name in CATALOGUE and CATALOGUE[name].needs_kernel:
             parsed = parsed.densified()
+        parsed = with_learned_missing(
+            parsed, X, learned_missing, name in AVERAGING, false_positive_rate is not None
+        )
         inputs, classes = parsed.inputs, parsed.classes
         options = Options(
             strategy=name,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Self
 
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.svm import SVC
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import check_classification_targets
@@ -13,15 +13,17 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from ._runtime.types import Array, Floats
 from .adaptation import adapt
 from .inputs.rows import holds_cells, is_frame
-from .inputs.sets import as_numbers, filled
+from .inputs.sets import as_numbers
 from .model import AdaptedModel
 from .options import DEFAULT_CACHE_BYTES
+from .sources.training import fit_with_holes
 
 
 class RTBEClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Fit a classifier and adapt it to missing features, for pipelines and cross-validation.
 
-    Holes in the training rows are mean-filled; a text column's get its commonest value.
+    An estimator that takes holes, or has an imputer, is fitted on the rows as they are. For any other, each
+    hole is filled with a draw given the row's other columns and its class.
 
     Parameters
     ----------
@@ -30,8 +32,10 @@ class RTBEClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # typ
     use_data : bool
         Pass the training rows to `adapt` as `data`. Classifiers other than SVMs need that, and
         `false_positive_rate` turns it on.
-    strategy, loss, missing_values, groups, priors, false_positive_rate, dtype, n_jobs, cache_bytes
+    strategy, loss, missing_values, groups, priors, learned_missing, false_positive_rate
         As in `rtbe.adapt`.
+    dtype, n_jobs, cache_bytes
+        The same.
 
     Attributes
     ----------
@@ -49,6 +53,7 @@ class RTBEClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # typ
         groups: Any = None,
         use_data: bool = False,
         priors: Any = None,
+        learned_missing: Any = "auto",
         false_positive_rate: float | None = None,
         dtype: Any = "float64",
         n_jobs: int = 1,
@@ -61,6 +66,7 @@ class RTBEClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # typ
         self.groups = groups
         self.use_data = use_data
         self.priors = priors
+        self.learned_missing = learned_missing
         self.false_positive_rate = false_positive_rate
         self.dtype = dtype
         self.n_jobs = n_jobs
@@ -82,7 +88,7 @@ class RTBEClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # typ
             X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite=False)
         check_classification_targets(y)
         names = getattr(self, "feature_names_in_", None)
-        self.estimator_ = clone(self._template()).fit(filled(X, names, self.missing_values), y)
+        self.estimator_ = fit_with_holes(self._template(), X, y, names, self.missing_values)
         options = self.get_params(deep=False)
         del options["estimator"]
         keeps_data = options.pop("use_data") or self.false_positive_rate is not None

@@ -18,7 +18,11 @@ IMBALANCE = 3  # the largest class over the smallest, past which plain accuracy 
 # points of accuracy, or shares of the RMSE.
 SURVIVAL = {"points": 0.02, "share": 0.1}
 TIE = {"points": 0.005, "share": 0.02}
-BASELINE_TITLES = {"knn": "KNNImputer", "refit": "training again for each mask"}
+BASELINE_TITLES = {
+    "own": "the source's own imputer",
+    "knn": "KNNImputer",
+    "refit": "training again for each mask",
+}
 
 
 class Finding(NamedTuple):
@@ -53,6 +57,8 @@ class Findings:
             yield Finding("False accepts", text)
         if len(self.sweep.strategies) > 1:
             yield Finding("Strategy", self._best_strategy())
+        if "own" in self.sweep.strategies[1:]:
+            yield Finding("Without rtbe", self._own_imputer())
         if len(harms) > 1:
             worst = [harm.name for harm in harms[: min(3, len(harms) - 1)]]
             kinds = {name: "group" if name in groups else "column" for name in worst}
@@ -147,6 +153,20 @@ class Findings:
         if self._within(means[self.strategy], means[own[0]], TIE):
             return f"Keep “{self.strategy}”. {text}."
         return f'Try strategy="{own[0]}". {text}.'
+
+    def _own_imputer(self) -> str:
+        names = dict.fromkeys([AS_GIVEN, *self.damaged])
+        better = [
+            f"“{name}” ({self._text(self._value(name, 'own'))} against {self._text(self._value(name))})"
+            for name in names
+            if not self._within(self._value(name), self._value(name, "own"), TIE)
+        ]
+        if not better:
+            return "The source with its own imputer does no better under any of the masks."
+        text = f"The source with its own imputer has a better {self._title} under {_joined(better)}."
+        if self.metric == "balanced_accuracy":
+            text += " If each class should count equally, give equal priors=."
+        return f"{text} To leave a column's holes to it, name the column in learned_missing=."
 
 
 def _abstention(outcomes: Outcomes, error_rate: float) -> str:

@@ -32,6 +32,8 @@ STYLES: dict[Any, dict[str, Any]] = {
     "zero": {"color": "#777777", "marker": "v"},
     "project": {"color": "#56b4e9", "marker": "<"},
     "retrain": {"color": "#e69f00", "marker": ">"},
+    "average": {"color": "#56b4e9", "marker": "h"},
+    "own": {"color": "#e69f00", "marker": "p"},
     "knn": {"color": "#cc79a7", "marker": "D"},
     "stream": {"color": "#d55e00", "marker": "P"},
     "last": {"color": "#009e73", "marker": "X"},

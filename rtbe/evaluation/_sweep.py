@@ -22,6 +22,7 @@ from ._data import read_labelled, read_training_set
 from ._masks import Seed, default_masks, group_masks, read_masks
 from ._models import as_model, positive_position
 from ._outages import FOR_LOGS, log_baseline, named_outages
+from ._own import own_imputer
 from ._results import Sweep, Trial
 
 # scikit-learn fails if it finds pandas half imported, as it can on a fresh Dask worker with several
@@ -29,7 +30,7 @@ from ._results import Sweep, Trial
 with suppress(ImportError):
     import_module("pandas")
 
-DEFAULT_STRATEGIES = ("conditional", "rtbe", "mean", "zero")
+DEFAULT_STRATEGIES = ("conditional", "rtbe", "mean", "zero", "own")
 BASELINES = ("knn", "refit")  # these need the training set
 MAX_FITS = 100  # for one mask, when the rows' holes differ
 
@@ -47,7 +48,7 @@ def sweep(
     outages: int | Iterable[int] | None = None,
     times: Any = None,
     pos_label: Any = None,
-    mask_risk: bool = True,
+    mask_risk: bool | int = True,
     random_state: Seed = 0,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -63,9 +64,9 @@ def sweep(
         Each is one mask, (n_masks, n_columns), or (n_masks, n_rows, n_columns); true means present.
         By default: no added holes, 10, 30, 50 and 70% missing at random, and each of the model's groups.
     strategies : iterable of str, optional
-        Any of `rtbe.adapt`'s, and with `train` also "knn" (`KNNImputer`) and "refit" (training again for
-        each mask). By default the model's own, then whichever of "conditional", "rtbe", "mean", "zero",
-        "knn" and "refit" apply.
+        Any of `rtbe.adapt`'s; "own" (the source with its own imputer); and with `train` also "knn"
+        (`KNNImputer`) and "refit" (training again for each mask). By default the model's own strategy, then
+        whichever of "conditional", "rtbe", "mean", "zero", "own", "knn" and "refit" apply.
     train : (X, y), optional
         The training set. Only "knn" and "refit" see it, unless the source is no SVM: then it is `data` too.
     outages : int or iterable of int, optional
@@ -77,8 +78,9 @@ def sweep(
         Of the rows, for "stream".
     pos_label : optional
         Of two classes, the one that is accepted. By default the larger, or the one that a threshold names.
-    mask_risk : bool
-        Whether to work out equation 8, which is slow when every row has other holes.
+    mask_risk : bool or int
+        Whether to work out equation 8, which is slow when every row has other holes. A number is
+        the most sets of holes to work it out for under one mask; other rows get that of the nearest set.
     random_state : int, RandomState or None
         Seeds the default masks.
     n_jobs : int, optional
@@ -132,10 +134,12 @@ def _line_up(
     """The strategies to run, and a note for each default baseline that cannot be."""
 
     def contender(name: str) -> Contender:
-        if name not in (known := (*STRATEGIES, *BASELINES, *FOR_LOGS)):
+        if name not in (known := (*STRATEGIES, "own", *BASELINES, *FOR_LOGS)):
             raise ValueError(f"strategies must be among {abridged(known, len(known))}, not {name!r}.")
         if name in FOR_LOGS:
             return log_baseline(name, model, numbers, times)
+        if name == "own":
+            return own_imputer(model, numbers)
         if name in ("retrain", "refit") and name != model.strategy:
             _check_fits(name, numbers, masks)
         if name in STRATEGIES:
@@ -174,7 +178,7 @@ def _check_fits(strategy: str, numbers: Floats, masks: dict[Any, Flags]) -> None
 
 
 def _trial(
-    contender: Contender, numbers: Floats, present: Flags, used: Flags, with_mask_risk: bool, only_down: bool
+    contender: Contender, numbers: Floats, present: Flags, used: Flags, with_mask_risk: int, only_down: bool
 ) -> Trial:
     masked = np.where(present, numbers, np.nan)
     start = time.perf_counter()
@@ -184,10 +188,22 @@ def _trial(
     masked, predicted, risk = masked[rows], predicted[rows], risk[rows] if len(risk) > 1 else risk
     mask_risk = UNKNOWN
     if with_mask_risk and isinstance(contender, AdaptedModel):
-        mask_risk = contender.mask_risk(NumberRows(masked))
+        mask_risk = _mask_risks(contender, masked, with_mask_risk)
     return Trial(
         predicted, risk, _compact(mask_risk), _compact(np.isnan(masked[:, used]).mean(axis=1)), seconds, rows
     )
+
+
+def _mask_risks(model: AdaptedModel, numbers: Floats, limit: int) -> Floats:
+    holes = np.isnan(numbers)
+    if limit is True or len(np.unique(np.packbits(holes, axis=1), axis=0)) <= limit:
+        return model.mask_risk(NumberRows(numbers))
+    # Rows at even steps from the fewest holes to the most.
+    chosen = np.argsort(holes.sum(axis=1), kind="stable")[
+        (2 * np.arange(limit) + 1) * len(holes) // (2 * limit)
+    ]
+    nearest = np.argmin([(holes != holes[row]).sum(axis=1) for row in chosen], axis=0)
+    return np.asarray(model.mask_risk(NumberRows(numbers[chosen]))[nearest])
 
 
 def _compact(values: Floats) -> Floats:

@@ -58,6 +58,10 @@ def _inputs(source: Source, inputs: Inputs) -> None:
         "HAS_NAMES": inputs.has_names,
     }
     source.code("\n/* From the caller's columns to the SVM's features. */")
+    if inputs.learned.any():
+        raise InputError(
+            "The C export leaves no holes to the source. Pass ", Argument("learned_missing", False), "."
+        )
     source.define(N_COLUMNS=len(columns), N_FEATURES=len(features), N_INDICATORS=inputs.indicators.sum())
     source.define(**has, **{f"KIND_{kind.upper()}": i for i, kind in enumerate(FEATURE_KINDS)})
     source.indices("feature_columns", inputs.feature_columns)

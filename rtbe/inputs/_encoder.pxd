@@ -28,6 +28,7 @@ cdef struct FeatureRecipe:
     Py_ssize_t column
     int kind
     double low, high, curve_shift, curve_scale, power, other
+    double fill  # NaN unless the source knows this column's holes
     Keys keys
     const double *table
 

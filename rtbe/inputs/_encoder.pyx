@@ -65,12 +65,13 @@ cdef class Encoder:
             recipe.low, recipe.high, recipe.other = feature.low, feature.high, feature.other
             recipe.curve_shift, recipe.curve_scale = feature.curve_shift, feature.curve_scale
             recipe.power = feature.power
+            recipe.fill = feature.fill if inputs.columns[feature.column].learned else NAN
             if feature.table:
                 keys, values = zip(*sorted(feature.table))
                 recipe.keys = keys_of(self.arrays, keys)
                 recipe.table = <const double *>hold(self.arrays, values, np.float64)
-            self.n_indicators += recipe.kind == INDICATOR
-            self.plain &= feature.column == i and feature.is_affine
+            self.n_indicators += recipe.kind == INDICATOR or not isnan(recipe.fill)
+            self.plain &= feature.column == i and feature.is_affine and isnan(recipe.fill)
 
     @property
     def given(self):
@@ -109,6 +110,9 @@ cdef class Encoder:
                 value = bend(recipe, (value - recipe.curve_shift) * recipe.curve_scale)
                 if not isfinite(value):
                     return recipe.column
+            if isnan(value) and not isnan(recipe.fill):
+                features[i] = recipe.fill
+                continue
             holes[i >> 6] |= <uint64_t>(value != value) << (i & 63)
             value = (value - self.shifts[i]) * self.scales[i]
             features[i] = recipe.low if value < recipe.low else recipe.high if value > recipe.high else value

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from .._runtime.errors import Argument, InputError
-from .._runtime.types import Array, Flags, Floats
+from .._runtime.types import Array, Floats
 from ._encoder import Encoder
 from .rows import NUMERIC_KINDS, Rows, as_table, holds_cells, is_frame
-from .schema import Column, Inputs, is_missing
+from .schema import Inputs
 
 MAX_CELLS = 1 << 28
 BLOCK_CELLS = 1 << 20
@@ -101,42 +100,3 @@ def as_numbers(X: Any, missing_values: object = None) -> Floats:
         inputs = Inputs.plain(table.shape[1])
     inputs = inputs.with_markers(missing_values)
     return Rows(table, inputs, Encoder(inputs)).numbers()
-
-
-def filled(X: Any, names: Any, missing_values: object) -> Any:
-    """An array, sparse matrix or frame to train on, with a column's mean or commonest value in its holes."""
-    columns = Inputs.plain(X.shape[1], names).with_markers(missing_values).columns
-    if is_frame(X):
-        return type(X)({name: _filled_series(X[name], c) for name, c in zip(X.columns, columns, strict=True)})
-    if hasattr(X, "toarray"):
-        if not any(column.markers for column in columns) and not np.isnan(X.data).any():
-            return X
-        X = X.toarray()
-    table = X.astype(float)
-    for values, given, column in zip(table.T, X.T, columns, strict=True):
-        holes = _holes(given, column)
-        values[holes] = 0 if holes.all() else values[~holes].mean()
-    return table
-
-
-def _filled_series(series: Any, column: Column) -> Any:
-    values = series.to_numpy()
-    holes = _holes(values, column)
-    if not holes.any():
-        return series
-    cells = series.to_list()
-    known = [cell for cell, hole in zip(cells, holes, strict=True) if not hole] or [0.0]
-    is_categorical = hasattr(series, "iloc") and series.dtype == "category" and not holes.all()
-    if is_categorical or isinstance(known[0], str | bool):
-        fill = Counter(known).most_common(1)[0][0]
-    else:
-        fill = np.mean(known)
-    if is_categorical:
-        return series.mask(holes, fill)
-    return np.array([fill if hole else cell for cell, hole in zip(cells, holes, strict=True)])
-
-
-def _holes(values: Array, column: Column) -> Flags:
-    if values.dtype.kind in NUMERIC_KINDS:
-        return np.isnan(values) | np.isin(values, list(column.numeric_markers(values.dtype)))
-    return np.array([is_missing(cell) or column.is_marker(cell) for cell in values], bool)

@@ -28,6 +28,7 @@ from ..scorers.machine import Machine
 from . import feature_engine, maps, private, vectorisers  # noqa: F401  (three of them only register their steps)
 from .ensembles import ENSEMBLES, averaged, of_decisions, read_ensemble, side_by_side
 from .graph import Graph, NoRoom
+from .learned import as_trained
 from .linear import is_linear, read_linear
 from .refusals import Unsupported
 from .steps import Features, Trace, follow, is_a, is_sampler, objects_in
@@ -53,7 +54,7 @@ def read_estimator(estimator: Any, room: int = 0) -> tuple[Source, Graph]:
         if not graph.nodes:
             raise
         raise Unsupported(str(error).rstrip("."), "Mend that part") from error  # it can still be called whole
-    return source, graph
+    return replace(source, inputs=as_trained(source, graph.learned)), graph
 
 
 def start_trace(source: Any) -> tuple[Trace, Features]:

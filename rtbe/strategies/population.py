@@ -71,6 +71,20 @@ class Population:
         )
 
     @cached_property
+    def mean_shifts(self) -> Floats:
+        """From the mean of each class's support vectors to that of its rows, as far as a scaler tells.
+
+        What the classes' means lack of the scaler's is put down to the rows that are no support vectors.
+        """
+        machine, others = self.machine, 1 - self.support_shares
+        weights = (self.shares / np.maximum(np.bincount(self.classes, minlength=len(others)), 1))[
+            self.classes
+        ]
+        recorded = np.array([feature.mean for feature in machine.inputs.features])
+        lacking = np.nan_to_num(recorded - weights @ machine.support_vectors[self.judged] / weights.sum())
+        return np.outer(others / max(float(self.shares @ others), 0.1), lacking)
+
+    @cached_property
     def left_out_margins(self) -> Floats:
         """Each judged vector's margins under a machine that was trained without it.
 

@@ -156,17 +156,25 @@ def classify(svm, fitted, row, left_out=-1, *, votes=True, n_draws=0):
         scores = kept * (pair_scores(svm, mean) - biases) + biases
         averaged = margins(scores, n_classes)
 
-    say = unknown / (unknown + HALF_VOTE)
+    say = unknown**2 / (unknown**2 + HALF_VOTE**2)
     blurred = slope * gain**say / np.sqrt(1 + spread * slope**2 * variance)
-    logits = averaged + (say * vote * likelihoods + unknown * prior * np.log(priors)) / blurred
+    logits = averaged + (say * vote * likelihoods + unknown**3 * prior * np.log(priors)) / blurred
     evidence = logits - margins(scores, n_classes)
 
     first, second = np.triu_indices(n_classes, 1)
+    is_decided = say > 0.5 or margins(scores, n_classes).max() > 0
     leads = (logits[first] - logits[second]) / 2
     scores = (1 - say) * (scores + (evidence[first] - evidence[second]) / 2) + say * leads
     losing = ((first == logits.argmax()) & (scores <= 0)) | ((second == logits.argmax()) & (scores >= 0))
-    scores = np.where(losing, leads, scores)
+    scores = np.where(losing & is_decided, leads, scores)
     both = softmax(
         blurred * np.array([logits, margins(scores, n_classes)]) - np.log(svm.class_weight_), axis=1
     )
-    return scores, [say, 1 - say] @ both
+    probabilities, posterior = [say, 1 - say] @ both, softmax(likelihoods + np.log(fitted["shares"]))
+    top = probabilities.argmax()
+    most = 1 - min(unknown**3 * (1 - posterior[top]), 0.5)
+    if probabilities[top] > most:
+        probabilities += (
+            (probabilities[top] - most) / (probabilities[top] - posterior[top]) * (posterior - probabilities)
+        )
+    return scores, probabilities

@@ -99,7 +99,8 @@ def test_a_one_class_model_scores_the_mean_completion_less_a_drop(kernel):
     model, rows = rtbe.adapt(svm, strategy="conditional"), with_holes(X[:5], 0.5)
     (found,) = zip(*[reference.condition(fitted_of(model), row) for row in rows], strict=True)
     shares = [p.score_variance / p.whole_score_variance for p in found]
-    drops = np.interp(shares, np.linspace(0, 1, 9), fitted_of(model)["drops"])
+    steps, own = np.split(fitted_of(model)["drops"], [9])
+    drops = np.interp(shares, np.linspace(0, 1, 9), steps) + np.isnan(rows) @ own
     expected = svm.decision_function([p.completion for p in found]) - drops
     assert_allclose(model.decision_function(rows), expected, atol=1e-8)
 

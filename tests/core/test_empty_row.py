@@ -46,7 +46,7 @@ def assert_one_answer(model):
 def test_alone_and_in_a_batch(source, kernel, strategy):
     model = fitted(source, kernel)
     for options in {}, {"loss": "squared", "dtype": "float32", "priors": [0.25] * 4}:
-        assert_one_answer(rtbe.adapt(model, strategy=strategy, **options))
+        assert_one_answer(rtbe.adapt(model, strategy=strategy, learned_missing=False, **options))
 
 
 @pytest.mark.filterwarnings("ignore:Stochastic Optimizer")

@@ -133,7 +133,9 @@ def test_the_telling_feature_is_fetched_first(source, options):
 def test_next_features_speaks_of_columns_and_groups():
     source = make_pipeline(clinic_steps(), SVC()).fit(*clinic(holes=0.1))
     row = dict.fromkeys(["age", "dose", "pain", "ward", "note"]) | {"grade": 10}
-    order = rtbe.adapt(source).next_features(row)
+    order = rtbe.adapt(source, learned_missing=False).next_features(row)
     assert sorted(order) == ["age", "dose", "pain", "ward"] and order[-1] == "ward"
-    grouped = rtbe.adapt(source, groups={"visit": ["age", "dose", "pain"], "file": "grade"})
+    grouped = rtbe.adapt(
+        source, learned_missing=False, groups={"visit": ["age", "dose", "pain"], "file": "grade"}
+    )
     assert grouped.next_features(row) == ["visit", "ward"]

@@ -239,10 +239,9 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-def test_the_estimator_mean_fills_its_training_rows():
+def test_the_estimator_takes_a_marked_hole_as_it_takes_nan():
     X, y = blobs()
-    rows = with_holes(X)
-    expected = SVC().fit(np.where(np.isnan(rows), np.nanmean(rows, axis=0), rows), y).decision_function(X)
-    for training, marker in (rows, None), (np.nan_to_num(rows, nan=-99), -99):
-        fitted = rtbe.RTBEClassifier(missing_values=marker).fit(training, y)
-        assert_allclose(fitted.decision_function(X), expected, atol=1e-9)
+    holed = with_holes(X)
+    marked = rtbe.RTBEClassifier(missing_values=-99).fit(np.nan_to_num(holed, nan=-99), y)
+    assert_allclose(marked.decision_function(X), rtbe.RTBEClassifier().fit(holed, y).decision_function(X))
+    assert marked.score(X, y) > SVC().fit(X, y).score(X, y) - 0.05

@@ -11,7 +11,9 @@ class ConditionalValue(Completing):
     def __init__(self, scorer: Scorer, decision: Decision, mixture: Mixture) -> None: ...
 
 class ConditionalInlier(Completing):
-    def __init__(self, scorer: Scorer, decision: Decision, mixture: Mixture, drops: Floats) -> None: ...
+    def __init__(
+        self, scorer: Scorer, decision: Decision, mixture: Mixture, drops: Floats, feature_drops: Floats
+    ) -> None: ...
 
 class ConditionalLabel(Completing):
     def __init__(

@@ -19,7 +19,7 @@ import numpy as np
 
 cnp.import_array()
 
-HALF_VOTE = 0.01  # the unknown share of the score's variance at which the mixture has half its say
+HALF_VOTE = 0.1  # the unknown share of the score's variance at which the mixture has half its say
 cdef double HALF = HALF_VOTE
 cdef double TIE_BREAK = 1e-9
 
@@ -86,14 +86,19 @@ cdef class ConditionalValue(Conditional):
 cdef class ConditionalInlier(Conditional):
     """One-class models: the score of the mean completion, which looks too ordinary, less a drop.
 
-    The drop is linear between the `drops`, which are for evenly spaced unknown shares from 0 to 1.
+    The drop is linear between the `drops`, which are for evenly spaced unknown shares from 0 to 1. Each
+    missing feature adds its own of `feature_drops`.
     """
 
     cdef const double *drops
+    cdef const double *feature_drops
     cdef Py_ssize_t n_steps
 
-    def __init__(self, Scorer scorer not None, Decision decision not None, Mixture mixture not None, drops):
+    def __init__(self, Scorer scorer not None, Decision decision not None, Mixture mixture not None, drops,
+                 feature_drops):
         super().__init__(scorer, decision, mixture, 1, 1)
+        self.feature_drops = <const double *>hold(
+            self.arrays, np.reshape(feature_drops, scorer.n_features), np.float64)
         if np.ndim(drops) != 1 or len(drops) < 2:
             raise ValueError("A one-class model needs two or more drops.")
         self.drops, self.n_steps = <const double *>hold(self.arrays, drops, np.float64), len(drops) - 1
@@ -104,15 +109,17 @@ cdef class ConditionalInlier(Conditional):
         memcpy(completions, row, self.scorer.n_features * sizeof(double))
         self.mixture.condition(row, origin, mask, work, &posterior)
         self.mixture.fill(&posterior, mask, 0, completions)
-        note[0] = self.mixture.doubt(&posterior, mask).share
+        cdef double share = self.mixture.doubt(&posterior, mask).share
+        cdef double along = self.n_steps * (share if share > 0 else 0)
+        cdef Py_ssize_t i, step = min(<Py_ssize_t>along, self.n_steps - 1)
+        note[0] = self.drops[step] + (along - step) * (self.drops[step + 1] - self.drops[step])
+        for i in range(mask.n_missing):
+            note[0] += self.feature_drops[mask.missing[i]]
         return 1
 
     cdef void combine(self, double *scores, Py_ssize_t count, double *note, Group *group, Py_ssize_t row,
                       Work *work) noexcept nogil:
-        cdef double along = self.n_steps * (note[0] if note[0] > 0 else 0)
-        cdef Py_ssize_t step = min(<Py_ssize_t>along, self.n_steps - 1)
-        along -= step
-        group.scores[row] = scores[0] - (1 - along) * self.drops[step] - along * self.drops[step + 1]
+        group.scores[row] = scores[0] - note[0]
 
 
 @cython.final
@@ -162,23 +169,27 @@ cdef class ConditionalLabel(Conditional):
         cdef double *spare = evidence + n_classes
         cdef double *answer = group.scores + row * n_outputs
         cdef double share = rest.doubt.share, slope = self.decision.slope, log_prior, added
-        cdef double say = share / (share + HALF) if rest.n_present else 1
+        cdef double blindness = share * share * share  # near 1 only if the source has nothing to go on
+        cdef bint is_decided = False
+        cdef double say = share * share / (share * share + HALF * HALF) if rest.n_present else 1
         slope *= exp(say * self.log_gain) / sqrt(1 + self.spread * slope * slope * rest.doubt.score_variance)
         slope = max(slope, 1e-100)
         self.average(scores, count, rest, self.shrinkage, answer, logits, evidence, spare)
         for i in range(n_classes):
             log_prior = self.mixture.families[i].log_prior
             if rest.n_present:
-                added = (say * self.vote * note[i] + share * self.prior * log_prior) / slope
+                added = (say * self.vote * note[i] + blindness * self.prior * log_prior) / slope
             else:
                 added = (log_prior - TIE_BREAK * i) / slope - logits[i]
+            is_decided |= logits[i] > evidence[i]  # the class wins all its pairs
             logits[i] += added
             evidence[i] += added
             best = i if logits[i] > logits[best] else best
-        if not say:  # nothing that matters is missing, so even a tied vote stays the source's
+        if not say:
             pass
         elif self.decision.pairwise:
-            self.move_pairs(answer, evidence, logits, say, best)
+            # While little is missing, even a tied vote is settled as the source would settle it.
+            self.move_pairs(answer, evidence, logits, say, best if is_decided or say > 0.5 else -1)
         else:
             self.move_rest(answer, evidence, logits)
         if group.probabilities == NULL:
@@ -194,6 +205,27 @@ cdef class ConditionalLabel(Conditional):
             softmax(logits, n_classes)
             for i in range(n_classes):
                 probabilities[i] += say * (logits[i] - probabilities[i])
+            if rest.n_present:
+                self.keep_doubt(probabilities, note, blindness, logits)
+
+    cdef void keep_doubt(self, double *probabilities, const double *log_likelihoods, double blindness,
+                         double *posterior) noexcept nogil:
+        """A mean completion hides a rare class, so leave the likeliest at least this much of the mixture's
+        own doubt in it.
+        """
+        cdef Py_ssize_t i, top = 0, n_classes = self.mixture.n_classes
+        for i in range(n_classes):
+            top = i if probabilities[i] > probabilities[top] else top
+        if 1 - probabilities[top] >= blindness:
+            return
+        for i in range(n_classes):
+            posterior[i] = log_likelihoods[i] + self.mixture.families[i].log_prior + self.decision.offsets[i]
+        softmax(posterior, n_classes)
+        cdef double excess = probabilities[top] - 1 + min(blindness * (1 - posterior[top]), 0.5)
+        if excess > 1e-12:
+            excess /= probabilities[top] - posterior[top]
+            for i in range(n_classes):
+                probabilities[i] += excess * (posterior[i] - probabilities[i])
 
     cdef void average(self, const double *scores, Py_ssize_t count, const Note *note, double shrinkage,
                       double *means, double *margins, double *excess, double *spare) noexcept nogil:

@@ -10,31 +10,39 @@ from ..population import as_scaled
 from ._completion import Mixture
 
 N_STEPS = 8  # of the unknown share, from 0 to 1
-N_MASKS = 48
+N_MASKS = 96
 N_ROWS = 600
+FEATURE_FREEDOM = 4  # the variance of all the features' own terms together, over that of a mask's noise
 
 
 def drops(parts: Parts, mixture: Mixture) -> Floats:
-    """What to take off a mean completion's score at each unknown share, to alarm as often as ever."""
-    rng, columns = np.random.default_rng(0), parts.source.inputs.feature_columns
+    """What to take off a mean completion's score to alarm as often as ever.
+
+    First for each step of the unknown share, and then for each feature that is missing.
+    """
+    rng, inputs = np.random.default_rng(0), parts.source.inputs
     rows, weights, rate = _ordinary_rows(parts, rng)
+    columns = inputs.feature_columns
     if not len(rows) or not len(columns):
-        return np.zeros(N_STEPS + 1)
-    distinct, shares, found = np.unique(columns), [0.0], [0.0]
-    for fraction in np.linspace(0, 1, N_MASKS + 1)[1:]:
-        hidden = np.isin(columns, rng.permutation(distinct)[: max(round(fraction * len(distinct)), 1)])
-        completions, share = mixture.means(
-            np.where(hidden & ~parts.source.inputs.always_present, np.nan, rows)
-        )
+        return np.zeros(N_STEPS + 1 + len(columns))
+    distinct, varies = np.unique(columns), np.ptp(rows, axis=0) > 0
+    masks, shares, found = np.zeros((N_MASKS, len(columns)), bool), np.zeros(N_MASKS), np.zeros(N_MASKS)
+    for i, fraction in enumerate(np.linspace(0, 1, N_MASKS + 1)[1:]):
+        lost = rng.permutation(distinct)[: max(round(fraction * len(distinct)), 1)]
+        masks[i] = np.isin(columns, lost) & ~inputs.always_present
+        completions, unknown = mixture.means(np.where(masks[i], np.nan, rows))
         scores = parts.scorer.scores(completions)[:, 0]
         order = np.argsort(scores)
-        shares.append(share[0])
-        found.append(np.interp(rate, np.cumsum(weights[order]) - weights[order] / 2, scores[order]))
-    # A broken line through them by least squares, which starts at 0 and bends as little as it may.
-    knots = np.linspace(0, 1, N_STEPS + 1)
-    design = np.maximum(1 - N_STEPS * abs(np.c_[shares] - knots), 0)
-    design = np.concatenate([design, 0.5 * np.diff(np.eye(N_STEPS + 1), 2, axis=0)])
-    return np.append(0, np.linalg.lstsq(design[:, 1:], np.r_[found, np.zeros(N_STEPS - 1)])[0])
+        shares[i] = unknown[0]
+        found[i] = np.interp(rate, np.cumsum(weights[order]) - weights[order] / 2, scores[order])
+    # Least squares, for a broken line from 0 that bends little, and small terms for the features. The latter
+    # are a ridge regression in its dual form, whose size is the number of masks.
+    line = np.maximum(1 - N_STEPS * abs(np.c_[shares] - np.linspace(0, 1, N_STEPS + 1)), 0)[:, 1:]
+    bends, lacks = np.diff(np.eye(N_STEPS + 1), 2, axis=0)[:, 1:], 1.0 * (masks & varies)
+    precision = np.linalg.inv(np.eye(N_MASKS) + lacks @ lacks.T / len(distinct) * FEATURE_FREEDOM)
+    steps = np.linalg.lstsq(line.T @ precision @ line + bends.T @ bends / 4, line.T @ precision @ found)[0]
+    own = lacks.T @ precision @ (found - line @ steps) / len(distinct) * FEATURE_FREEDOM
+    return np.concatenate([[0], steps, own])
 
 
 def _ordinary_rows(parts: Parts, rng: np.random.Generator) -> tuple[Floats, Floats, float]:
@@ -42,17 +50,23 @@ def _ordinary_rows(parts: Parts, rng: np.random.Generator) -> tuple[Floats, Floa
     reference, scorer = parts.reference, parts.scorer
     if not len(reference.rows):
         return reference.rows, np.empty(0), 0.0
-    if not reference.is_support:
+    # The support vectors are the rows that would raise an alarm if they were left out.
+    machine, vectors = parts.source.machine, reference.rows
+    rate = (
+        len(machine.support_vectors) / machine.n_training_rows if machine and machine.n_training_rows else 0
+    )
+    if not machine or not reference.is_support:
         rows = reference.rows[rng.permutation(len(reference.rows))[: 2 * N_ROWS]]
+        n_alarms = max(int(np.sum(scorer.scores(rows) <= 0)), 1)
+        # These may be the training rows, which raise fewer alarms than fresh ones.
         return (
             rows,
             np.full(len(rows), 1 / len(rows)),
-            max(int(np.sum(scorer.scores(rows) <= 0)), 1) / len(rows),
+            max(n_alarms / len(rows), (n_alarms / len(rows) + rate) / 2),
         )
-    # The support vectors are the rows that would raise an alarm if they were left out. The others lie
-    # between them. Without a count of those, the weights add up to nu times it, and nu is taken as 0.1.
-    machine, vectors = parts.machine, reference.rows
-    rate = min(len(vectors) / (machine.n_training_rows or max(10 * machine.weights.sum(), 1)), 1)
+    # The other rows lie between them. The weights add up to nu times their count, and a file that gives
+    # neither is taken to have nu = 0.1.
+    rate = min(rate or len(vectors) / max(10 * float(machine.weights.sum()), 1), 1)
     first, second = vectors[rng.integers(len(vectors), size=(2, N_ROWS))]
     inside = first + rng.uniform(0.25, 0.75, (N_ROWS, 1)) * (second - first)
     if (moved := as_scaled(machine, inside)) is not None:

@@ -39,12 +39,14 @@ class Fitting:
         else:
             self.holes = np.isnan(parts.data.rows)
         self.restored: list[Floats] | None = None
+        self.shifts: Floats | float = 0.0
         self.measured: dict[str, Array] = {}
         if source.machine and source.n_classes > 1:
             slopes = sensitivity.margin_gradients(source.machine, parts.scorer, self.rows, self.classes)
             self.measured["sensitivities"] = sensitivity.sensitivities(slopes)
             if reference.is_support:
                 self.restored = sensitivity.restored_spread(slopes, self.rows, self.classes)
+                self.shifts = parts.population.mean_shifts
 
     def arrays(self) -> dict[str, Array]:
         fitted = self._mixture_arrays(np.arange(len(self.rows)))
@@ -84,12 +86,22 @@ class Fitting:
         if source.machine:
             complete = margins(source, parts.scorer.scores(self.rows[tried]))
             start = trial.blur(seen, complete, classes, importance)._replace(prior=1.0)
+            if parts.data is None:  # a support vector helps to score itself, which no fresh row does
+                left_out = complete.copy()
+                places = np.searchsorted(parts.population.judged, self.distinct[tried])
+                is_judged = np.isin(self.distinct[tried], parts.population.judged)
+                left_out[is_judged] = parts.population.left_out_margins[places[is_judged]]
+                seen = seen.moved(left_out - complete)
         terms = seen.terms(start, parts.decision.slope, log_shares)
         # A callback's draws give the exact average, and its rows may be those that it was trained on.
         most = 4 if source.machine else 1
         found = []
         for says in 0, 1:
-            limits = [1, 0, says * start.prior], [0.05, 0, 0], [most, 1.5 * says, 2 * says]
+            limits = (
+                [1, 0, says * start.prior],
+                [0.5 if source.machine else 0.05, 0, says * start.prior],
+                [most, 2 * says, says],
+            )
             gain, vote, prior = trial.best_weights(terms, classes, importance, *np.array(limits)).tolist()
             found.append(start._replace(gain=gain, vote=vote, prior=prior))
         return (sharpness, found[0], found[1]) if np.isfinite(found).all() else unmeasured
@@ -118,6 +130,7 @@ class Fitting:
             loading=1 if source.n_classes else imputation.LOADING,
             blocks=imputation.blocks_of(source.inputs),
             restored=self.restored,
+            shifts=self.shifts,
         )
         return fitted | self.measured
 
@@ -147,8 +160,11 @@ def make_strategy(parts: Parts, votes: bool = True) -> Strategy:
     if source.scheme == "regression":
         return ConditionalValue(parts.scorer, parts.decision, completing)
     if source.scheme == "one_class":
-        drops = parts.learned("drops", (alarms.N_STEPS + 1,), lambda: alarms.drops(parts, completing), -1e100)
-        return ConditionalInlier(parts.scorer, parts.decision, completing, drops)
+        shape = (alarms.N_STEPS + 1 + parts.scorer.n_features,)
+        drops = parts.learned("drops", shape, lambda: alarms.drops(parts, completing), -1e100)
+        return ConditionalInlier(
+            parts.scorer, parts.decision, completing, *np.split(drops, [alarms.N_STEPS + 1])
+        )
     weights = Weights(*parts.learned("weights", (2, len(Weights._fields)))[int(votes)])
     return classifier(parts, completing, weights)
 

@@ -2,5 +2,9 @@
 
 from .trial import Corrections
 
-FROM_SUPPORT = Corrections(gain=0.85, gain_power=0.5, vote=0.95, prior=0.8, spread=0.5, spread_power=0.65)
-FROM_DATA = Corrections(gain=1.0, gain_power=1.0, vote=1.0, prior=1.0, spread=1.0, spread_power=1.0)
+FROM_SUPPORT = Corrections(
+    gain=0.89, gain_power=1.12, vote=1.15, vote_power=0.73, spread=0.84, spread_power=0.99
+)
+FROM_DATA = Corrections(
+    gain=0.63, gain_power=1.47, vote=1.15, vote_power=0.49, spread=0.79, spread_power=0.83
+)

@@ -9,7 +9,8 @@ from ...inputs.schema import Inputs
 from . import mixture
 from ._completion import Mixture
 
-ROUNDS = 3
+ROUNDS = 3, 10  # the fewest and the most
+EFFORT = 1 << 19  # values, over all the rounds
 LOADING = 0.2  # completions need precision more than they need robust likelihoods
 FEWEST_FILLS = 5
 
@@ -25,7 +26,7 @@ def imputed(rows: Floats, classes: Indices, inputs: Inputs, spare: Floats) -> Fl
     n_classes, holed = int(classes.max()) + 1, np.flatnonzero(holes.any(axis=1))
     holed = holed[np.lexsort(np.packbits(holes[holed], axis=1).T)]
     filled, is_empty = _from_donors(rows, holes, classes, blocks, spare), holes.all(axis=0)
-    for _ in range(ROUNDS):
+    for _ in range(np.clip(EFFORT // rows.size, *ROUNDS)):
         fitted = mixture.fit(filled, classes, n_classes, same_units=False, loading=LOADING, blocks=blocks)
         drawn = Mixture(fitted, rows.shape[1], np.ones(n_classes)).imputed(
             np.where(is_empty, filled[holed], rows[holed]), classes[holed], holed

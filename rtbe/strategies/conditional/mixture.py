@@ -54,12 +54,14 @@ def fit(
     loading: float = 1.0,
     blocks: Indices | None = None,
     restored: list[Floats] | None = None,
+    shifts: Floats | float = 0.0,
 ) -> dict[str, Array]:
     """Fit the mixture to complete rows and their class indices.
 
     Without `same_units` each feature is standardised first. `loading` scales the noise that is added to
     every feature. Neighbouring features with the same number in `blocks` may be one one-hot block.
-    `restored` is, for each class, a root of covariance that it has beyond that of these rows.
+    `restored` is, for each class, a root of covariance that it has beyond that of these rows, and
+    `shifts` are how far its mean lies from theirs.
     """
     n_features = rows.shape[1]
     rank = _rank(n_features, n_classes)
@@ -77,6 +79,13 @@ def fit(
     to_warped = _ratio(warped.std(axis=0), sample.std(axis=0))
     extras = [root * to_warped for root in restored or np.empty((n_classes, 0, n_features))]
     shapes, variances = _fit_shapes(deviations, extras, rank, rng)
+    # A normal density takes a flag's small variance for strong evidence, so all classes get the same one.
+    is_flag = ((sample == knots[:, 0]) | (sample == knots[:, -1])).all(axis=0)
+    for shape in shapes:
+        own = np.square(shape.factors).sum(axis=1) + shape.residuals
+        ratios = np.where(is_flag, _ratio(variances, own), 1)
+        shape.factors[:] *= np.c_[np.sqrt(ratios)]
+        shape.residuals[:] *= ratios
     # The warped features have a mean variance of 1, so the floor matters only if classes have no spread.
     load = loading * (SHARED_LOADING * max(variances.mean(), 0.01) + OWN_LOADING * variances)
     locality = _choose_locality(deviations, shapes, load, rng)
@@ -89,7 +98,7 @@ def fit(
     return {
         "knots": knots,
         "warped_knots": warped_knots,
-        "means": means,
+        "means": means + shifts * to_warped,
         "factors": factors,
         "stretches": _ratio(own_variances, modelled * (modelled > 1e-12)),
         "residuals": residuals,

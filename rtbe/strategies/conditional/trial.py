@@ -40,15 +40,15 @@ class Corrections(NamedTuple):
     gain: float = 1.0
     gain_power: float = 1.0
     vote: float = 1.0
-    prior: float = 1.0
+    vote_power: float = 1.0
     spread: float = 1.0
     spread_power: float = 1.0
 
     def of(self, measured: Weights) -> Weights:
         return Weights(
             self.gain * measured.gain**self.gain_power,
-            self.vote * measured.vote,
-            self.prior * measured.prior,
+            self.vote * measured.vote**self.vote_power,
+            measured.prior,
             self.spread * measured.spread**self.spread_power,
             measured.shrinkage,
         )
@@ -66,18 +66,23 @@ class Observed(NamedTuple):
     def margins_at(self, shrinkage: float) -> Floats:
         return self.margins + shrinkage * (self.shrunk_margins - self.margins)
 
+    def moved(self, steps: Floats) -> Observed:
+        """With margins moved by steps that fade as the rows lose what made them themselves."""
+        steps = steps * np.c_[(1 - self.unknown_shares) ** 2]
+        return self._replace(margins=self.margins + steps, shrunk_margins=self.shrunk_margins + steps)
+
     def terms(self, weights: Weights, slope: float, log_shares: Floats) -> tuple[Floats, Floats, Floats]:
         """What the gain, the vote and the prior multiply."""
         slopes = slope / np.sqrt(1 + weights.spread * slope**2 * self.score_variances)
         return (
             np.c_[slopes] * self.margins_at(weights.shrinkage),
             np.c_[self.says] * self.log_likelihoods,
-            np.c_[self.unknown_shares] * log_shares,
+            np.c_[self.unknown_shares**3] * log_shares,
         )
 
     @property
     def says(self) -> Floats:
-        return self.unknown_shares / (self.unknown_shares + HALF_VOTE)
+        return self.unknown_shares**2 / (self.unknown_shares**2 + HALF_VOTE**2)
 
 
 class Fold(NamedTuple):
