@@ -177,9 +177,9 @@ def speed(options):
             source = make_pipeline(SimpleImputer(), StandardScaler(), clone(KINDS[kind])).fit(
                 X_train, y_train
             )
-            calls = (source.predict, row[np.newaxis], 50), (rtbe.adapt(source).predict_one, row, 1000)
+            calls = (source.predict, row[np.newaxis], 2), (rtbe.adapt(source).predict_one, row, 50)
             theirs, ours = (
-                1e6 * min(timeit.repeat(lambda f=f, x=x: f(x), number=n, repeat=7)) / n for f, x, n in calls
+                1e6 * min(timeit.repeat(lambda f=f, x=x: f(x), number=n, repeat=200)) / n for f, x, n in calls
             )
             lines.append([f"{name}: {kind}", f"{theirs:.0f}", f"{ours:.1f}", f"{theirs / ours:.0f}x"])
     print_table(

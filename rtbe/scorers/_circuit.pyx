@@ -1,6 +1,6 @@
 """A scorer made of other scorers, and the linear one. composite.py describes the stages."""
 
-from libc.math cimport INFINITY, fabs, log, sqrt
+from libc.math cimport INFINITY, NAN, fabs, log, sqrt
 from libc.string cimport memcpy, memset
 
 cimport cython
@@ -142,8 +142,7 @@ cdef class Step:
         else:
             normalise(values, n, self.action, out)
         if self.action in (DECISIONS, PROBABILITIES, MARGINS, LABEL):
-            for i in range(self.n_reads):
-                out[0] += values[i] * 0  # so that a score that overflowed still shows
+            out[0] += overflow_in(values, self.n_reads)
 
 
 @cython.final
@@ -217,11 +216,22 @@ cdef class Circuit(Scorer):
             step.scorer.score(values, n_rows, scores, part)
             part.scorer_scratch += round_up(step.scorer.scratch_bytes, 64)
             for row in range(n_rows):
+                if step.action == SCORES:  # a kernel may give a finite score to a value that overflowed
+                    scores[row * step.scorer.n_outputs] += overflow_in(values[row], step.n_reads)
                 values[row] = scores + row * step.scorer.n_outputs
         for row in range(n_rows):
             step.write(values[row], tapes + row * self.tape_size + step.first_write,
                        <double *>(scratch + self.decision_at))
         return 0
+
+
+cdef inline double overflow_in(const double *values, Py_ssize_t n) noexcept nogil:
+    """0, or NaN if a value is not finite: added to a result, it keeps an overflow in sight."""
+    cdef bint is_finite = True
+    cdef Py_ssize_t i
+    for i in range(n):
+        is_finite &= fabs(values[i]) < INFINITY
+    return 0 if is_finite else NAN
 
 
 cdef void normalise(const double *values, Py_ssize_t n, int norm, double *out) noexcept nogil:
@@ -259,10 +269,12 @@ cdef void won_by(const double *votes, const double *margins, Py_ssize_t n, doubl
     for i in range(n):
         winner = i if votes[i] > votes[winner] + TIE_BREAK else winner
         highest = max(highest, margins[i])
-    if n == 2:
+    if overflow_in(votes, 2 * n):
+        out[0] = NAN
+    elif n == 2:
         out[0] = (margins[0] - margins[1]) / 2
         if out[0] <= 0 if winner == 0 else out[0] >= 0:
             out[0] = TIE_BREAK if winner == 0 else -TIE_BREAK
-        return
-    memcpy(out, margins, n * sizeof(double))
-    out[winner] = highest + TIE_BREAK * (1 + fabs(highest)) + 0 * margins[winner]
+    else:
+        memcpy(out, margins, n * sizeof(double))
+        out[winner] = highest + TIE_BREAK * (1 + fabs(highest))

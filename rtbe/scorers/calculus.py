@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from .._runtime.types import Floats
-from .machine import Machine
+
+if TYPE_CHECKING:
+    from .machine import Machine
 
 FOR_HISTOGRAMS = ("chi_square", "intersection")
 

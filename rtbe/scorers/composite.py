@@ -31,9 +31,10 @@ from ._circuit import Affine, Circuit, Step
 from ._decision import Decision
 from .head import OwnMethods, Source, check_array, is_moderate, require
 
-NORMS = ("l1", "l2", "max")
+NORMS = {"l1": 1, "l2": 2, "max": np.inf}
 OF_SCORES = ("decisions", "probabilities", "margins", "label")
 MAX_TAPE = 1 << 23
+FALLOFF_ROWS = 256
 
 
 class Stage(NamedTuple):
@@ -115,6 +116,50 @@ class Composite(Source):
     def is_sparse(self) -> bool:
         return super().is_sparse or any(part.is_sparse for part in self.parts)
 
+    @property
+    def is_smooth(self) -> bool:
+        """One model behind maps and norms. An ensemble's votes and curves are not."""
+        return all(stage.action in ("map", *NORMS) for stage in self.stages[:-1]) and self.parts[0].is_smooth
+
+    def gradients(self, rows: Floats, readouts: Floats) -> Floats:
+        reads, starts = self._reads(rows), np.cumsum([rows.shape[1], *self.widths])
+        slopes = np.zeros((len(rows), starts[-1]))
+        slopes[:, starts[-2] :] = readouts
+        for i, stage in reversed(list(enumerate(self.stages))):
+            after, values, (_, scales, lows, highs) = (
+                slopes[:, starts[i] : starts[i + 1]],
+                reads[i],
+                stage.scaling,
+            )
+            if stage.action in NORMS:
+                before = _through_norm(values, after, stage.action)
+            else:
+                before = (
+                    after @ stage.matrix[:, :-1] if stage.part < 0 else self.parts[0].gradients(values, after)
+                )
+            np.add.at(slopes.T, stage.reads, (before * scales * ((lows < values) & (values < highs))).T)
+        return slopes[:, : rows.shape[1]]
+
+    def falloff(self, rows: Floats) -> tuple[Floats, Floats]:
+        if not self.is_smooth:
+            return super().falloff(rows)
+        rows = rows[:: len(rows) // FALLOFF_ROWS + 1]
+        inner = self._reads(rows)[-1]
+        gammas, biases = self.parts[0].falloff(inner)
+        return gammas * inner.var(axis=0).sum() / max(rows.var(axis=0).sum(), 1e-100), biases
+
+    def _reads(self, rows: Floats) -> list[Floats]:
+        """What each stage of a smooth model reads."""
+        tape, reads = rows, []
+        for stage in self.stages:
+            shifts, scales, lows, highs = stage.scaling
+            reads.append(values := ((tape[:, stage.reads] - shifts) * scales).clip(lows, highs))
+            if stage.action == "map":
+                tape = np.hstack([tape, values @ stage.matrix[:, :-1].T + stage.matrix[:, -1]])
+            elif stage.action in NORMS:
+                tape = np.hstack([tape, values / lengths(values, stage.action)])
+        return reads
+
     def _part(self, stage: Stage) -> Source | None:
         require(-1 <= stage.part < len(self.parts), "a stage has no such part")
         return self.parts[stage.part] if stage.part >= 0 else None
@@ -129,6 +174,19 @@ class Composite(Source):
             steps.append(Step(stage, width, scorer, decision))
         relative = 1e-12 if dtype == "float64" else 2.5e-7
         return Circuit(len(self.inputs.features), steps, relative * self.score_bounds())
+
+
+def lengths(rows: Floats, norm: str) -> Floats:
+    """As a column; 1 for a row of zeros."""
+    found = np.linalg.norm(rows, NORMS[norm], axis=1, keepdims=True)
+    return np.where(found == 0, 1, found)
+
+
+def _through_norm(rows: Floats, slopes: Floats, norm: str) -> Floats:
+    """From the gradient by the normalised rows, that by the rows."""
+    units = rows / (length := lengths(rows, norm))
+    growth = units if norm == "l2" else np.sign(units) * (norm == "l1" or abs(units) == 1)  # of the length
+    return np.asarray((slopes - growth * (slopes * units).sum(axis=1, keepdims=True)) / length)
 
 
 def stage_width(action: str, n_reads: int, part: Source | None, matrix: Floats) -> int:

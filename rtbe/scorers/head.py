@@ -200,6 +200,19 @@ class Source(Head):
         """At most so many of the training rows that it keeps."""
         return np.empty((0, len(self.inputs.features)))
 
+    @property
+    def is_smooth(self) -> bool:
+        """Whether it has `gradients`, so that one completion of a row tells how its scores would spread."""
+        return False
+
+    def gradients(self, rows: Floats, readouts: Floats) -> Floats:
+        """At each row, the gradient of the sum of its scores times its own row of `readouts`."""
+        raise NotImplementedError
+
+    def falloff(self, rows: Floats) -> tuple[Floats, Floats]:
+        """For each output under an RBF kernel, its gamma near these rows and its score far off; else 0."""
+        return np.zeros(self.n_outputs), np.zeros(self.n_outputs)
+
     def densified(self) -> Source:
         """The same model as a machine, if it can be one."""
         return self

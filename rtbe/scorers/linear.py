@@ -30,6 +30,13 @@ class Linear(Source):
     def make_scorer(self, dtype: str) -> Affine:
         return Affine(self.weights, self.biases, 1e-12 * self.score_bounds(self.stand_ins))
 
+    @property
+    def is_smooth(self) -> bool:
+        return True
+
+    def gradients(self, rows: Floats, readouts: Floats) -> Floats:
+        return readouts @ self.weights
+
     def check_scores(self, rows: Floats | None, dtype: str) -> None:
         require(is_moderate(self.score_bounds(rows)), "its scores could overflow")
 

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._runtime.types import Floats, Indices
+from . import calculus
 from ._kernel import KERNELS, Kernel
 from .head import LARGEST, Source, check_array, is_moderate, require
 
@@ -58,6 +59,20 @@ class Machine(Source):
 
     def own_rows(self, count: int) -> Floats:
         return self.support_vectors[:: -(-len(self.support_vectors) // count) or 1]
+
+    @property
+    def is_smooth(self) -> bool:
+        return self.machine is not None
+
+    def gradients(self, rows: Floats, readouts: Floats) -> Floats:
+        return calculus.gradients(self, rows, readouts)
+
+    def falloff(self, rows: Floats) -> tuple[Floats, Floats]:
+        gammas, biases = super().falloff(rows)
+        if self.kernel != "rbf":
+            return gammas, biases
+        gammas[self.segment_outputs] = self.segment_gammas[:, np.newaxis]
+        return gammas, self.biases
 
     def make_scorer(self, dtype: str) -> Kernel:
         return Kernel(self, dtype)

@@ -19,8 +19,7 @@ from .stand_ins import deviates, drawn, from_moments, known_enough, row_count, w
 from .steps import Features
 from .typical import typical_rows
 
-ORDERS = {"l1": 1, "l2": 2, "max": np.inf}
-MOST_MEMBERS = 8  # whose support vectors are used
+MOST_MEMBERS = 32  # whose support vectors are used
 
 
 def with_lifted_rows(source: Source, graph: Graph) -> Source:
@@ -31,11 +30,19 @@ def with_lifted_rows(source: Source, graph: Graph) -> Source:
     inputs = replace(source.inputs, features=tuple(_guessed(f, graph) for f in source.inputs.features))
     n_rows = row_count(len(inputs.features))
     parts = [node.part for node in graph.nodes if node.part and node.action == "scores"]
-    owners = [part for part in parts if len(part.own_rows(1))][:MOST_MEMBERS]
-    blocks = []
-    for part in owners:
-        vectors = typical_rows(part, n_rows // len(owners), rng)
-        blocks.append(Lifting(graph, inputs, len(vectors), rng).rows(list(part.inputs.features), vectors))
+    blocks: list[Floats] = []
+    first_reads: Features = []
+    seen: set[bytes] = set()
+    for part in parts[:MOST_MEMBERS]:
+        reads = list(part.inputs.features)
+        # A member with steps of its own has the same rows as the others in another form, so it counts
+        # only for the features that they lack.
+        is_alike = not blocks or reads == first_reads
+        is_lacking = np.isnan([block[0] for block in blocks]).all(axis=0)
+        room = n_rows - sum(map(len, blocks)) if is_alike else n_rows // 4 * bool(is_lacking.any())
+        if room > 0 and len(vectors := typical_rows(part, room, seen, rng)) > bool(blocks):
+            first_reads = first_reads if blocks else reads
+            blocks.append(Lifting(graph, inputs, len(vectors), rng).rows(reads, vectors))
     rows = (
         np.concatenate(blocks) if blocks else Lifting(graph, inputs, n_rows, rng).rows([], np.empty((0, 0)))
     )
@@ -81,11 +88,10 @@ class Lifting:
         outputs = self._get([Feature(column) for column in node.writes])
         means = np.where(np.isnan(moments.input_means), [f.mean for f in node.reads], moments.input_means)
         guesses = moments.output_means + np.sqrt(moments.output_variances) * self._deviates(len(matrix))
-        if (known := ~np.isnan(outputs[0] + guesses[0]) & (moments.output_variances > 0)).any():
+        if (known := ~np.isnan(outputs[0]) & (moments.output_variances > 0)).any():
+            # Support vectors hug a boundary, and the map tells how far the whole training set spread.
             spreads = np.sqrt(moments.output_variances[known])
-            outputs[:, known] = moments.output_means[known] + spreads * _uncorrelated(
-                outputs[:, known] / spreads
-            )
+            outputs[:, known] = spreads * _widened(outputs[:, known] / spreads)
         outputs = np.where(np.isnan(outputs), guesses, outputs)
         if not (told := ~np.isnan(outputs[0])).any():
             return
@@ -116,7 +122,7 @@ class Lifting:
         else:
             centred = [f._replace(mean=0.0) if math.isnan(f.mean) else f for f in features]
             like = from_moments(centred, self._deviates(len(features)))
-        lengths = np.linalg.norm(like, ORDERS[node.action], axis=1, keepdims=True)
+        lengths = np.linalg.norm(like, NORMS[node.action], axis=1, keepdims=True)
         is_free = np.isnan(lengths).any() and node.reads[0].column < self.graph.n_user_columns
         self._put(node.reads, directions * (1 if is_free and self.graph.sees_only_directions else lengths))
 
@@ -135,11 +141,13 @@ class Lifting:
         return self.rng.permutation(deviates(self.n_rows, n_columns, self.rng))
 
 
-def _uncorrelated(values: Floats) -> Floats:
-    """The nearest values of no mean, unit variance and no correlation, as far as there are rows to tell."""
-    left, singular, right = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
+def _widened(values: Floats) -> Floats:
+    """The values, stretched to a variance of 1 in each direction where they have less."""
+    centred = values - values.mean(axis=0)
+    _, singular, axes = np.linalg.svd(centred, full_matrices=False)
     spreads = singular / math.sqrt(len(values))
-    return np.asarray(left * (spreads > 1e-6) @ right * math.sqrt(len(values)))
+    gains = np.where(spreads > 1e-6, np.maximum(1 / np.maximum(spreads, 1e-6) - 1, 0), 0)
+    return np.asarray(values + (centred @ axes.T * gains) @ axes)
 
 
 def _guessed(feature: Feature, graph: Graph) -> Feature:

@@ -90,4 +90,4 @@ def _add(
 def _transformed(step: Any, rows: Floats) -> Floats:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about feature names
-        return np.asarray(step.transform(rows), float)
+        return np.asarray(step.transform(rows), float).reshape(len(rows), -1)

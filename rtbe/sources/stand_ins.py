@@ -18,7 +18,7 @@ from ..scorers.head import Source
 from ..strategies.population import Population
 from .refusals import NeedsData
 
-FEWEST_ROWS, MOST_ROWS, MOST_VALUES = 16, 2048, 1 << 22
+FEWEST_ROWS, MOST_ROWS, MOST_VALUES = 8, 2048, 1 << 22
 
 
 def row_count(n_features: int) -> int:

@@ -13,19 +13,24 @@ from ..strategies.population import MAX_SCORES, Population
 FEW_VALUES = 16  # a feature with no more than these is discrete, and is not moved
 
 
-def typical_rows(part: Source, count: int, rng: np.random.Generator) -> Floats:
+def typical_rows(part: Source, most: int, seen: set[bytes], rng: np.random.Generator) -> Floats:
+    """No more rows than it has vectors that are not yet `seen`: a mixture would take repeats for clusters."""
     if not (machine := part.machine):
-        return part.own_rows(count)
+        return part.own_rows(most)
     vectors, classes = machine.support_vectors, machine.support_classes
-    weights, population = np.ones(len(vectors)), Population(machine)
+    places = {vector.tobytes(): i for i, vector in enumerate(vectors)}
+    fresh = np.array(sorted(i for key, i in places.items() if key not in seen), np.intp)
+    seen.update(places)
+    if not (count := min(most, len(fresh))):
+        return vectors[:0]
+    weights, population = np.ones(len(fresh)), Population(machine)
     if machine.n_classes:
-        weights = population.shares[classes] / np.bincount(classes)[classes]
+        weights = population.shares[classes[fresh]] / np.bincount(classes[fresh])[classes[fresh]]
     ends = np.cumsum(weights)
-    chosen = np.searchsorted(ends, (np.arange(count) + rng.random()) / count * ends[-1]).clip(
-        max=len(ends) - 1
-    )
+    chosen = fresh[np.searchsorted(ends[:-1], (np.arange(count) + 0.5) / count * ends[-1])]
     if machine.n_classes < 2:
         return np.asarray(vectors[chosen])
+    # The rows that are no support vectors lie deeper in their classes.
     rows, is_deep = vectors[chosen], rng.random(count) > population.support_shares[classes[chosen]]
     steps = _steps_inward(machine, rows, classes[chosen])
     return np.asarray(rows + np.c_[is_deep * abs(rng.standard_normal(count))] * steps)

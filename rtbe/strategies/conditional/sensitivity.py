@@ -1,4 +1,4 @@
-"""How a machine's margins depend on each feature, and the spread that its support vectors lack."""
+"""How a model's margins depend on each feature, and the spread that its support vectors lack."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ import numpy as np
 
 from ..._runtime.types import Floats, Indices
 from ...scorers._scorer import Scorer
-from ...scorers.calculus import gradients
-from ...scorers.machine import Machine
+from ...scorers.head import Source
 from ..population import MAX_SCORES
 from .mixture import principal_axes
 
@@ -15,17 +14,17 @@ SAMPLE_ROWS = 600
 DIRECTIONS = 3
 
 
-def margin_gradients(machine: Machine, scorer: Scorer, rows: Floats, classes: Indices) -> list[Floats]:
+def margin_gradients(source: Source, scorer: Scorer, rows: Floats, classes: Indices) -> list[Floats]:
     """For each class, the gradient of its worst score at a seeded sample of its rows."""
-    count = min(SAMPLE_ROWS, max(MAX_SCORES // machine.n_outputs, 1))
+    count = min(SAMPLE_ROWS, max(MAX_SCORES // source.n_outputs, 1))
     sample = np.random.default_rng(0).permutation(len(rows))[:count]
-    rows, classes, sides = rows[sample], classes[sample], machine.sides(classes[sample])
+    rows, classes, sides = rows[sample], classes[sample], source.sides(classes[sample])
     readouts = np.zeros(sides.shape)
     if readouts.size:
         worst = np.where(sides != 0, sides * scorer.scores(rows), np.inf).argmin(axis=1)
         readouts[np.arange(len(rows)), worst] = sides[np.arange(len(rows)), worst]
-    found = np.nan_to_num(gradients(machine, rows, readouts)).clip(-1e90, 1e90)
-    return [found[classes == label] for label in range(machine.n_classes)]
+    found = np.nan_to_num(source.gradients(rows, readouts)).clip(-1e90, 1e90)
+    return [found[classes == label] for label in range(source.n_classes)]
 
 
 def sensitivities(by_class: list[Floats]) -> Floats:
