@@ -11,7 +11,7 @@ from .model import AdaptedModel, load
 from .stream import Stream
 
 if TYPE_CHECKING:
-    from .estimator import RTBEClassifier
+    from .estimator import RTBEClassifier, RTBERegressor
     from .sources.files.formats import read_model
     from .sources.libsvm import read_libsvm
 
@@ -20,6 +20,7 @@ __all__ = [
     "AdaptedModel",
     "MaskedModel",
     "RTBEClassifier",
+    "RTBERegressor",
     "Stream",
     "adapt",
     "get_include",
@@ -40,8 +41,8 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that a process that only loads a model and predicts starts quickly.
     if name in ("read_model", "read_libsvm"):
         return import_module(".sources.files.formats", __name__).read_model
-    if name == "RTBEClassifier":
-        return import_module(".estimator", __name__).RTBEClassifier
+    if name in ("RTBEClassifier", "RTBERegressor"):
+        return getattr(import_module(".estimator", __name__), name)
     if name in ("dataset", "evaluation"):
         return import_module(f".{name}", __name__)
     raise AttributeError(f"module 'rtbe' has no attribute {name!r}")

@@ -28,6 +28,7 @@ def adapt(
     strategy: str = "auto",
     loss: str = "auto",
     missing_values: Any = None,
+    absent: str = "error",
     groups: Mapping[Any, Any] | None = None,
     costs: Mapping[Any, float] | None = None,
     data: tuple[Any, Any] | None = None,
@@ -52,6 +53,8 @@ def adapt(
         The loss of equation 7. "auto" is "zero_one" for classifiers and "squared" otherwise.
     missing_values : number, str, list of them, or mapping from column to one of those, optional
         What means missing besides NaN. It is compared before any scaling.
+    absent : {"error", "missing"}
+        What a column that a frame or mapping lacks is. By default an error, since it may be a typing mistake.
     groups : mapping from a name to columns, optional
         Columns that fail or are fetched together.
     costs : mapping from a column or group to a number, optional
@@ -77,12 +80,16 @@ def adapt(
     -------
     AdaptedModel
     """
+    if isinstance(source, AdaptedModel):
+        raise TypeError("This model is adapted already. Give adapt its source, with all the options.")
     if data is not None and not (isinstance(data, tuple | list) and len(data) == 2):
         raise TypeError(f"data must be a pair (X, y), not {type(data).__name__}.")
     X, y = (None, None) if data is None else data[:2]
 
     def recipe_for(one: Any, targets: Any) -> Recipe:
         parsed = read_source(one, X, missing_values)
+        if (inputs := parsed.inputs.with_absent(absent)) is not parsed.inputs:
+            parsed = replace(parsed, inputs=inputs)
         name = DEFAULT if strategy == "auto" else strategy
         if isinstance(name, str) and name in CATALOGUE and CATALOGUE[name].needs_kernel:
             parsed = parsed.densified()

@@ -1,12 +1,12 @@
-"""The scikit-learn face: fit a classifier, then adapt it."""
+"""The scikit-learn face: fit an estimator, then adapt it."""
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.svm import SVC
-from sklearn.utils import Tags, get_tags
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin
+from sklearn.svm import SVC, SVR
+from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
@@ -19,58 +19,12 @@ from .options import DEFAULT_CACHE_BYTES
 from .sources.training import fit_with_holes
 
 
-class RTBEClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Fit a classifier and adapt it to missing features, for pipelines and cross-validation.
+class _Adapting(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """What the two estimators share. Every parameter but `estimator` and `use_data` is one of `adapt`."""
 
-    An estimator that takes holes, or has an imputer, is fitted on the rows as they are. For any other, each
-    hole is filled with a draw given the row's other columns and its class.
-
-    Parameters
-    ----------
-    estimator : classifier, default SVC()
-        Cloned and fitted. Wrap a fitted one in ``FrozenEstimator`` to keep it as it is.
-    use_data : bool
-        Pass the training rows to `adapt` as `data`. Classifiers other than SVMs need that, and
-        `false_positive_rate` turns it on.
-    strategy, loss, missing_values, groups, priors, learned_missing, false_positive_rate
-        As in `rtbe.adapt`.
-    dtype, n_jobs, cache_bytes
-        The same.
-
-    Attributes
-    ----------
-    estimator_ : the fitted classifier
-    model_ : AdaptedModel
-    """
-
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        strategy: str = "auto",
-        loss: str = "auto",
-        missing_values: Any = None,
-        groups: Any = None,
-        use_data: bool = False,
-        priors: Any = None,
-        learned_missing: Any = "auto",
-        false_positive_rate: float | None = None,
-        dtype: Any = "float64",
-        n_jobs: int = 1,
-        cache_bytes: int = DEFAULT_CACHE_BYTES,
-    ) -> None:
-        self.estimator = estimator
-        self.strategy = strategy
-        self.loss = loss
-        self.missing_values = missing_values
-        self.groups = groups
-        self.use_data = use_data
-        self.priors = priors
-        self.learned_missing = learned_missing
-        self.false_positive_rate = false_positive_rate
-        self.dtype = dtype
-        self.n_jobs = n_jobs
-        self.cache_bytes = cache_bytes
+    estimator: Any
+    missing_values: Any
+    _default: ClassVar[type]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -86,15 +40,97 @@ class RTBEClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # typ
         else:
             X = as_numbers(X, self.missing_values) if holds_cells(X) else X
             X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite=False)
-        check_classification_targets(y)
+        y = self._targets(y)
         names = getattr(self, "feature_names_in_", None)
         self.estimator_ = fit_with_holes(self._template(), X, y, names, self.missing_values)
         options = self.get_params(deep=False)
         del options["estimator"]
-        keeps_data = options.pop("use_data") or self.false_positive_rate is not None
+        keeps_data = options.pop("use_data") or options.get("false_positive_rate") is not None
         self.model_ = adapt(self.estimator_, data=(X, y) if keeps_data else None, **options)
-        self.classes_ = self.model_.classes_
+        if hasattr(self.model_, "classes_"):
+            self.classes_ = self.model_.classes_
         return self
+
+    def mask_risk(self, X: Any) -> Floats:
+        """Return how much each row's set of holes harms the model (equation 8)."""
+        return self._model().mask_risk(self._checked(X))
+
+    def _targets(self, y: Any) -> Any:
+        raise NotImplementedError
+
+    def _template(self) -> Any:
+        return self._default() if self.estimator is None else self.estimator
+
+    def _model(self) -> AdaptedModel:
+        check_is_fitted(self)
+        return self.model_
+
+    def _checked(self, X: Any) -> Any:
+        """The model reads the rows. Plain arrays first get the errors that scikit-learn's users expect."""
+        if is_frame(X) or holds_cells(X):
+            return X
+        return validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
+
+
+class RTBEClassifier(ClassifierMixin, _Adapting):  # type: ignore[misc]
+    """Fit a classifier and adapt it to missing features, for pipelines and cross-validation.
+
+    An estimator that takes holes, or has an imputer, is fitted on the rows as they are. For any other, each
+    hole is filled with a draw given the row's other columns and its class.
+
+    Parameters
+    ----------
+    estimator : classifier, default SVC()
+        Cloned and fitted. Wrap a fitted one in ``FrozenEstimator`` to keep it as it is.
+    use_data : bool
+        Pass the training rows to `adapt` as `data`. A classifier that rtbe calls needs that, and
+        `false_positive_rate` turns it on.
+    strategy, loss, missing_values, absent, groups, costs, priors, learned_missing
+        As in `rtbe.adapt`.
+    false_positive_rate, dtype, n_jobs, cache_bytes
+        The same.
+
+    Attributes
+    ----------
+    estimator_ : the fitted classifier
+    model_ : AdaptedModel
+    """
+
+    _default = SVC
+    learned_missing, absent, costs = "auto", "error", None  # for pickles from before these existed
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        strategy: str = "auto",
+        loss: str = "auto",
+        missing_values: Any = None,
+        absent: str = "error",
+        groups: Any = None,
+        costs: Any = None,
+        use_data: bool = False,
+        priors: Any = None,
+        learned_missing: Any = "auto",
+        false_positive_rate: float | None = None,
+        dtype: Any = "float64",
+        n_jobs: int = 1,
+        cache_bytes: int = DEFAULT_CACHE_BYTES,
+    ) -> None:
+        self.estimator = estimator
+        self.strategy = strategy
+        self.loss = loss
+        self.missing_values = missing_values
+        self.absent = absent
+        self.groups = groups
+        self.costs = costs
+        self.use_data = use_data
+        self.priors = priors
+        self.learned_missing = learned_missing
+        self.false_positive_rate = false_positive_rate
+        self.dtype = dtype
+        self.n_jobs = n_jobs
+        self.cache_bytes = cache_bytes
 
     def predict(self, X: Any) -> Array:
         """Return each row's label."""
@@ -112,19 +148,64 @@ class RTBEClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # typ
         """Return the probability that each row's label is wrong."""
         return self._model().risk(self._checked(X))
 
-    def mask_risk(self, X: Any) -> Floats:
-        """Return how much each row's set of holes harms the model (equation 8)."""
-        return self._model().mask_risk(self._checked(X))
+    def _targets(self, y: Any) -> Any:
+        check_classification_targets(y)
+        return y
 
-    def _template(self) -> Any:
-        return SVC() if self.estimator is None else self.estimator
 
-    def _model(self) -> AdaptedModel:
-        check_is_fitted(self)
-        return self.model_
+class RTBERegressor(RegressorMixin, _Adapting):  # type: ignore[misc]
+    """Fit a regressor and adapt it to missing features, as `RTBEClassifier` does a classifier.
 
-    def _checked(self, X: Any) -> Any:
-        """The model reads the rows. Plain arrays first get the errors that scikit-learn's users expect."""
-        if is_frame(X) or holds_cells(X):
-            return X
-        return validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
+    Parameters
+    ----------
+    estimator : regressor, default SVR()
+        Cloned and fitted. Wrap a fitted one in ``FrozenEstimator`` to keep it as it is.
+    use_data : bool
+        Pass the training rows to `adapt` as `data`. A regressor that rtbe calls needs that.
+    strategy, loss, missing_values, absent, groups, costs, learned_missing, dtype, n_jobs, cache_bytes
+        As in `rtbe.adapt`.
+
+    Attributes
+    ----------
+    estimator_ : the fitted regressor
+    model_ : AdaptedModel
+    """
+
+    _default = SVR
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        strategy: str = "auto",
+        loss: str = "auto",
+        missing_values: Any = None,
+        absent: str = "error",
+        groups: Any = None,
+        costs: Any = None,
+        use_data: bool = False,
+        learned_missing: Any = "auto",
+        dtype: Any = "float64",
+        n_jobs: int = 1,
+        cache_bytes: int = DEFAULT_CACHE_BYTES,
+    ) -> None:
+        self.estimator = estimator
+        self.strategy = strategy
+        self.loss = loss
+        self.missing_values = missing_values
+        self.absent = absent
+        self.groups = groups
+        self.costs = costs
+        self.use_data = use_data
+        self.learned_missing = learned_missing
+        self.dtype = dtype
+        self.n_jobs = n_jobs
+        self.cache_bytes = cache_bytes
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Return each row's value; with `return_std`, also how far the holes may have moved it."""
+        model, rows = self._model(), self._checked(X)
+        return model.predict(rows, return_std=True) if return_std else model.predict(rows)
+
+    def _targets(self, y: Any) -> Any:
+        return check_array(y, ensure_2d=False, dtype=float, input_name="y")

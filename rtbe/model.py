@@ -20,6 +20,7 @@ from .inputs.sets import read_numbers
 from .masked import MaskedModel, mask_view, read_mask, transform_view
 from .multioutput import MultiOutputModel
 from .predictor import Predictor
+from .protocol import FittedEstimator
 from .recipe import Recipe
 from .risk.guarantees import targets_from_answers
 from .risk.held_out import HeldOut
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from .risk.explanation import Explanation
 
 
-class AdaptedModel:
+class AdaptedModel(FittedEstimator):
     """A trained model that answers rows with holes. Get one from `rtbe.adapt` or `rtbe.load`.
 
     It is immutable, and safe to share between threads. NaN, None and ``pd.NA`` mark a missing feature.

@@ -74,6 +74,7 @@ class Converter:
         self.notation.settle(text for texts in written.values() for text in texts if text)
         shape = len(columns[0]), len(layout.inputs.columns)
         cells = np.zeros(shape, object if layout.inputs.has_text or self._finds_text else float, order="F")
+        cells[:, np.setdiff1d(np.flatnonzero(layout.inputs.used), list(layout.features.values()))] = np.nan
         faults = []
         for position, column in layout.features.items():
             if rules[position].is_text:

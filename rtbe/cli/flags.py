@@ -71,6 +71,11 @@ SETTINGS = {
     "false_positive_rate": click.option(
         "--false-positive-rate", type=float, metavar="RATE", help="Hold it under every mask. Needs --data."
     ),
+    "absent": click.option(
+        "--absent",
+        type=click.Choice(["error", "missing"]),
+        help="What a column that ROWS lacks is.  [default: error]",
+    ),
     "dtype": click.option("--dtype", type=click.Choice(["float64", "float32"]), help="[default: float64]"),
     "n_jobs": click.option("--n-jobs", type=int, metavar="N", help="Threads; -1 is one for each core."),
     "cache_bytes": click.option("--cache-bytes", type=int, metavar="N", help="Memory for remembering masks."),

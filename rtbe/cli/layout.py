@@ -157,14 +157,17 @@ def _by_name(inputs: Inputs, names: list[str]) -> dict[int, int]:
     for column, key in enumerate(inputs.keys):
         if inputs.used[column]:
             found = _only(key, alike.get(folded(key), []), names)
+            if found is None and inputs.columns[column].optional:
+                continue
             if found is None or found in features:
                 absent.append(key)
             else:
                 features[found] = column
-    if absent:
+    if absent or not features:
+        absent = absent or inputs.keys
         raise ValueError(
             f"There is no column {abridged(absent)}; the header has {abridged(names)}. Check the spelling; "
-            "if it really is missing, add it with empty cells or NaN."
+            "if it really is missing, add it with empty cells or NaN, or pass --absent missing."
         )
     return features
 

@@ -76,6 +76,7 @@ def _adapted(source: Any, flags: ModelFlags, request: Request, strategy: str) ->
             "costs": dict(recipe.options.costs),
             "data": recipe.data,
         }
+        options["absent"] = "missing" if any(c.optional for c in source.inputs.given.columns) else "error"
     outline = _outline(source, has_data=bool(flags.data))
     inputs, classes = with_markers(outline.inputs, flags.missing_values), outline.classes
     options |= flags.settings

@@ -200,6 +200,7 @@ cdef class Encoder:
         cdef Py_ssize_t i, stride
         cdef const char *data
         cdef cnp.ndarray array
+        cdef bint lacks_some = False
         if self.of_given is not None:
             row = cells_by_position(row, self.inputs.given)
             given = self.of_given.numbers(row)
@@ -225,9 +226,10 @@ cdef class Encoder:
             for i in range(self.n_columns):
                 if self.used[i]:
                     value = (<dict>row).get(self.names[i], self)
-                    if value is self:
-                        raise self.inputs.absence_error(row)
-                    buffer[i] = self.read_cell(value, -1, i)
+                    lacks_some |= value is self
+                    buffer[i] = NAN if value is self else self.read_cell(value, -1, i)
+            if lacks_some:
+                self.inputs.check_names(row)
             return buffer
         # A tuple cannot change under us while a cell's __float__ runs.
         cdef tuple cells = row if type(row) is tuple else cells_by_position(row, self.inputs)

@@ -31,12 +31,16 @@ class Rows:
             )
         self._is_frame = is_frame(X)
         if self._is_frame:
+            X = _with_absent_columns(X, inputs)
             self._frame_positions = _match_columns(list(X.columns), inputs)
         else:
             X = as_table(X, len(inputs.columns))
             width = len(self._in_order(X[0])) if isinstance(X, list | tuple) else X.shape[1]
             if width != len(inputs.columns):
                 raise inputs.width_error(width)
+            # One row of float zeros, where there should be text, is how MAPIE asks whether a model is fitted.
+            if inputs.has_text and type(X) is np.ndarray and X.dtype == float and len(X) == 1 and not X.any():
+                X = np.full(X.shape, np.nan)
         self._table = X
 
     def __len__(self) -> int:
@@ -137,6 +141,22 @@ def _unmasked(values: Array) -> Array:
     return values if type(values) is np.ndarray else np.ma.filled(values.astype(float), np.nan)
 
 
+def _with_absent_columns(frame: Any, inputs: Inputs) -> Any:
+    """The frame, with an empty column for each that it may lack and does."""
+    names = set(frame.columns)
+    if not inputs.has_names or not any(isinstance(name, str) for name in names):
+        return frame
+    inputs.check_names(names)
+    absent = [key for key, used in zip(inputs.keys, inputs.used, strict=True) if used and key not in names]
+    if not absent:
+        return frame
+    if not hasattr(frame, "iloc"):
+        return frame.hstack(type(frame)({key: np.full(len(frame), np.nan) for key in absent}))
+    frame = frame.copy(deep=False)
+    frame[absent] = np.nan
+    return frame
+
+
 def _match_columns(names: list[Any], inputs: Inputs) -> list[int]:
     """Where each column that the model uses stands in a frame."""
     used = np.flatnonzero(inputs.used).tolist()
@@ -146,8 +166,6 @@ def _match_columns(names: list[Any], inputs: Inputs) -> list[int]:
         return used
     position = {name: i for i, name in enumerate(names)}
     wanted = [inputs.keys[column] for column in used]
-    if any(name not in position for name in wanted):
-        raise inputs.absence_error(position)
     if len(position) < len(names) and (twice := [name for name in wanted if names.count(name) > 1]):
         raise ValueError(f"The rows have more than one column called {abridged(twice)}.")
     return [position[name] for name in wanted]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._runtime.errors import InputError, Place
+from .._runtime.errors import Argument, InputError, Place
 from .._runtime.types import Array, Flags, Floats, Indices
 from .text import Vectoriser
 
@@ -35,6 +35,7 @@ class Column(NamedTuple):
     markers: tuple[str | float, ...] = ()  # what means missing, besides NaN
     learned: bool = False  # whether a hole is no hole to the model, but gives each feature its `fill`
     is_document: bool = False  # whether it holds any text, which a vectoriser turns into terms
+    optional: bool = False  # whether a frame or mapping that lacks the column has a hole there
 
     @property
     def is_text(self) -> bool:
@@ -308,12 +309,45 @@ class Inputs:
             + (self.width_hint or "Keep a missing feature's place, with NaN in it.")
         )
 
+    def with_absent(self, absent: object) -> Inputs:
+        """These inputs under that choice of what a column that the rows lack means."""
+        if absent not in ("error", "missing"):
+            raise ValueError(f'absent must be "error" or "missing", not {absent!r}.')
+        if absent == "missing" and not self.given.has_names:
+            raise InputError(Argument("absent", "missing"), " goes by names, and the model knows none.")
+        if all(column.optional == (absent == "missing") for column in self.given.columns):
+            return self
+        columns = (column._replace(optional=absent == "missing") for column in self.given.columns)
+        return replace(self, columns=(*columns, *self.columns[self.n_given :]))
+
+    def check_names(self, names: Collection[object]) -> None:
+        """Refuse rows that lack a column which is not optional, or which they have in another letter case."""
+        absent = [i for i, key in enumerate(self.keys) if key not in names and self.used[i]]
+        if not absent:
+            return
+        others = {_plain(name) for name in set(names).difference(self.keys)}
+        if any(not self.columns[i].optional or _plain(self.keys[i]) in others for i in absent):
+            raise self.absence_error(names)
+
     def absence_error(self, names: Collection[object]) -> ValueError:
+        from difflib import get_close_matches
+
         absent = [key for key, used in zip(self.keys, self.used, strict=True) if used and key not in names]
-        return ValueError(
-            f"The rows have no column {abridged(absent)}. Check the spelling; if it really is missing, "
-            "add it and fill it with NaN."
+        others = {_plain(name): name for name in set(names).difference(self.keys)}
+        near = [
+            others[match] for key in absent[:12] for match in get_close_matches(_plain(key), others, 1, 0.8)
+        ]
+        advice = (
+            f"The rows have no column {abridged(absent)}{f', but they have {abridged(near)}' if near else ''}. "
+            "Check the spelling; if it really is missing, fill it with NaN"
         )
+        if any(column.optional for column in self.columns):
+            return ValueError(f"{advice}.")
+        return InputError(f"{advice}, or pass ", Argument("absent", "missing"), ".")
+
+
+def _plain(name: object) -> str:
+    return "".join(str(name).split()).replace("_", "").casefold()
 
 
 def abridged(values: Collection[object], limit: int = 12) -> str:
@@ -357,8 +391,7 @@ def cells_by_position(row: Any, inputs: Inputs) -> tuple[object, ...]:
         if isinstance(row, Mapping) or (inputs.has_names and any(isinstance(key, str) for key in keys)):
             if not inputs.has_names and not any(key in keys for key in inputs.keys):
                 raise ValueError("The model knows no column names: give the row as a sequence.")
-            if any(used and key not in keys for key, used in zip(inputs.keys, inputs.used, strict=True)):
-                raise inputs.absence_error(keys)
+            inputs.check_names(keys)
             return tuple(row[key] if key in keys else None for key in inputs.keys)
     if hasattr(row, "toarray"):
         row = row.toarray()

@@ -6,7 +6,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.utils import get_tags
 
 from .._runtime.types import Array, Flags, Floats, Indices
@@ -37,7 +37,10 @@ def fit_with_holes(template: Any, X: Any, y: Any, names: Any, missing_values: ob
             return clone(template).fit(X, y)
         except ValueError:  # its imputer is not for these columns
             pass
-    classes = np.unique(y, return_inverse=True)[1]
+    kinds = y
+    if is_regressor(template):  # ranges of the value stand for classes
+        kinds = np.searchsorted(np.quantile(y, [0.25, 0.5, 0.75]), y)
+    classes = np.unique(kinds, return_inverse=True)[1]
     return clone(template).fit(_filled(X, cells, holes, classes), y)
 
 

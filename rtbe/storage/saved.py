@@ -247,6 +247,7 @@ def _column(entry: dict[str, Any]) -> Column:
         tuple(exactly(str | float, marker) for marker in column.markers),
         exactly(bool, column.learned),
         exactly(bool, column.is_document),
+        exactly(bool, column.optional),
     )
 
 

@@ -306,3 +306,12 @@ def test_libsvm_data(shell, clinic):
         ("1 1:1 2", "line 3 has '2'"),
     ):
         assert message in shell.error("predict", "plain.rtbe", "-", "--one-based", input=data + line)
+
+
+def test_an_absent_column_is_a_hole_if_the_model_says_so(shell, clinic):
+    clinic.rows.drop(columns=["age", "ward"]).to_csv("some.csv", index=False)
+    assert "--absent missing" in shell.error("predict", "named.rtbe", "some.csv")
+    shell("adapt", "named.rtbe", "--absent", "missing", "-o", "lenient.rtbe")
+    table = shell.table("predict", "lenient.rtbe", "some.csv", "--n-jobs", 1)
+    assert_answers(table, clinic.named, clinic.rows.assign(age=None, ward=None))
+    assert "There is no column" in shell.error("predict", "lenient.rtbe", "-", input="a,b\n1,2\n")

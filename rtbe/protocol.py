@@ -1,0 +1,72 @@
+"""What scikit-learn's tools ask of a fitted estimator. Only those tools make it import scikit-learn."""
+
+from __future__ import annotations
+
+import html
+from typing import Any, Self
+
+from .predictor import Predictor
+
+ESTIMATOR_TYPES = {"classification": "classifier", "regression": "regressor", "one_class": "outlier_detector"}
+
+
+class FittedEstimator:
+    _predictor: Predictor
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Return this model unchanged, as scikit-learn's ``FrozenEstimator`` does.
+
+        An adapted model never learns from new rows. To train one in a pipeline or a cross-validation, use
+        `rtbe.RTBEClassifier` or `rtbe.RTBERegressor`.
+        """
+        return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on these rows, or R² for regression.
+
+        Parameters
+        ----------
+        X : rows
+        y : labels or values
+            For a one-class model, 1 for an inlier and -1 for an outlier.
+        sample_weight : array-like, optional
+
+        Returns
+        -------
+        float
+        """
+        from sklearn.metrics import accuracy_score, r2_score
+
+        metric = r2_score if self._predictor.labels is None else accuracy_score
+        return float(metric(y, self._predictor.predict(X), sample_weight=sample_weight))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return no parameters, since none can be set."""
+        return {}
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
+
+        task, has_text = self._predictor.source.task, self._predictor.inputs.has_text
+        return Tags(
+            estimator_type=ESTIMATOR_TYPES[task],
+            target_tags=TargetTags(required=False),
+            classifier_tags=ClassifierTags() if task == "classification" else None,
+            regressor_tags=RegressorTags() if task == "regression" else None,
+            input_tags=InputTags(allow_nan=True, sparse=True, string=has_text, categorical=has_text),
+            requires_fit=False,
+        )
+
+    def _repr_html_(self) -> str:
+        title, *facts = (html.escape(line.strip()) for line in repr(self).split("\n  "))
+        cell = '<t{0} style="text-align: left">{1}</t{0}>'.format
+        rows = (cell("h", name) + cell("d", value) for name, _, value in (f.partition(": ") for f in facts))
+        # Those classes keep a notebook from reading dollar signs as mathematics.
+        opening = f'<table class="tex2jax_ignore mathjax_ignore"><caption>{title}</caption>'
+        return opening + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
