@@ -337,8 +337,9 @@ class Inputs:
         near = [
             others[match] for key in absent[:12] for match in get_close_matches(_plain(key), others, 1, 0.8)
         ]
+        hint = f", but they have {abridged(near)}" if near else ""
         advice = (
-            f"The rows have no column {abridged(absent)}{f', but they have {abridged(near)}' if near else ''}. "
+            f"The rows have no column {abridged(absent)}{hint}. "
             "Check the spelling; if it really is missing, fill it with NaN"
         )
         if any(column.optional for column in self.columns):

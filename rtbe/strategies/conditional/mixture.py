@@ -87,7 +87,9 @@ def fit(
         shape.factors[:] *= np.c_[np.sqrt(ratios)]
         shape.residuals[:] *= ratios
     # The warped features have a mean variance of 1, so the floor matters only if classes have no spread.
-    load = loading * (SHARED_LOADING * max(variances.sum() / max(n_features, 1), 0.01) + OWN_LOADING * variances)
+    load = loading * (
+        SHARED_LOADING * max(variances.sum() / max(n_features, 1), 0.01) + OWN_LOADING * variances
+    )
     locality = _choose_locality(deviations, shapes, load, rng)
     residuals = np.array([shape.residuals for shape in shapes])
     factors = np.array([shape.factors for shape in shapes])
