@@ -9,7 +9,6 @@ import pickle
 import resource
 import sys
 import time
-import timeit
 from functools import cache
 from typing import NamedTuple
 
@@ -26,8 +25,11 @@ from rtbe.evaluation._outages import last_readings
 from .datasets import read
 from .tables import print_table
 
-LOGS = ("air_quality", "skab flow", "occupancy", "skab")
-PASSES = {1: 3, 10: 6, 100: 24}  # over the second half, for each length of outage
+REGRESSIONS = ("air_quality", "skab flow")
+EXTRA = "wall_robot"  # sonars, which jump as a matter of course. It counts for no target.
+LOGS = (*REGRESSIONS, "occupancy", "skab", EXTRA)
+PASSES = {1: 6, 10: 6, 100: 24}  # over the second half, for each length of outage
+CHANGED = "frozen, where that changed a reading"
 FAULT_ROWS, FAULT_STARTS = 50, 100
 
 
@@ -45,12 +47,12 @@ def load(name):
     X = X[:, np.isnan(X).mean(axis=0) < 0.5]  # one of air_quality's sensors ends early in the log
     if name == "skab flow":
         X, y = X[:, :-1], X[:, -1]
-    is_regression, half = name in LOGS[:2], len(X) // 2
+    is_regression, half = name in REGRESSIONS, len(X) // 2
     if is_regression:
         y = (y - y[:half].mean()) / y[:half].std()
     train = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(X[:half]).any(axis=1)))[:2000]
     source = make_pipeline(StandardScaler(), SVR() if is_regression else SVC()).fit(X[train], y[train])
-    return Log(rtbe.adapt(source), X, arrays["time"], is_regression)
+    return Log(rtbe.adapt(source), X, arrays.get("time", np.arange(len(X))), is_regression)
 
 
 def measure(log, length, n_passes):
@@ -88,7 +90,7 @@ def outages():
             rows.append([name, length, *figures, against(error, baseline, log.is_regression), within])
             if log.is_regression:
                 ratios, coverages = [*ratios, error / baseline], [*coverages, coverage]
-            else:
+            elif name != EXTRA:
                 gaps.append(error - baseline)
     print_table(
         "Distance from the complete row's answer: RMS in the target's spreads, or percent of labels changed",
@@ -123,11 +125,11 @@ def flags_after_each(stream, X, times):
 
 def faults():
     rows, random = [], np.random.default_rng(0)
-    for name in ("air_quality", "occupancy", "skab"):
+    for name in ("air_quality", "occupancy", "skab", EXTRA):
         model, X, times, _ = load(name)
         half, spreads = len(X) // 2, np.nanstd(X, axis=0)
         flagged = np.any(list(flags_after_each(model.stream(), X, times)), axis=1)
-        stream, done, found = model.stream(), 0, {"frozen": [], "frozen, and wrong": [], "shifted": []}
+        stream, done, found = model.stream(), 0, {"frozen": [], CHANGED: [], "shifted": []}
         for start in np.linspace(half, len(X) - FAULT_ROWS, FAULT_STARTS).astype(int):
             stream.predict(X[done:start], times=times[done:start])
             done, span = start, slice(start, start + FAULT_ROWS)
@@ -141,7 +143,7 @@ def faults():
                     trial = flags_after_each(copy.copy(stream), faulty, times[span])
                     found[kind].append(any(flags[sensor] for flags in trial))
                 if not np.array_equal(frozen, true, equal_nan=True):  # a lamp frozen at 0 all night is right
-                    found["frozen, and wrong"].append(found["frozen"][-1])
+                    found[CHANGED].append(found["frozen"][-1])
         shares = [f"{np.mean(trials):.1%}" for trials in found.values()]
         rows.append([name, *shares, f"{flagged[half:].mean():.2%}", f"{flagged[:half].mean():.2%}"])
     print_table(
@@ -161,21 +163,22 @@ def simulated(n_rows, n_sensors):
 
 
 def microseconds(decide, rows):
-    def run():
-        for x in rows:
-            decide(x)
+    start = time.process_time()
+    for x in rows:
+        decide(x)
+    return 1e6 * (time.process_time() - start) / len(rows)
 
-    return 1e6 * min(timeit.repeat(run, timer=time.process_time, number=1, repeat=7)) / len(rows)
 
-
-def timed(model, X):
-    """`decide` of the model and of a stream on complete rows, and then with the same 30% down in each row."""
+def timed(model, X, n_rounds=40):
+    """`decide` of the model and of a stream on complete rows, and then through an outage of 30% of them."""
     stream, present = model.stream(), outage_masks(X.shape[1], 1, 1, n_masks=1)[0, 0]
-    stream.predict(X[:-300])
-    return [
-        [microseconds(each.decide, list(rows)) for each in (model, stream)]
-        for rows in (X[-300:], np.where(present, X[-300:], np.nan))
+    stream.predict(X[:-320])
+    cases = list(X[-320:]), list(np.where(present, X[-320:], np.nan))
+    rounds = [
+        [[microseconds(each.decide, rows) for each in (model, copy.copy(stream))] for rows in cases]
+        for _ in range(n_rounds)
     ]
+    return np.min(rounds, axis=0)
 
 
 def speed():
@@ -206,20 +209,27 @@ def speed():
 
 
 def long():
-    """The same rows, a million from zero, a hundred times over: any change in the answers is drift."""
+    """The same rows, a million from zero, a hundred times over: a trend in the answers would be drift."""
     X, y = simulated(100_000, 8)
     X += 1e6
     model = rtbe.adapt(make_pipeline(StandardScaler(), SVR(epsilon=0.5)).fit(X[::500], y[::500]))
     present = outage_masks(8, len(X), 10, n_masks=1)[0]
     holed, down, complete = np.where(present, X, np.nan), ~present.all(axis=1), model.predict(X)
-    stream, rows = model.stream(), []
+    stream, turns, rows = model.stream(), [], []
     for turn in range(1, 101):
         value, std = stream.answer(holed)
-        if turn in (2, 10, 100):
+        turns.append([np.sqrt(np.mean((value - complete)[down] ** 2)), std[down].mean()])
+        if turn in (10, 50, 100):
+            ranges = [
+                f"{min(figures):.4f} to {max(figures):.4f}" for figures in zip(*turns[-9:], strict=True)
+            ]
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-            error = np.sqrt(np.mean((value - complete)[down] ** 2))
-            rows.append([f"{turn * len(X):,}", f"{error:.5f}", f"{std[down].mean():.5f}", f"{peak:.1f}"])
-    print_table("A long stream", ["rows", "error", "mean std", "peak memory of the process, MB"], rows)
+            rows.append([f"{turn * len(X):,}", *ranges, f"{peak:.1f}"])
+    print_table(
+        "A long stream, over its last nine passes",
+        ["rows", "error", "mean std", "peak memory of the process, MB"],
+        rows,
+    )
 
 
 def wide():
@@ -227,7 +237,7 @@ def wide():
     classifier, regressor = (
         rtbe.adapt(svm.fit(X[:3000:3], t[:3000:3])) for svm, t in [(SVC(), y > 0), (SVR(), y)]
     )
-    complete, holed = timed(classifier, X)
+    complete, holed = timed(classifier, X, 7)
     *errors, coverage = measure(Log(regressor, X, np.arange(len(X)), True), 10, 1)
     size = len(pickle.dumps(classifier.stream().__reduce__()[2]))
     print_table(

@@ -130,8 +130,12 @@ def outage_finding(result: Sweep, metric: str) -> Finding:
         figure_text(metric, means[s]) for s in ("stream", "last", own, "complete")
     )
     title = "RMSE" if metric == "rmse" else METRIC_TITLES[metric].lower()
+    is_drifted = best == own and lead < 0 and (means[own] < means["complete"]) == (metric == "rmse")
+    drift = " That the model gains from losing columns suggests that they have drifted since its training."
     return Finding(
         "Outages",
         f"A stream {verdict}. Averaged over the outages, the {title} is {stream} with a stream, {last} with "
-        f"the last reading and {alone} with the model alone. With no outage, those rows get {complete}.",
+        f"the last reading and {alone} with the model alone. With no outage, those rows get {complete}."
+        + drift
+        * (is_drifted and not is_tie),
     )

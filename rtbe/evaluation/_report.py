@@ -271,7 +271,12 @@ def _draw_outages(result: Sweep, metric: str, ax: Any) -> None:
         ),
         metric=metric,
     ).plot(ax)
-    ax.set(xlabel="", xticks=range(len(result.masks)), xticklabels=result.masks)
+    ax.set(
+        xlabel="",
+        xticks=range(len(result.masks)),
+        xticklabels=result.masks,
+        xlim=(-0.3, len(result.masks) - 0.7),
+    )
 
 
 def _classes(findings: Findings, masks: str) -> Section | None:

@@ -16,6 +16,7 @@ cdef struct Group:
     double *decisions  # size x n_decisions: what decision_function shows
     double *std  # per row, how far the holes may have moved the score
     bint needs_scores  # for their own sake, even where the source's methods give all the rest
+    Mask *alike  # where complete rows may be completions of one row: room to list what they share. Or NULL.
 
 
 cdef class Strategy:

@@ -25,7 +25,10 @@ cdef class Strategy:
         return 0
 
     cdef int finish(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
-        self.scorer.score(group.rows, group.size, group.scores, work)
+        if group.alike != NULL and group.size > 1 and are_alike(group, self.scorer.n_features):
+            self.scorer.score_completions(group.rows, group.size, group.alike, group.scores, work)
+        else:
+            self.scorer.score(group.rows, group.size, group.scores, work)
         self.link(group, work.scratch)
         return 0
 
@@ -127,3 +130,18 @@ cdef class Completing(Strategy):
         if group.probabilities != NULL:
             self.decision.probabilities(
                 scores, group.probabilities + row * self.decision.n_classes, work.scratch)
+
+
+cdef bint are_alike(Group *group, int n_features) noexcept nogil:
+    """Whether the rows agree in most features. Those become the present ones of `group.alike`."""
+    cdef Mask *mask = group.alike
+    cdef Py_ssize_t row
+    cdef int i, differs, n_present = 0, n_missing = 0
+    for i in range(n_features):
+        differs = 0
+        for row in range(1, group.size):
+            differs |= group.rows[row][i] != group.rows[0][i]
+        mask.present[n_present] = mask.missing[n_missing] = i
+        n_present, n_missing = n_present + 1 - differs, n_missing + differs
+    mask.n_present, mask.n_missing = n_present, n_missing
+    return n_present > n_missing > 0

@@ -25,7 +25,7 @@ cdef struct Record:
     double weights[N_FILLS]
     double excess  # the blend's squared error, for each unit the filter's variance
     double usual  # the filter's variance in those trials
-    double changed  # for a category, the chance that it is no longer the last reading
+    double changed  # the last reading's mean error: for a category, the chance that it has changed
 
 
 cdef struct Place:

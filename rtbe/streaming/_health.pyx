@@ -18,13 +18,15 @@ cdef double SHORTEST_STUCK = 10
 cdef double MOST_PER_REPEAT = 8  # readings that one surprising repeat can count for
 cdef double SETPOINT_CHANGES = 0.1  # what changes at fewer of its readings is never stuck
 cdef double ENOUGH_READINGS = 100  # to know a sensor's habits
+cdef double HABIT = 3  # what a sensor has done this often is its way, and no fault
+cdef double JUMP_MARGIN = 1.5  # times the mean size of its habitual jumps; more if they are many
 cdef double FEW_READINGS = 8  # give a rough spread
 
 # In standard deviations of the sensor.
 cdef double JUMP = 2.25, STEP = 2.5, STAYS_AWAY = 2  # the last also of its estimate
 cdef double GLITCH = 100  # a jump that is doubted even in a new sensor, since it would swamp the sums
 cdef double OUTLIER = 5  # the most that one reading counts for in the spread
-# In standard deviations of its estimate.
+# In standard deviations of a surprise, and of a change.
 cdef double JUMP_SURPRISE = 2.5, STEP_NOISE = 3
 
 cdef double DOUBT_TO_FLAG = 12
@@ -39,6 +41,11 @@ cdef void note_reading(History *history, double reading, double steps, double me
         history.lowest = history.highest = reading
     if history.lowest < history.highest and reading != history.lowest and reading != history.highest:
         history.is_graded = True
+    if reading != history.reading:
+        if reading <= history.lowest:
+            history.low_visits = history.low_visits + 1 if reading == history.lowest else 1
+        if reading >= history.highest:
+            history.high_visits = history.high_visits + 1 if reading == history.highest else 1
     history.run = history.run + 1 if reading == history.reading else 1
     history.reading, history.down = reading, 0
     history.lowest, history.highest = min(history.lowest, reading), max(history.highest, reading)
@@ -53,7 +60,7 @@ cdef void note_reading(History *history, double reading, double steps, double me
 
     cdef int length = 1
     history.is_stuck = False
-    if reading == 0 == history.lowest:  # a lamp or a pump rests there; what fails to zero has jumped
+    if is_at_rest(history):
         return
     if history.run > 1:
         history.is_stuck = history.is_graded and 0 < history.run_limit < history.run
@@ -73,10 +80,11 @@ cdef void note_surprise(History *history, double surprise, double memory) noexce
         history.run += clip(fabs(surprise) / history.usual_surprise, 1, MOST_PER_REPEAT) - 1
 
 
-cdef void review_runs(History *history, double retained) noexcept nogil:
-    """Set the limit on runs, and then keep only the share `retained` of their counts."""
+cdef void review(History *history, double retained, double long_retained) noexcept nogil:
+    """Set the limit on runs, and then keep only these shares of the counts of jumps and of runs."""
     cdef double total = 0, longer = 0
     cdef Py_ssize_t i
+    fade(&history.jumps, 1, retained)
     fade(&history.mean, 2, 1)
     fade(&history.usual_surprise, 1, 1)
     if 0 < history.run_limit < RUN_MARGIN * history.run:  # a run is not judged by itself
@@ -90,18 +98,31 @@ cdef void review_runs(History *history, double retained) noexcept nogil:
     history.run_limit = max(RUN_MARGIN * pow(2, (i + 1) / 2.0), SHORTEST_STUCK)
     if total < ENOUGH_READINGS or history.runs[0] < SETPOINT_CHANGES * total:
         history.run_limit = 0
-    fade(history.runs, N_RUN_LENGTHS, retained)
+    fade(history.runs, N_RUN_LENGTHS, long_retained)
 
 
-cdef bint has_jumped(const History *history, double change, double surprise, double variance) noexcept nogil:
-    """Whether a reading, `change` from the last, is too far from an estimate with `variance` to be trusted.
+cdef bint has_jumped(History *history, Departure change, Departure surprise) noexcept nogil:
+    """Whether a reading is too far from its estimate to be trusted. `change` is from the last reading.
 
     It must be a step, give or take the noise. What gets there by degrees is taken for the plant's doing.
     """
-    cdef double jump = JUMP if history.run_limit else GLITCH
-    cdef double least = max(jump * jump * history.variance, JUMP_SURPRISE * JUMP_SURPRISE * variance)
-    cdef double least_step = STEP * STEP * history.variance - STEP_NOISE * STEP_NOISE * variance
-    return surprise * surprise > least and change * change > least_step and is_known(history)
+    cdef double least = max(JUMP * JUMP * history.variance, JUMP_SURPRISE * JUMP_SURPRISE * surprise.variance)
+    cdef double least_step = STEP * STEP * history.variance - STEP_NOISE * STEP_NOISE * change.variance
+    if not (surprise.size ** 2 > least and change.size ** 2 > least_step and is_known(history)):
+        return False
+    history.last_jump = fabs(surprise.size) if least_step > 0 else 0  # else it is only noise
+    cdef double habitual = history.usual_jump * max(JUMP_MARGIN, history.jumps / HABIT)
+    cdef bint is_habit = history.jumps >= HABIT and fabs(surprise.size) < habitual
+    if history.run_limit and not is_habit or surprise.size ** 2 > GLITCH * GLITCH * history.variance:
+        return True
+    note_harmless_jump(history)
+    return False
+
+
+cdef void note_harmless_jump(History *history) noexcept nogil:
+    if history.last_jump:
+        history.jumps += 1
+        history.usual_jump += (history.last_jump - history.usual_jump) / history.jumps
 
 
 cdef void weigh_doubt(History *history, double surprise, double variance) noexcept nogil:
@@ -114,11 +135,20 @@ cdef void weigh_doubt(History *history, double surprise, double variance) noexce
     else:
         history.doubt -= 1
     if not history.doubt > 0:
+        if not history.disagrees:
+            note_harmless_jump(history)
         end_doubt(history)
 
 
 cdef void end_doubt(History *history) noexcept nogil:
     history.doubt = history.offset = history.doubted_for = history.disagrees = 0
+
+
+cdef inline bint is_at_rest(const History *history) noexcept nogil:
+    """At an end of its range, as a lamp that is off or a sonar with no echo. What fails to one has jumped."""
+    if history.reading == history.lowest:
+        return history.lowest == 0 or history.low_visits >= HABIT
+    return history.reading == history.highest and history.high_visits >= HABIT
 
 
 cdef inline bint is_known(const History *history) noexcept nogil:

@@ -54,30 +54,34 @@ cdef class Kalman:
         cdef const double *precision = self.dynamics.precision
         cdef double *before = self.vectors + 3 * n
         cdef double *pulled = self.vectors + 4 * n
-        cdef double coupling, noise, carry
+        cdef double *leak = self.vectors + 5 * n
+        cdef double coupling, noise, carry, gain
         self.advance(row, level)
         memcpy(mean, self.belief, n * sizeof(double))
         memcpy(variance, self.belief + n, n * sizeof(double))
         cdef const double *weighted = self.residual(before, level)
         multiply(pulled, weighted, self.dynamics.transition, n)
+        memset(leak, 0, n * sizeof(double))
+        for j in range(self.n_holes):
+            at = self.holes[j]
+            add_squares(leak, precision + at * n, 1 / precision[at * n + at], n)
+        for j in range(self.n_before):
+            at = self.before[j]
+            add_squares(leak, self.dynamics.coupling + at * n,
+                        1 / (1 / self.prior[n + at] + self.dynamics.curvature[at * n + at]), n)
         for i in range(n):
             noise, coupling = 1 / precision[i * n + i], self.dynamics.coupling[i * n + i]
             carry = coupling * noise
-            alone[i] = Alone(-weighted[i] * noise, carry, pulled[i] - carry * weighted[i],
-                             max(self.dynamics.curvature[i * n + i] - carry * coupling, 0.0), noise, 0)
-        for j in range(self.n_holes):
-            precision, noise = self.dynamics.precision + self.holes[j] * n, alone[self.holes[j]].noise
-            for i in range(n):
-                alone[i].leak += (precision[i] * noise) * (precision[i] * alone[i].noise)
-        for j in range(self.n_before):
-            at = self.before[j]
-            precision = self.dynamics.coupling + at * n
-            noise = 1 / (1 / self.prior[n + at] + self.dynamics.curvature[at * n + at])
-            for i in range(n):
-                alone[i].leak += (precision[i] * noise) * (precision[i] * alone[i].noise)
+            gain = max(self.dynamics.curvature[i * n + i] - carry * coupling, 0.0)
+            alone[i] = Alone(-weighted[i] * noise, carry, pulled[i] - carry * weighted[i], gain, noise,
+                             leak[i] * noise)
 
     cdef void accept(self) noexcept nogil:
-        memcpy(self.kept, self.belief, self.n * (2 + (self.n if self.n_holes else 0)) * sizeof(double))
+        cdef Py_ssize_t i, at, n = self.n
+        memcpy(self.kept, self.belief, 2 * n * sizeof(double))
+        for i in range(self.n_holes):
+            at = (2 + self.holes[i]) * n
+            memcpy(self.kept + at, self.belief + at, n * sizeof(double))
 
     cdef void deviate(self, const double *normals, double *out) noexcept nogil:
         """Turn one standard normal number for each hole into the holes' errors, written at their sensors."""
@@ -170,3 +174,9 @@ cdef class Kalman:
             noise[i] += self.belief[i] - level[i]
         multiply(weighted, noise, self.dynamics.precision, n)
         return weighted
+
+
+cdef inline void add_squares(double *sums, const double *values, double factor, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        sums[i] += factor * values[i] * values[i]

@@ -5,9 +5,9 @@ A window of rows goes through in four passes, so that a Python scorer gets whole
 1. The engine answers the rows as they are. This is the stateless answer, and it finds the bad rows.
 2. The tracker takes them in, in order, and writes further rows to ask about: completions and rehearsals.
 3. The engine answers those.
-4. In order again, a row's answer becomes a blend of its completions' mean and its stateless answer.
+4. In order again, a row's answer becomes a blend of its completions' and its stateless one.
 
-A rehearsal hides a reading that did arrive. It shows whether the stream's guess or the stateless model
+A rehearsal hides readings that did arrive. It shows whether the stream's guesses or the stateless model
 would have come closer to the real answer, and so sets the blend for outages of that length.
 """
 
@@ -21,8 +21,8 @@ from .._core cimport NO_FAULT, OVERFLOW, Engine, Outputs, Workspace
 from .._runtime._common cimport Mask, check_interrupt, copy_in, hold, reserve
 from ._backtest cimport N_HORIZONS, Place, favour, place_of
 from ._clock cimport Clock, runs_backwards, tick
-from ._matrix cimport fade, index, keep
-from ._tracker cimport Rehearsal, Tracker
+from ._matrix cimport clip, fade, index, keep
+from ._tracker cimport Tracker
 
 import numpy as np
 
@@ -33,18 +33,19 @@ cnp.import_array()
 cdef enum:
     WINDOW_ROWS = 1024
     WINDOW_BYTES = 1 << 22
-    MOST_BESIDES_DRAWS = 3  # requests of one row: itself without its faulty readings, and a rehearsal's two
+    MOST_BESIDES_DRAWS = 6  # of a row's requests: itself less its faults, a centre, a pair, a rehearsal
 
 cdef double EAGER_REHEARSALS = 64  # a new stream rehearses at every row, until it has done so many
 cdef double REHEARSE_EVERY = 4, REHEARSE_EVERY_IN_OUTAGE = 32  # there each is a new mask for the engine
 cdef double ENOUGH_REHEARSALS = 12  # of one horizon, to go by them alone
 cdef double MOST_PER_REHEARSAL = 50  # times the usual error, so that one wild score does not decide
-cdef double NEARLY_ALL = 0.97  # of the blend is taken for all of it
+cdef double TIE_BREAK = 0.05  # of a changed label, for being the further from the real probabilities
+cdef double NEGLIGIBLE = 0.03  # a share of the blend that is not worth its time
 cdef double TAME = 1e4  # no score overflows on features below this
 
 
 cdef struct Schedule:
-    double turn  # how many rehearsals there have been
+    double turn  # how many rehearsals have been due
     double since  # rows since the last
 
 
@@ -61,9 +62,9 @@ cdef struct Pairs:
 
 cdef struct Plan:
     # Where a row's answers are on the sheet. -1 for those that it does not have.
-    Py_ssize_t stateless, draws, rehearsal
+    Py_ssize_t stateless, centre, draws, pair, rehearsal
     Py_ssize_t horizon  # of the rehearsal
-    double outage
+    double outage  # in steps; 0 if nothing is filled
 
 
 @cython.final
@@ -104,6 +105,8 @@ cdef class Runner:
     cdef object mask_std
     cdef Py_ssize_t width, n_draws
     cdef const double *design
+    cdef const double *signs  # a design for one pair
+    cdef const double *zeros  # one for the holes' means
     cdef double step, retained, enough
     cdef Clock *clock
     cdef Schedule *schedule
@@ -113,6 +116,7 @@ cdef class Runner:
     cdef double *sensed  # the row in hand, as the tracker takes it
     cdef double *features
     cdef uint64_t *holes
+    cdef Mask alike
     cdef Sheet sheet  # for one row
     cdef list arrays
 
@@ -122,6 +126,8 @@ cdef class Runner:
             raise ValueError("The tracker does not fit the model.")
         self.engine, self.tracker, self.mask_std, self.arrays = engine, tracker, mask_std, []
         self.design = <const double *>hold(self.arrays, design, np.float64)
+        self.signs = <const double *>hold(self.arrays, np.sign(design[0]), np.float64)
+        self.zeros = <const double *>reserve(self.arrays, tracker.n_sensors * sizeof(double))
         self.step, self.retained = step, 1 - 2 * REHEARSE_EVERY / tracker.memory
         self.enough = min(ENOUGH_REHEARSALS, 0.5 / (1 - self.retained))
         self.state = list(tracker.state)
@@ -133,6 +139,8 @@ cdef class Runner:
         self.sensed = <double *>reserve(self.arrays, self.width * sizeof(double))
         self.features = <double *>reserve(self.arrays, engine.n_features * sizeof(double))
         self.holes = <uint64_t *>reserve(self.arrays, engine.words * sizeof(uint64_t))
+        self.alike.present = <int *>reserve(self.arrays, 2 * (engine.n_features + 1) * sizeof(int))
+        self.alike.missing = self.alike.present + engine.n_features + 1
         self.sheet = Sheet(engine, 1, self.n_draws)
 
     cdef Pairs pairs(self, dict features) except *:
@@ -147,6 +155,7 @@ cdef class Runner:
         cdef double figures[2]
         cdef const double *row
         cdef Workspace space = self.engine.borrow()
+        space.group.alike = &self.alike
         try:
             row = self.engine.encoder.read_row(x, space.numbers)
             memcpy(self.sheet.rows, row, self.width * sizeof(double))
@@ -156,6 +165,7 @@ cdef class Runner:
             else:
                 self.answer_window(self.sheet, 1, &time, -1, space, &label, figures)
         finally:
+            space.group.alike = NULL
             self.engine.idle.append(space)
         return label, figures[0], figures[1]
 
@@ -253,13 +263,13 @@ cdef class Runner:
 
     cdef Py_ssize_t plan(self, Sheet sheet, Py_ssize_t row, Py_ssize_t end, double steps) noexcept nogil:
         """Give a row to the tracker, and write its requests from the line `end` on. Returns their end."""
-        cdef Py_ssize_t i, column, first = end, size = self.width * sizeof(double)
+        cdef Py_ssize_t i, column, turn, first = end, size = self.width * sizeof(double)
         cdef double *cells = <double *>memcpy(self.sensed, sheet.rows + row * self.width, size)
         cdef Plan *plan = &sheet.plans[row]
-        cdef Rehearsal rehearsal
+        cdef double share
         cdef double *guessed
         cdef double *hidden
-        plan.stateless, plan.draws, plan.rehearsal = row, -1, -1
+        plan[0] = Plan(row, -1, -1, -1, -1, 0, 0)
         self.engine.encoder.blank_markers(cells)
         for i in range(self.bent.size):
             column = self.bent.values[2 * i]
@@ -268,21 +278,35 @@ cdef class Runner:
             memcpy(sheet.rows + end * self.width, cells, size)
             plan.stateless, end = end, end + 1
         if self.tracker.n_filled:
-            self.tracker.draw(cells, self.design, self.n_draws // 2, sheet.rows + end * self.width)
-            plan.draws, plan.outage, end = end, self.tracker.outage, end + self.n_draws
+            plan.outage = self.tracker.outage
+            # Past a window's first row, the rehearsals that settle the share may be still unanswered.
+            share = NAN if row else self.share(plan)
+            if share != 0 and self.engine.n_classes:
+                self.tracker.draw(cells, self.zeros, 1, sheet.rows + end * self.width)
+                plan.centre, end = end, end + 1
+            if share != 0 and (row or not self.takes_pair(share)):
+                self.tracker.draw(cells, self.design, self.n_draws // 2, sheet.rows + end * self.width)
+                plan.draws, end = end, end + self.n_draws
+            if share != 0 and self.takes_pair(share):
+                self.tracker.draw(cells, self.signs, 1, sheet.rows + end * self.width)
+                plan.pair, end = end, end + 2
         self.schedule.since += 1
         cdef double every = REHEARSE_EVERY_IN_OUTAGE if self.tracker.n_filled else REHEARSE_EVERY
         if self.schedule.turn < EAGER_REHEARSALS or self.schedule.since >= every:
-            rehearsal = self.tracker.rehearsal(index(fmod(self.schedule.turn, 1e9), 1000000000))
-            if rehearsal.column >= 0:
-                guessed = <double *>memcpy(sheet.rows + end * self.width, cells, size)
-                hidden = <double *>memcpy(guessed + self.width, cells, size)
-                guessed[rehearsal.column], hidden[rehearsal.column] = rehearsal.guess, NAN
-                plan.rehearsal, plan.horizon, end = end, rehearsal.horizon, end + 2
-                self.schedule.turn, self.schedule.since = self.schedule.turn + 1, 0
+            guessed = <double *>memcpy(sheet.rows + end * self.width, cells, size)
+            hidden = <double *>memcpy(guessed + self.width, cells, size)
+            turn = index(fmod(self.schedule.turn, 1e9), 1000000000)
+            plan.horizon = self.tracker.rehearse(turn, guessed, hidden)
+            self.schedule.turn, self.schedule.since = self.schedule.turn + 1, 0
+            if plan.horizon >= 0:
+                plan.rehearsal, end = end, end + 2
         for i in range(first, end):
             self.make_usable(sheet.rows + i * self.width, sheet.rows + row * self.width)
         return end
+
+    cdef inline bint takes_pair(self, double share) noexcept nogil:
+        """A label that needs the stateless answer too makes do with one pair of completions, to save time."""
+        return share != 1 and self.engine.labels is not None
 
     cdef void make_usable(self, double *request, const double *cells) noexcept nogil:
         """Put a request back in the user's units, with guesses that the scorer can take."""
@@ -304,7 +328,7 @@ cdef class Runner:
 
     cdef Py_ssize_t blend(self, Sheet sheet, const Plan *plan, double *figures) noexcept nogil:
         """Write a row's score, and its risk or std. Returns its label."""
-        cdef Py_ssize_t n_outputs = self.engine.n_outputs, n_classes = self.engine.n_classes
+        cdef Py_ssize_t first, count, n_outputs = self.engine.n_outputs, n_classes = self.engine.n_classes
         cdef Py_ssize_t label = sheet.answers.labels[plan.stateless]
         cdef double *scores = sheet.answers.scores + plan.stateless * n_outputs
         cdef double *probabilities = sheet.answers.probabilities + plan.stateless * n_classes
@@ -315,10 +339,14 @@ cdef class Runner:
         if share and sheet.answers.std != NULL:
             std = sqrt((1 - share) * std * std + share * self.variance(sheet, plan.draws))
         if share:
-            move_to_mean(scores, sheet.answers.scores + plan.draws * n_outputs, n_outputs, self.n_draws,
+            first, count = plan.draws, self.n_draws
+            if self.takes_pair(share):
+                first, count = plan.pair, 2
+            move_to_mean(probabilities, sheet.answers.probabilities + first * n_classes, n_classes, count,
                          share)
-            move_to_mean(probabilities, sheet.answers.probabilities + plan.draws * n_classes, n_classes,
-                         self.n_draws, share)
+            if n_classes:  # so few draws would add more noise to a label than they tell
+                first, count = plan.centre, 1
+            move_to_mean(scores, sheet.answers.scores + first * n_outputs, n_outputs, count, share)
             label = self.engine.decision.label(scores, probabilities, self.scratch)
         if n_classes:
             figures[0], figures[1] = scores[0], 1 - probabilities[label]
@@ -339,7 +367,7 @@ cdef class Runner:
         return total / self.n_draws
 
     cdef void judge(self, Sheet sheet, const Plan *plan) noexcept nogil:
-        """Score a rehearsal: on the probabilities of a classifier, else on the score."""
+        """Score a rehearsal: by the distance from the real value, or by whether the label changed."""
         cdef Py_ssize_t i, size = self.engine.n_classes or 1
         cdef bint has_classes = self.engine.n_classes > 0
         cdef const double *answers = sheet.answers.probabilities if has_classes else sheet.answers.scores
@@ -347,20 +375,28 @@ cdef class Runner:
         cdef const double *guessed = answers + plan.rehearsal * size
         cdef const double *stateless = guessed + size
         cdef Merit *merit = &self.merits[plan.horizon]
-        cdef double most, stream_error = 0, stateless_error = 0, weight = 1
+        cdef const Py_ssize_t *labels = sheet.answers.labels
+        cdef double most, total, scale = 0, stream_error = 0, stateless_error = 0, weight = 1
         for i in range(size):
             stream_error += fabs(guessed[i] - real[i])
             stateless_error += fabs(stateless[i] - real[i])
+            scale += fabs(real[i])
+        total = stream_error + stateless_error
         most = MOST_PER_REHEARSAL * (merit.stream + merit.stateless) / merit.count
-        if stream_error + stateless_error > most > 0 and not has_classes:
-            weight = most / (stream_error + stateless_error)
+        if self.engine.labels is not None:
+            weight = TIE_BREAK / (total + 1e-3 * scale + 1e-300)
+        elif total > most > 0:
+            weight = most / total
+        stream_error, stateless_error = weight * stream_error, weight * stateless_error
+        if self.engine.labels is not None:
+            stream_error += labels[plan.rehearsal] != labels[plan.stateless]
+            stateless_error += labels[plan.rehearsal + 1] != labels[plan.stateless]
         fade(<double *>merit, 3, self.retained)
-        merit[0] = Merit(merit.stream + weight * stream_error, merit.stateless + weight * stateless_error,
-                         merit.count + 1)
+        merit[0] = Merit(merit.stream + stream_error, merit.stateless + stateless_error, merit.count + 1)
 
     cdef double share(self, const Plan *plan) noexcept nogil:
         """The weight of the stream against the stateless model. It starts from 0."""
-        if plan.draws < 0:
+        if not plan.outage:
             return 0
         cdef Place place = place_of(plan.outage)
         cdef const Merit *merit
@@ -371,7 +407,8 @@ cdef class Runner:
             if merit.stream + merit.stateless > 0:
                 own = 1 / (1 + favour(merit.stream / merit.stateless))
                 weight += min(merit.count / self.enough, 1.0) * (own - weight)
-        return min((shorter + place.upper_share * (weight - shorter)) / NEARLY_ALL, 1.0)
+        weight = shorter + place.upper_share * (weight - shorter)
+        return clip((weight - NEGLIGIBLE) / (1 - 2 * NEGLIGIBLE), 0, 1)
 
 
 cdef inline void move_to_mean(double *values, const double *draws, Py_ssize_t size, Py_ssize_t n_draws,

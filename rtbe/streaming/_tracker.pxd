@@ -20,12 +20,6 @@ cdef struct Fill:
     double share  # of the draws that fill it; the others leave the hole to the model
 
 
-cdef struct Rehearsal:
-    # A reading that arrived, and what the stream would have put in its place. No column is -1.
-    Py_ssize_t column, horizon
-    double guess
-
-
 @cython.final
 cdef class Tracker:
     cdef readonly object layout
@@ -38,6 +32,8 @@ cdef class Tracker:
     cdef const Py_ssize_t *starts
     cdef const char *bent
     cdef const char *unfilled
+    cdef const Py_ssize_t *lost  # n_lost sensors for each rehearsed mask
+    cdef Py_ssize_t n_lost
     cdef void **filters
     cdef Backtest backtest
     cdef double *n_rows
@@ -59,7 +55,7 @@ cdef class Tracker:
     cdef bint step(self, double *row, double steps) noexcept nogil
     cdef void draw(self, const double *row, const double *design, Py_ssize_t n_pairs,
                    double *out) noexcept nogil
-    cdef Rehearsal rehearsal(self, Py_ssize_t turn) noexcept nogil
+    cdef Py_ssize_t rehearse(self, Py_ssize_t turn, double *guessed, double *hidden) noexcept nogil
 
     cdef void filter_block(self, Py_ssize_t block, double steps) noexcept nogil
     cdef bint doubt_one(self, Py_ssize_t first, Py_ssize_t end) noexcept nogil

@@ -8,13 +8,14 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport NAN, exp, fabs, fmod, isnan, sqrt
+from libc.math cimport M_PI_2, NAN, exp, fabs, fmod, isnan, sqrt
 from libc.string cimport memcpy
 
 from .._runtime._common cimport hold, reserve
 from ._backtest cimport FILTER, LAST, N_HORIZONS, RECENT, Backtest, Record
 from ._dynamics cimport REFIT_ROWS
-from ._health cimport History, end_doubt, has_jumped, note_reading, note_surprise, review_runs, weigh_doubt
+from ._health cimport (
+    Departure, History, end_doubt, has_jumped, note_reading, note_surprise, review, weigh_doubt)
 from ._kalman cimport Alone, Kalman
 from ._matrix cimport clip, fade, keep
 
@@ -22,9 +23,11 @@ import numpy as np
 
 cnp.import_array()
 
-cdef Py_ssize_t MOST_REHEARSED = 64  # sensors: each is one more mask for the model to work out
+cdef Py_ssize_t N_MASKS = 16  # that are rehearsed: each is one more for the model to work out
+cdef double SHARE_REHEARSED = 0.3  # of the sensors. One alone seldom changes a label.
 cdef double RECENT_ROWS = 8  # in the recent average
 cdef double KNOWN_AFTER = 8  # readings in memory; with fewer, a sensor's holes are partly left to the model
+cdef double NOISY = 1 / 3.0  # of a sensor's variance that cannot be foreseen even one step ahead
 cdef double LARGEST = 1e30  # readings are cut to this, so that sums of their squares stay finite
 cdef double WORST_ERROR = 10  # standard deviations that one error can count for
 cdef double LONG_MEMORY = 10  # memories over which a sensor's habits are judged
@@ -48,6 +51,11 @@ cdef class Tracker:
         self.starts = <const Py_ssize_t *>hold(self.arrays, np.cumsum([0, *map(len, blocks)]), np.intp)
         self.bent = <const char *>hold(self.arrays, np.isin(columns, list(layout.bent)), np.bool_)
         self.unfilled = <const char *>hold(self.arrays, np.isin(columns, layout.unfilled), np.bool_)
+        fillable = np.flatnonzero(~np.isin(columns, layout.unfilled))
+        self.n_lost = min(max(round(SHARE_REHEARSED * len(fillable)), 1), len(fillable))
+        random = np.random.RandomState(0)  # whose numbers NumPy promises never to change
+        turns = [random.permutation(fillable) for _ in range(N_MASKS)]  # so that no sensor is left out
+        self.lost = <const Py_ssize_t *>hold(self.arrays, np.concatenate(turns), np.intp)
         self.n_rows, self.level, self.previous = keep(self.state, 1), keep(self.state, n), keep(self.state, n)
         self.sensors = <Sensor *>keep(self.state, n * sizeof(Sensor) // sizeof(double))
         self.histories = <History *>keep(self.state, n * sizeof(History) // sizeof(double))
@@ -124,13 +132,19 @@ cdef class Tracker:
         cdef const Sensor *sensor
         cdef const Record *record
         cdef Py_ssize_t i, culprit = -1
-        cdef double change, surprise, most = -1, offset = 0
+        cdef double change, surprise, variance, most = -1, offset = 0
         for i in range(first, end):
             sensor, record = &self.sensors[i], &self.backtest.records[i * N_HORIZONS]
             change = self.trusted[i] - sensor.last  # NaN in a hole, which has not jumped
             surprise = (record.weights[LAST] * change - record.weights[FILTER] * self.alone[i].shift
                         + record.weights[RECENT] * (self.trusted[i] - sensor.recent))
-            if has_jumped(&self.histories[i], change, surprise, self.step_variance(i) * sensor.age):
+            variance = self.step_variance(i) * sensor.age
+            if variance > NOISY * self.histories[i].variance:  # noise may have hidden the jump's first row
+                if fabs(self.trusted[i] - sensor.recent) > fabs(surprise):
+                    surprise = self.trusted[i] - sensor.recent
+            # For normal changes, the variance is pi / 2 times the square of their mean size.
+            if has_jumped(&self.histories[i], Departure(change, M_PI_2 * record.changed ** 2 * sensor.age),
+                          Departure(surprise, variance)):
                 change = fabs(change) / sqrt(self.histories[i].variance)
                 if change > most:
                     culprit, most, offset = i, change, surprise
@@ -207,7 +221,7 @@ cdef class Tracker:
             fade(&self.sensors[i].weight, 1, retained)
             fade(&self.sensors[i].recent, 1, 1)
             if i < self.n_numeric:
-                review_runs(&self.histories[i], long_retained)
+                review(&self.histories[i], retained, long_retained)
 
     cdef inline double bounded(self, Py_ssize_t i, double guess) noexcept nogil:
         """A power transform cannot be undone everywhere, and a model may take the logarithm of a reading."""
@@ -241,17 +255,23 @@ cdef class Tracker:
                         out[self.columns[i]] = out[width + self.columns[i]] = self.fills[i].mean
             out, design = out + 2 * width, design + self.n_sensors
 
-    cdef Rehearsal rehearsal(self, Py_ssize_t turn) noexcept nogil:
-        """One of the trials that the last row scored. Successive turns go through horizons and sensors."""
-        cdef Py_ssize_t tries, horizon, i, n_rehearsed = min(self.n_sensors, MOST_REHEARSED)
+    cdef Py_ssize_t rehearse(self, Py_ssize_t turn, double *guessed, double *hidden) noexcept nogil:
+        """In two copies of the last row, replace some readings: by their trials' guesses, and by holes.
+
+        Successive turns go through the horizons and the masks. Returns the horizon, or -1 for no rehearsal.
+        """
+        cdef const Py_ssize_t *lost = self.lost + turn // N_HORIZONS % N_MASKS * self.n_lost
+        cdef Py_ssize_t i, horizon, count = 0
         cdef double guess
-        for tries in range(n_rehearsed):
-            i = (turn // N_HORIZONS + tries) % n_rehearsed * self.n_sensors // n_rehearsed
-            for horizon in range(turn % N_HORIZONS, -1, -1):
-                guess = self.backtest.trials[i * N_HORIZONS + horizon].guess
-                if not isnan(guess) and not self.unfilled[i]:
-                    return Rehearsal(self.columns[i], horizon, self.bounded(i, guess))
-        return Rehearsal(-1, 0, 0)
+        for horizon in range(turn % N_HORIZONS, -1, -1):
+            for i in range(self.n_lost):
+                guess = self.backtest.trials[lost[i] * N_HORIZONS + horizon].guess
+                if not isnan(guess):
+                    guessed[self.columns[lost[i]]] = self.bounded(lost[i], guess)
+                    hidden[self.columns[lost[i]]], count = NAN, count + 1
+            if count:
+                return horizon
+        return -1
 
     def health(self):
         """For each sensor its column, the steps since a reading, and whether it is stuck or disagrees."""

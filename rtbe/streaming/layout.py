@@ -21,7 +21,7 @@ class Layout(NamedTuple):
     blocks: list[list[int]]  # numeric columns that share a filter
     categories: list[int]
     bent: dict[int, int]  # each with the feature whose power transform it is followed under
-    unfilled: list[int]  # followed, but their holes are left to the model
+    unfilled: list[int]  # followed, but the source has learned what their holes mean
     snapped: dict[int, int]  # each with the feature that it is, where the scorer takes only some values
 
 
@@ -39,7 +39,7 @@ def lay_out(source: Source, reference_rows: Floats) -> Layout:
         [[numeric[i] for i in block] for block in group_columns(sample)],
         categories,
         {i: feature_of[i] for i in numeric if inputs.features[feature_of[i]].kind != "number"},
-        [],
+        [i for i, column in enumerate(inputs.columns) if column.learned],
         {i: feature_of[i] for i in numeric if source.scorer_kind == "callback"},
     )
 

@@ -97,3 +97,19 @@ def test_an_outage_just_after_a_real_jump_goes_on_from_the_new_reading():
     jumped.predict(rows[-2:] + np.array([5, 0]))
     hole = [np.nan, rows[-1, 1]]
     assert jumped.predict_one(hole) - stream.predict_one(hole) == pytest.approx(5, abs=0.5)
+
+
+def test_a_sensor_that_jumps_and_saturates_as_a_habit_is_not_flagged():
+    random = np.random.default_rng(0)
+    lengths = np.c_[random.integers(100, 200, 40), random.choice([3, 3, 3, 40], 40)].ravel()
+    no_echo = np.repeat(np.arange(80) % 2 == 1, lengths)
+    sonar = np.where(no_echo, 5, 1 + 0.1 * slow(len(no_echo), 1)[:, 0])
+    found = flags(linear_model([1, 1]).stream(), np.c_[sonar, slow(len(sonar), 1, seed=1)])
+    assert found[2000:].any(axis=(1, 2)).mean() < 0.01
+
+
+def test_a_fault_that_comes_back_is_flagged_each_time(model):
+    rows = X.copy()
+    for start in range(1500, 3000, 250):
+        rows[start : start + 30, 0] += 4
+    assert flags(model.stream(), rows)[1525:3000:250, 0, 1].all()

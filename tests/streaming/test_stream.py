@@ -10,7 +10,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PowerTransformer, StandardScaler
 from sklearn.svm import SVC, SVR, OneClassSVM
@@ -36,6 +40,11 @@ KINDS = {
     "three classes": lambda: rtbe.adapt(fitted(SVC(), grades), strategy="mean"),
     "one class": lambda: rtbe.adapt(fitted(OneClassSVM(nu=0.3))),
     "a rate": lambda: rtbe.adapt(fitted(SVC(), lambda y: y > 0), data=DATA, false_positive_rate=0.05),
+    "calibrated": lambda: model_of("two classes").calibrate(*DATA),
+    "calibrated regression": lambda: model_of("regression").calibrate(X[::5], Y[::5]),
+    "linear": lambda: rtbe.adapt(fitted(LogisticRegression(), grades)),
+    "a projection": lambda: rtbe.adapt(fitted(make_pipeline(PCA(4), SVR()))),
+    "a called regressor": lambda: rtbe.adapt(fitted(KNeighborsRegressor()), data=(X[::5], Y[::5])),
     "a callback": lambda: rtbe.adapt(
         fitted(DecisionTreeClassifier(random_state=0), lambda y: y > 0), data=DATA
     ),
@@ -137,15 +146,17 @@ def test_it_passes_smoothly_from_the_model_to_its_own_answer():
     assert abs(np.diff(values)).max() < 0.8
 
 
-def test_it_leans_on_the_model_where_that_does_better():
-    """The second sensor is the square of the first, which no linear filter can know."""
-    x = np.random.default_rng(0).uniform(-2, 2, 3000)
-    rows = np.c_[x, x**2]
-    source = SVC(C=10).fit(rows[:500], np.digitize(x[:500], [-1.2, 1.2]))
-    model = rtbe.adapt(source, data=(rows[:500], source.predict(rows[:500])))
-    holed = down(rows, slice(1000, None, 10), 1)
-    stateless, streamed = (np.mean(m.predict(holed) != source.predict(rows)) for m in (model, model.stream()))
-    assert streamed <= stateless + 0.002
+@pytest.mark.parametrize("labelled", [False, True])
+def test_it_leans_on_the_model_where_that_does_better(labelled):
+    """The sensors always stand at one of a few places, which the model knows and a linear filter cannot."""
+    random = np.random.default_rng(0)
+    places, place = random.normal(size=(12, 4)), random.integers(12, size=3000)
+    rows, y = places[place] + 0.01 * random.normal(size=(3000, 4)), place % 2
+    model = rtbe.adapt((SVC if labelled else SVR)(C=100).fit(rows[:300], y[:300]), data=(rows[:300], y[:300]))
+    hidden = np.arange(1000, 3000, 10)
+    holed = down(rows, hidden, hidden // 10 % 4)
+    stateless, streamed = (rms((each.predict(holed) - y)[hidden]) for each in (model, model.stream()))
+    assert streamed < stateless + 0.05 < 0.3
 
 
 def test_std_grows_through_an_outage_and_holds_the_complete_value():
@@ -253,14 +264,14 @@ def test_a_refused_call_leaves_the_stream_as_it_was(call, message):
     assert state_of(stream) == before
 
 
-class Touchy(LogisticRegression):
+class Touchy(GaussianNB):
     calls = []  # noqa: RUF012
 
     def predict_proba(self, X):
         Touchy.calls.append(np.array(X))
         if len(Touchy.calls) > getattr(Touchy, "limit", np.inf):
             raise KeyboardInterrupt
-        return super().predict_proba(X) ** 1.0001
+        return super().predict_proba(X)
 
 
 def test_a_callback_gets_blocks_of_values_that_it_can_take_and_may_fail(monkeypatch):
@@ -304,6 +315,19 @@ def test_frames_with_categories_markers_and_a_power_transform(power):
     )
     assert stream.health() == {"flow": (1, False, False), "mode": (1, False, False)}
     assert repr(stream) == "Stream of 2 sensors, with a memory of 1,000 rows\n  down: 'flow', 'mode'"
+
+
+def test_a_hole_that_means_something_to_the_source_stays_a_hole():
+    rows = with_outages(slow(1000, 3))
+    y = np.where(np.isnan(rows[:, 0]), 5, rows[:, 0]) + np.nan_to_num(rows[:, 1])
+    source = make_pipeline(SimpleImputer(add_indicator=True), SVR(C=10)).fit(rows[::3], y[::3])
+    log = slow(700, 3, seed=1)
+    streams = [rtbe.adapt(source, learned_missing=choice).stream() for choice in ([0], False)]
+    assert streams[0].predict_one([np.nan, 0, 0]) == pytest.approx(source.predict([[np.nan, 0, 0]])[0])
+    kept, bridged = (stream.predict(down(down(log, -1, 0), -1, 1))[-1] for stream in streams)
+    assert kept == pytest.approx(source.predict(down(log, -1, 0)[-1:])[0], abs=0.4)
+    assert bridged == pytest.approx(source.predict(log[-1:])[0], abs=0.6)
+    assert abs(kept - bridged) > 2 and streams[0].health()[0].down == 1
 
 
 def test_a_category_that_keeps_changing_is_left_to_the_model():
