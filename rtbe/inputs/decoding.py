@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
+
 import numpy as np
 
 from .._runtime.types import Floats
@@ -12,8 +14,8 @@ def decode(features: Floats, inputs: Inputs) -> Floats:
     """The rows of numbers whose features are nearest to these. NaN where no feature tells a column."""
     numbers = np.full((len(features), len(inputs.columns)), np.nan)
     tables: dict[int, list[int]] = {}
-    plain = [i for i, feature in enumerate(inputs.features) if feature.is_affine and feature.scale]
-    is_plain = np.isin(np.arange(len(inputs.features)), plain)
+    scales, shifts = (np.array(list(map(attrgetter(name), inputs.features))) for name in ("scale", "shift"))
+    is_plain = np.array([feature.is_affine for feature in inputs.features], bool) & (scales != 0)
     # Of several features from one column the last is kept, and a clipped one tells the least.
     others = [(i, inputs.features[i]) for i in np.flatnonzero(~is_plain).tolist()]
     for i, feature in sorted(others, key=lambda pair: not pair[1].is_clipped):
@@ -21,10 +23,9 @@ def decode(features: Floats, inputs: Inputs) -> Floats:
             tables.setdefault(feature.column, []).append(i)
         elif feature.kind != "indicator" and feature.scale:
             numbers[:, feature.column] = _unbent(features[:, i] / feature.scale + feature.shift, feature)
-    scales, shifts = (
-        np.array([getattr(inputs.features[i], name) for i in plain]) for name in ("scale", "shift")
-    )
-    numbers[:, inputs.feature_columns[plain]] = features[:, plain] / scales + shifts
+    plain = np.flatnonzero(is_plain)
+    for row, own in zip(numbers, features, strict=True):  # a row at a time, since they may be very wide
+        row[inputs.feature_columns[plain]] = own[plain] / scales[plain] + shifts[plain]
     for position, block in tables.items():
         if (column := inputs.columns[position]).categories:
             made = [inputs.features[i] for i in block]

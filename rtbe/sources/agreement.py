@@ -45,7 +45,7 @@ def checked(source: Source, estimator: Any, X: Any) -> Source:
     objects = list(objects_in(estimator))
     is_known = all(map(is_stock, objects))
     count = N_PROBES if is_known else N_PROBES_OF_OTHER_CODE
-    count = min(count, MAX_PROBE_VALUES // max(len(source.inputs.features), 1) + 3)
+    count = min(count, max(MAX_PROBE_VALUES // max(len(source.inputs.features), 1), 6))
     # A power transform is the one step that can lose all its digits in float32.
     is_single = any(
         isinstance(o, PowerTransformer) and o.lambdas_.dtype == np.float32

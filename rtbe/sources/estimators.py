@@ -50,10 +50,11 @@ def read_estimator(estimator: Any, room: int = 0) -> tuple[Source, Graph]:
         return read_estimator(estimator, lack.n_terms)
     except Unsupported:
         raise
-    except ValueError as error:
-        if not graph.nodes:
+    except (ValueError, AttributeError, LookupError) as error:
+        if not graph.nodes and not any(is_a(part, *ENSEMBLES) for part in objects_in(estimator)):
             raise
-        raise Unsupported(str(error).rstrip("."), "Mend that part") from error  # it can still be called whole
+        # One odd member or map must not keep the source from being called whole.
+        raise Unsupported(f"rtbe cannot take a part of it apart ({error!s:.300})", "Fit it again") from error
     return replace(source, inputs=as_trained(source, graph.learned)), graph
 
 

@@ -294,6 +294,9 @@ def _indicator(step: Any, features: Features, trace: Trace) -> Features:
 def with_indicators(features: Features, trace: Trace) -> Features:
     """A feature that flags a number is an indicator, once it is known that the number marks a hole."""
 
+    if not trace.blanks:
+        return features
+
     def flags_a_hole(f: Feature) -> bool:
         return f.kind == "table" and not f.other and f.table == ((trace.blanks.get(f.column), 1.0),)
 

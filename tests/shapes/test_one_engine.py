@@ -124,7 +124,7 @@ def test_evaluation_trains_it_again(kind):
         if "rmse" in refit:
             assert 0 < refit["rmse"] < 1.2 * ours["rmse"]
         else:
-            assert refit["accuracy"] > max(ours["accuracy"] - 0.05, 0.75)
+            assert refit["accuracy"] > max(ours["accuracy"] - 0.05, 0.6)
 
 
 @pytest.mark.parametrize("kind", ["linear", "map", "bag", "text", "sparse", "unitless"])

@@ -41,8 +41,8 @@ class Fitting:
         self.restored: list[Floats] | None = None
         self.shifts: Floats | float = 0.0
         self.measured: dict[str, Array] = {}
-        if source.machine and source.n_classes > 1:
-            slopes = sensitivity.margin_gradients(source.machine, parts.scorer, self.rows, self.classes)
+        if source.is_smooth and source.n_classes > 1:
+            slopes = sensitivity.margin_gradients(source, parts.scorer, self.rows, self.classes)
             self.measured["sensitivities"] = sensitivity.sensitivities(slopes)
             if reference.is_support:
                 self.restored = sensitivity.restored_spread(slopes, self.rows, self.classes)
@@ -62,12 +62,12 @@ class Fitting:
     def trial(self) -> tuple[float, Weights, Weights]:
         """The mixture's sharpness, and the weights without and with its vote."""
         parts, source = self.parts, self.parts.source
-        start = Weights(prior=1.0, spread=1.0, shrinkage=0.5) if source.machine else Weights()
+        start = Weights(prior=1.0, spread=1.0, shrinkage=0.5) if source.is_smooth else Weights()
         unmeasured = 1.0, start._replace(prior=0.0), start
         if len(self.rows) < FEWEST_ROWS or source.n_classes < 2 or source.inputs.always_present.all():
             return unmeasured
-        n_answers = TRIAL_ANSWERS if source.machine else CALLBACK_TRIAL_ANSWERS
-        width = max(source.n_outputs, self.rows.shape[1]) * (1 if source.machine else CALLBACK_DRAWS)
+        n_answers = TRIAL_ANSWERS if source.is_smooth else CALLBACK_TRIAL_ANSWERS
+        width = max(source.n_outputs, self.rows.shape[1]) * (1 if source.is_smooth else CALLBACK_DRAWS)
         folds = list(trial.folds(self.classes, source.inputs, min(n_answers, MAX_SCORES // width + 1)))
         fits = [self._mixture_arrays(fold.kept) for fold in folds]
         holed = [np.where(f.hidden | self.holes[f.tried], np.nan, self.rows[f.tried]) for f in folds]
@@ -83,7 +83,7 @@ class Fitting:
             for fit, rows in zip(fits, holed, strict=True)
         ]
         seen = Observed(*map(np.concatenate, zip(*observations, strict=True)))
-        if source.machine:
+        if source.is_smooth:
             complete = margins(source, parts.scorer.scores(self.rows[tried]))
             start = trial.blur(seen, complete, classes, importance)._replace(prior=1.0)
             if parts.data is None:  # a support vector helps to score itself, which no fresh row does
@@ -170,12 +170,8 @@ def make_strategy(parts: Parts, votes: bool = True) -> Strategy:
 
 
 def classifier(parts: Parts, completing: Mixture, weights: Weights) -> ConditionalLabel:
-    machine = parts.source.machine
-    gammas, biases = np.zeros((2, parts.source.n_outputs))
-    if machine and machine.kernel == "rbf":
-        gammas[machine.segment_outputs] = machine.segment_gammas[:, np.newaxis]
-        biases = machine.biases
-    n_draws = 0 if machine else CALLBACK_DRAWS
+    gammas, biases = parts.source.falloff(parts.reference.rows)
+    n_draws = 0 if parts.source.is_smooth else CALLBACK_DRAWS
     return ConditionalLabel(parts.scorer, parts.decision, completing, n_draws, gammas, biases, weights)
 
 
