@@ -48,6 +48,7 @@ class Predictor:
     def __init__(self, recipe: Recipe, whole: Predictor | None = None) -> None:
         source, options, rate = recipe.source, recipe.options, recipe.options.false_positive_rate
         self.options, self.inputs, self._whole = options, source.inputs, whole
+        self._can: dict[str, bool] = {}
         self.classes, self.labels = source.classes, source.labels
         # A rate replaces the source's own threshold.
         self.source = source if rate is None else replace(source, rule=Rule())
@@ -83,10 +84,13 @@ class Predictor:
         self.recipe = replace(recipe, fitted=dict(parts.fitted))
 
     def can(self, name: str) -> bool:
-        return capabilities.refusal(name, self.source, self.options.strategy) is None
+        if name not in self._can:  # some callers ask for every row
+            self._can[name] = capabilities.refusal(name, self.source, self.options.strategy) is None
+        return self._can[name]
 
     def require(self, name: str) -> None:
-        capabilities.require(name, self.source, self.options.strategy)
+        if not self.can(name):
+            capabilities.require(name, self.source, self.options.strategy)
 
     def guarantees(self, name: str) -> Guarantees:
         """For the method of that name."""

@@ -16,13 +16,15 @@ import numpy as np
 
 cnp.import_array()
 
+cdef enum:
+    POWER, BONUS, LABEL_POWER, RISK_POWER, N_SHARED
+
 
 @cython.final
 cdef class Correction(Corrector):
-    """A class's new logit is power * log(p + floor) + its offset, and a bonus more for the label.
+    """`fit` takes flags for the missing columns, and gives the parameters of calibration.fit.
 
-    `fit` takes flags for the missing columns and gives the power, the bonus and the offsets. Masks are of
-    columns here, since a hole that the source fills itself does not show among the features.
+    Masks are of columns here, since a hole that the source fills itself does not show among the features.
     """
 
     cdef Encoder encoder
@@ -35,9 +37,9 @@ cdef class Correction(Corrector):
                  Py_ssize_t cache_bytes):
         self.encoder, self.fit, self.n_classes, self.floor = encoder, fit, n_classes, floor
         self.words = mask_words(encoder.n_columns)
-        self.cache = MaskCache(encoder.n_columns, n_classes + 2, cache_bytes)
+        self.cache = MaskCache(encoder.n_columns, n_classes + N_SHARED, cache_bytes)
         # The row's holes; then whether there was a row before, its holes and its parameters.
-        self.scratch_size = 2 * self.words + n_classes + 3
+        self.scratch_size = 2 * self.words + n_classes + N_SHARED + 1
 
     cdef int correct(self, const double *numbers, Py_ssize_t label, double *probabilities,
                      double *scratch) except -1 nogil:
@@ -50,16 +52,20 @@ cdef class Correction(Corrector):
             has_last[0] = False
             if not self.cache.get(holes, parameters):
                 with gil:
-                    copy_in(parameters, self.fit(self.flags(holes)), np.float64, self.n_classes + 2)
+                    copy_in(parameters, self.fit(self.flags(holes)), np.float64, self.cache.value_size)
                 self.cache.put(holes, parameters)
             memcpy(last_holes, holes, self.words * sizeof(uint64_t))
             has_last[0] = True
 
-        cdef double largest = -INFINITY, total = 0
+        cdef double own, logit, largest = -INFINITY, total = 0
         cdef Py_ssize_t i
         for i in range(self.n_classes):
-            probabilities[i] = parameters[0] * log(probabilities[i] + self.floor) + parameters[2 + i]
-            probabilities[i] += parameters[1] * (i == label)
+            own = log(probabilities[i] + self.floor)
+            logit = parameters[POWER] * own + parameters[N_SHARED + i]
+            if i == label:
+                logit += parameters[BONUS] + parameters[LABEL_POWER] * own
+                logit += parameters[RISK_POWER] * log(1 + self.floor - probabilities[i])
+            probabilities[i] = logit
             largest = max(largest, probabilities[i])
         for i in range(self.n_classes):
             probabilities[i] = 1 if probabilities[i] == largest else exp(probabilities[i] - largest)

@@ -1,7 +1,8 @@
 """Corrects a classifier's probabilities under a mask, by how it does on held-out rows under that mask.
 
-The correction is a multinomial logistic regression on the log probabilities, with one power for all classes,
-an offset for each, and a bonus for the label. It starts from no correction, and a weak prior holds it there.
+The correction is a multinomial logistic regression on the log probabilities, with one power for all classes
+and an offset for each. The label's logit has three more terms, those of Kull, Silva Filho and Flach's beta
+calibration. It starts from no correction, and a weak prior holds it there.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ FLOOR = 1e-4  # so that one sure mistake cannot outweigh all the other rows
 PRIOR_PRECISION = 1.0  # of each parameter
 N_FOLDS = 10
 MAX_STEPS = 50
+N_SHARED = 4  # parameters before the offsets
 
 
 class Calibration:
@@ -46,31 +48,27 @@ class Calibration:
 
 
 def fit(labels: Indices, probabilities: Floats, classes: Indices) -> Floats:
-    """The power, the bonus and the offsets with the least penalised log loss, by Newton's method."""
+    """The parameters with the least penalised log loss, by Newton's method."""
     n_rows, n_classes = probabilities.shape
-    logs, rows, start = np.log(probabilities + FLOOR), np.arange(n_rows), np.eye(1, n_classes + 2)[0]
-    shared = np.stack([logs, labels[:, np.newaxis] == np.arange(n_classes)])  # what the first two multiply
+    terms, rows, start = _terms(labels, probabilities), np.arange(n_rows), np.eye(1, N_SHARED + n_classes)[0]
+    counts = np.bincount(classes, minlength=n_classes)
 
     def loss_and_shares(parameters: Floats) -> tuple[float, Floats]:
-        log_shares = _log_corrected(parameters, labels, logs)
+        log_shares = _log_corrected(parameters, terms)
         penalty = PRIOR_PRECISION / 2 * np.square(parameters - start).sum()
         return penalty - log_shares[rows, classes].sum(), np.exp(log_shares)
 
     parameters: Floats = start
     loss, shares = loss_and_shares(parameters)
     for _ in range(MAX_STEPS):
-        centred = shared - (shared * shares).sum(axis=2, keepdims=True)
-        gradient = PRIOR_PRECISION * (parameters - start) + np.concatenate(
-            [
-                -centred[:, rows, classes].sum(axis=1),
-                shares.sum(axis=0) - np.bincount(classes, None, n_classes),
-            ]
-        )
-        hessian = PRIOR_PRECISION * np.eye(n_classes + 2)
-        hessian[:2, :2] += (centred * shares).reshape(2, -1) @ centred.reshape(2, -1).T
-        hessian[:2, 2:] = (centred * shares).sum(axis=1)
-        hessian[2:, :2] = hessian[:2, 2:].T
-        hessian[2:, 2:] += np.diag(shares.sum(axis=0)) - shares.T @ shares
+        centred = terms - (terms * shares).sum(axis=2, keepdims=True)
+        gradient = np.concatenate([-centred[:, rows, classes].sum(axis=1), shares.sum(axis=0) - counts])
+        gradient += PRIOR_PRECISION * (parameters - start)
+        weighted, hessian = centred * shares, PRIOR_PRECISION * np.eye(len(start))
+        hessian[:N_SHARED, :N_SHARED] += weighted.reshape(N_SHARED, -1) @ centred.reshape(N_SHARED, -1).T
+        hessian[:N_SHARED, N_SHARED:] = weighted.sum(axis=1)
+        hessian[N_SHARED:, :N_SHARED] = hessian[:N_SHARED, N_SHARED:].T
+        hessian[N_SHARED:, N_SHARED:] += np.diag(shares.sum(axis=0)) - shares.T @ shares
         step = np.linalg.solve(hessian, gradient)
         if not step @ gradient > 1e-6:
             break
@@ -82,11 +80,16 @@ def fit(labels: Indices, probabilities: Floats, classes: Indices) -> Floats:
 
 def corrected(parameters: Floats, labels: Indices, probabilities: Floats) -> Floats:
     """As _correction.pyx does it for users' rows."""
-    return np.exp(_log_corrected(parameters, labels, np.log(probabilities + FLOOR)))
+    return np.exp(_log_corrected(parameters, _terms(labels, probabilities)))
 
 
-def _log_corrected(parameters: Floats, labels: Indices, logs: Floats) -> Floats:
-    logits = parameters[0] * logs + parameters[2:]
-    logits[np.arange(len(labels)), labels] += parameters[1]
+def _terms(labels: Indices, probabilities: Floats) -> Floats:
+    """What the shared parameters multiply: (N_SHARED, rows, classes)."""
+    is_label, logs = labels[:, np.newaxis] == np.arange(probabilities.shape[1]), np.log(probabilities + FLOOR)
+    return np.stack([logs, is_label, is_label * logs, is_label * np.log(1 + FLOOR - probabilities)])
+
+
+def _log_corrected(parameters: Floats, terms: Floats) -> Floats:
+    logits = np.tensordot(parameters[:N_SHARED], terms, 1) + parameters[N_SHARED:]
     logits -= logits.max(axis=1, keepdims=True)
     return np.asarray(logits - np.log(np.exp(logits).sum(axis=1, keepdims=True)))

@@ -143,14 +143,15 @@ def test_the_correction_is_the_least_penalised_log_loss():
 
     def logits(parameters, rows):
         logs = np.log(model.predict_proba(rows) + calibration.FLOOR)
-        return parameters[0] * logs + parameters[1] * np.eye(3)[model.predict(rows)] + parameters[2:]
+        bonus = parameters[1] + parameters[2] * logs + parameters[3] * np.log(np.c_[model.risk(rows)] + 1e-4)
+        return parameters[0] * logs + bonus * np.eye(3)[model.predict(rows)] + parameters[4:]
 
     def loss(parameters):
-        penalty = calibration.PRIOR_PRECISION / 2 * np.square(parameters - np.eye(5)[0]).sum()
+        penalty = calibration.PRIOR_PRECISION / 2 * np.square(parameters - np.eye(7)[0]).sum()
         return penalty - log_softmax(logits(parameters, X), axis=1)[np.arange(200), y].sum()
 
     fresh = draw(50, 2)[0]
-    expected = np.exp(log_softmax(logits(minimize(loss, np.eye(5)[0]).x, fresh), axis=1))
+    expected = np.exp(log_softmax(logits(minimize(loss, np.eye(7)[0]).x, fresh), axis=1))
     assert_allclose(model.calibrate(X, y).predict_proba(fresh), expected, atol=1e-3)
 
 
