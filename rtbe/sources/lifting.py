@@ -17,7 +17,7 @@ from ..scorers.head import Source
 from .graph import Graph, Moments, Node, origin_of
 from .stand_ins import deviates, drawn, from_moments, known_enough, row_count, with_stand_ins
 from .steps import Features
-from .typical import typical_rows
+from .typical import is_discrete, typical_rows
 
 MOST_MEMBERS = 32  # whose support vectors are used
 
@@ -48,6 +48,10 @@ def with_lifted_rows(source: Source, graph: Graph) -> Source:
     )
     if (unknown := np.isnan(rows).all(axis=0)).any():
         rows[:, unknown] = drawn(inputs, len(rows), rng)[:, unknown]
+    if blocks and not source.is_sparse:  # support vectors lie off to one side, and a scaler tells by how much
+        means = np.array([feature.mean for feature in source.inputs.features])
+        moved = np.isfinite(means) & ~is_discrete(rows) & ~np.isnan(rows).all(axis=0)
+        rows[:, moved] += means[moved] - np.nanmean(rows[:, moved], axis=0)
     if graph.sees_only_directions and np.isnan(drawn(inputs, 2, rng)).any() and not np.isnan(rows).any():
         source = replace(
             source, inputs=replace(source.inputs, squares=tuple(np.square(rows).mean(axis=0).tolist()))

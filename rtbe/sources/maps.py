@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._runtime.types import Floats
+from ..scorers.composite import NORMS
 from ..scorers.machine import MAX_VALUES
 from .graph import Graph, Moments
 from .refusals import Unsupported
@@ -19,7 +21,15 @@ PROBED_VALUES = 1 << 22
 
 @mixes("Normalizer")
 def _normalizer(step: Any, features: Features, graph: Graph) -> Features:
-    return graph.add(step.norm, features)
+    after = graph.add(step.norm, features)
+    # Roughly what it makes of the moments, from which an SVM behind it estimates its classes' shares.
+    length = float(
+        np.linalg.norm([math.hypot(f.mean, math.sqrt(f.variance)) for f in features], NORMS[step.norm])
+    )
+    if not length > 0:
+        return after
+    pairs = zip(after, features, strict=True)
+    return [new._replace(mean=old.mean / length, variance=old.variance / length**2) for new, old in pairs]
 
 
 @mixes("PCA", "IncrementalPCA")

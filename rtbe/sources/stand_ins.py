@@ -19,6 +19,7 @@ from ..strategies.population import Population
 from .refusals import NeedsData
 
 FEWEST_ROWS, MOST_ROWS, MOST_VALUES = 8, 2048, 1 << 22
+MOST_SKEW = 0.68  # the mean's distance from the median, in spreads, at which one half has no width left
 
 
 def row_count(n_features: int) -> int:
@@ -98,9 +99,17 @@ def deviates(n_rows: int, n_columns: int, rng: np.random.Generator) -> Floats:
 
 def from_moments(features: Sequence[Feature], normals: Floats) -> Floats:
     """Values with the features' recorded means and variances. A flag, which those give away, stays one."""
-    facts = [(f.mean, f.variance, f.shift, f.scale, f.low, f.high) for f in features]
-    means, variances, shifts, scales, lows, highs = np.reshape(facts, (-1, 6)).T
-    values = means + np.sqrt(abs(variances)) * normals
+    facts = [(f.mean, f.variance, f.fill, f.shift, f.scale, f.low, f.high) for f in features]
+    means, variances, fills, shifts, scales, lows, highs = np.reshape(facts, (-1, 7)).T
+    # An imputer's value near the mean is taken for the median: the halves of a normal then get two widths.
+    spreads = np.sqrt(abs(variances))
+    gaps = np.where(abs(means - fills) <= spreads, means - fills, 0).clip(
+        -MOST_SKEW * spreads, MOST_SKEW * spreads
+    )
+    leans, sizes = gaps * math.sqrt(math.pi / 2), abs(normals)
+    values = (
+        means + np.sqrt(abs(variances + gaps**2 - leans**2)) * normals + leans * (sizes - sizes.mean(axis=0))
+    )
     with np.errstate(all="ignore"):
         shares = means / scales + shifts
         is_flag = np.isclose(variances / scales**2, shares * (1 - shares), rtol=1e-6, atol=0)

@@ -44,12 +44,12 @@ def _steps_inward(machine: Machine, rows: Floats, classes: Indices) -> Floats:
         sides = machine.sides(classes[some])
         worst = np.where(sides != 0, sides * scorer.scores(rows[some]), np.inf).argmin(axis=1)
         slopes[some] = gradients(machine, rows[some], sides * (np.c_[worst] == np.arange(machine.n_outputs)))
-    directions = np.nan_to_num(slopes).clip(-1e90, 1e90) * spreads * ~_is_discrete(machine.support_vectors)
+    directions = np.nan_to_num(slopes).clip(-1e90, 1e90) * spreads * ~is_discrete(machine.support_vectors)
     directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-300)
     standard = (rows - rows.mean(axis=0)) / np.where(spreads > 0, spreads, np.inf)
     found = np.square(standard[:: len(rows) // 256 + 1] @ directions.T).mean(axis=0)
     return np.asarray(np.c_[np.sqrt(np.maximum(1 - found, 0))] * directions * spreads)
 
 
-def _is_discrete(vectors: Floats) -> Flags:
-    return np.asarray((np.diff(np.sort(vectors, axis=0), axis=0) != 0).sum(axis=0) < FEW_VALUES)
+def is_discrete(vectors: Floats) -> Flags:
+    return np.asarray((np.diff(np.sort(vectors, axis=0), axis=0) > 0).sum(axis=0) < FEW_VALUES)
