@@ -43,9 +43,9 @@ def adapt(
 
     Parameters
     ----------
-    source : estimator, path or the result of `read_libsvm`
-        A fitted scikit-learn SVM, alone or inside pipelines and wrappers; a LIBSVM model; or, with
-        `data`, any other fitted classifier.
+    source : estimator, path or the result of `read_model`
+        A fitted scikit-learn SVM or linear model, alone or inside pipelines and ensembles; a model file;
+        or, with `data`, any other fitted classifier, regressor or outlier detector.
     strategy : {"auto", "conditional", "average", "rtbe", "project", "zero", "mean", "retrain"}
         How to answer a row with holes. "auto" is the most accurate one that the source allows.
         "average" is the source averaged over completions, with no vote from a second model.
@@ -79,6 +79,7 @@ def adapt(
     Returns
     -------
     AdaptedModel
+        For a source with several outputs, a model with the same methods and a column for each output.
     """
     if isinstance(source, AdaptedModel):
         raise TypeError("This model is adapted already. Give adapt its source, with all the options.")

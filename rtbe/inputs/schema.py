@@ -6,6 +6,7 @@ import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -158,15 +159,7 @@ class Inputs:
         # The compiled code trusts what passes here, and it may have come from a damaged file.
         if max(len(self.columns), len(self.features)) > MAX_FEATURES:
             raise ValueError(f"The model has more than the limit of {MAX_FEATURES:,} features.")
-        for feature in self.features:
-            if feature.kind not in FEATURE_KINDS or not 0 <= feature.column < len(self.columns):
-                raise ValueError(f"A feature is not made from one of the {len(self.columns)} columns.")
-            if not math.isfinite(feature.shift) or not math.isfinite(feature.scale):
-                raise ValueError(f"The scaling of {self.describe(feature.column)} is not finite.")
-            if self.columns[feature.column].learned and not feature.has_fill:
-                raise ValueError(
-                    f"The model has no value of its own for a hole in {self.describe(feature.column)}."
-                )
+        self._check_features()
         if self.has_names and len({column.name for column in self.columns}) < len(self.columns):
             raise ValueError("The columns' names must differ from each other.")
         if self.squares and not (
@@ -177,11 +170,28 @@ class Inputs:
         if documents != {v.column for v in self.vectorisers} or max(documents, default=-1) >= self.n_given:
             raise ValueError("The text vectorisers do not fit the columns.")
 
+    def _check_features(self) -> None:
+        """A field at a time, which is quick with a million features."""
+        kinds, columns = (list(map(attrgetter(name), self.features)) for name in ("kind", "column"))
+        is_inside = not columns or (min(columns) >= 0 and max(columns) < len(self.columns))
+        if not is_inside or not set(kinds) <= set(FEATURE_KINDS):
+            raise ValueError(f"A feature is not made from one of the {len(self.columns)} columns.")
+        for name in ("shift", "scale"):
+            if not (is_finite := np.isfinite(np.fromiter(map(attrgetter(name), self.features), float))).all():
+                raise ValueError(
+                    f"The scaling of {self.describe(columns[is_finite.argmin()])} is not finite."
+                )
+        for feature in self.features if any(map(attrgetter("learned"), self.columns)) else ():
+            if self.columns[feature.column].learned and not feature.has_fill:
+                raise ValueError(
+                    f"The model has no value of its own for a hole in {self.describe(feature.column)}."
+                )
+
     @classmethod
     def plain(cls, width: int, names: Iterable[str] | None = None) -> Inputs:
         """Columns that are the features as they stand."""
         columns = tuple(Column(str(name)) for name in names) if names is not None else (Column(),) * width
-        return cls(columns, tuple(Feature(column) for column in range(width)))
+        return cls(columns, tuple(map(Feature, range(width))))
 
     @property
     def n_given(self) -> int:

@@ -1,6 +1,7 @@
 """Every shape in the table of docs/pipelines.md needs what the table says, and gives the source's answers."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -49,6 +50,12 @@ def test_shape(shape):
         assert np.var(answers.value - complete) < 0.25 * np.var(complete)
     else:
         assert np.mean(answers.label == complete) > 0.7
+
+
+def test_the_docs_have_this_table():
+    assert cases.as_markdown() in (Path(__file__).parents[2] / "docs" / "pipelines.md").read_text(
+        encoding="utf-8"
+    )
 
 
 def test_fifty_need_nothing():
