@@ -57,9 +57,11 @@ class Population:
         if (moved := as_scaled(machine, machine.support_vectors[self.judged])) is not None:
             moved_margins = margins(machine, self.scorer.scores(moved))
             sure = moved_margins.argmax(axis=1)[moved_margins.max(axis=1) > 2 - ON_MARGIN]
-            found = np.bincount(sure, minlength=len(counts)) + len(counts) * counts / counts.sum()
-            # Either count alone can be far out, and they err on opposite sides.
-            others = np.cbrt(found**2 * counts)
+            found = np.bincount(sure, minlength=len(counts)) + counts / counts.sum()
+            # Either count alone can be far out, and they err on opposite sides. But where nearly all the
+            # rows fall in one class, they are right.
+            trust = max(2 / 3, found.max() / found.sum())
+            others = found**trust * counts ** (1 - trust)
         rows = counts + (self.n_rows - self.counts.sum()) * others / others.sum()
         return np.asarray(rows / rows.sum())
 

@@ -21,7 +21,7 @@ import rtbe
 from rtbe.model import predictor_of
 from rtbe.scorers import calculus
 from rtbe.strategies import population
-from rtbe.strategies.conditional import imputation, mixture
+from rtbe.strategies.conditional import imputation, mixture, trial
 from rtbe.strategies.conditional.trial import Weights
 from tests.core.samples import KERNELS, blobs, classifier, with_holes
 
@@ -284,3 +284,11 @@ def test_kernels_and_gradients_in_numpy_match_the_scorer(kernel):
     assert_allclose(values @ machine.weights.T + machine.biases, scores(rows), atol=1e-9)
     steps = np.hstack([scores(rows + step) - scores(rows - step) for step in 1e-6 * np.eye(6)])
     assert_allclose(calculus.gradients(machine, rows, np.ones((4, 1))), steps / 2e-6, atol=1e-6)
+
+
+def test_a_very_rare_class_is_seen_to_be_rare_and_is_still_tried():
+    X, y = unequal(8000, 0, shares=(0.99, 0.01))
+    svm = scaled(SVC(C=10)).fit(X[:, :2], y)
+    assert parts_of(svm).shares[1] < 0.03
+    (fold,) = trial.folds(y, predictor_of(rtbe.adapt(svm)).inputs, 480)
+    assert y[fold.tried].sum() >= y.sum() // 3 and not np.isin(fold.tried, fold.kept).any()

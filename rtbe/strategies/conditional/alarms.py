@@ -35,6 +35,8 @@ def drops(parts: Parts, mixture: Mixture) -> Floats:
         order = np.argsort(scores)
         shares[i] = unknown[0]
         found[i] = np.interp(rate, np.cumsum(weights[order]) - weights[order] / 2, scores[order])
+    if parts.reference.is_support:  # where made-up rows complete badly, that is no reason to alarm less
+        found = np.maximum(found, 0)
     # Least squares, for a broken line from 0 that bends little, and small terms for the features. The latter
     # are a ridge regression in its dual form, whose size is the number of masks.
     line = np.maximum(1 - N_STEPS * abs(np.c_[shares] - np.linspace(0, 1, N_STEPS + 1)), 0)[:, 1:]

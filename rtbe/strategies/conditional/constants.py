@@ -2,9 +2,5 @@
 
 from .trial import Corrections
 
-FROM_SUPPORT = Corrections(
-    gain=0.89, gain_power=1.12, vote=1.15, vote_power=0.73, spread=0.84, spread_power=0.99
-)
-FROM_DATA = Corrections(
-    gain=0.63, gain_power=1.47, vote=1.15, vote_power=0.49, spread=0.79, spread_power=0.83
-)
+FROM_SUPPORT = Corrections(gain=0.85, gain_power=1.41, vote=1.13, vote_power=0.62, spread=1.25, spread_power=0.86)
+FROM_DATA = Corrections(gain=0.59, gain_power=1.69, vote=1.08, vote_power=0.49, spread=0.77, spread_power=0.9)

@@ -21,7 +21,10 @@ ENOUGH_ROWS = 400  # to hold out; further folds are then not tried
 FRACTIONS = (0.3, 0.5, 0.7)  # of the columns that are hidden
 N_MASKS = 48
 SHARPNESSES = np.r_[0, np.geomspace(0.1, 8, 20)]
-CAUTION = 0.03  # the cost, in log loss, of moving a weight by 1 from where it starts
+LEAST_GAIN = 0.8  # a lower one shows only that the SVM is wrong on the rows chosen for being hard
+CAUTION = (
+    0.03  # the log loss of moving a weight by 1 from its start, for each bit that the classes hold up to one
+)
 
 
 class Weights(NamedTuple):
@@ -46,7 +49,7 @@ class Corrections(NamedTuple):
 
     def of(self, measured: Weights) -> Weights:
         return Weights(
-            self.gain * measured.gain**self.gain_power,
+            self.gain * max(measured.gain, LEAST_GAIN) ** self.gain_power,
             self.vote * measured.vote**self.vote_power,
             measured.prior,
             self.spread * measured.spread**self.spread_power,
@@ -101,14 +104,15 @@ def folds(classes: Indices, inputs: Inputs, n_answers: int) -> Iterator[Fold]:
     columns, can_hide = np.unique(inputs.feature_columns), ~inputs.always_present
     for fold in range(n_folds):
         held = order[fold::FOLDS]
+        # The classes take turns, so that a rare one is tried however many rows the others have.
+        turns = np.arange(len(held)) - np.searchsorted(classes[held], classes[held])
         present = np.ones((n_masks, len(inputs.columns)), bool)
         for mask, fraction in zip(present, np.resize(FRACTIONS, n_masks), strict=True):
             count = np.clip(round(fraction * len(columns)), 1, max(len(columns) - 1, 1))
             mask[rng.permutation(columns)[:count]] = False
         hidden = np.repeat(~present[:, inputs.feature_columns], n_answers // n_folds // n_masks or 1, axis=0)
-        yield Fold(
-            np.setdiff1d(order, held), np.resize(rng.permutation(held), len(hidden)), hidden & can_hide
-        )
+        tried = np.resize(rng.permutation(held[np.argsort(turns, kind="stable")[: len(hidden)]]), len(hidden))
+        yield Fold(np.setdiff1d(order, held), tried, hidden & can_hide)
 
 
 def best_sharpness(log_likelihoods: Floats, classes: Indices, weights: Floats, log_shares: Floats) -> float:
@@ -132,13 +136,15 @@ def best_weights(
 ) -> Floats:
     """Of the terms in the logits, by log loss: Newton's method on one weight at a time."""
     found, own = np.array(start, float), (np.arange(len(classes)), classes)
+    shares = np.bincount(classes, weights) + 1e-300
+    caution = CAUTION * float(np.clip(-shares @ np.log2(shares), 1e-6, 1))
     logits = np.tensordot(found, terms, 1)
     for sweep in range(24):
         for i in np.flatnonzero(high > low):
             probabilities = np.exp(log_softmax(logits))
             means = (probabilities * terms[i]).sum(axis=1)
-            slope = weights @ (means - terms[i][own]) + 2 * CAUTION * (found[i] - start[i])
-            curvature = weights @ (probabilities * (terms[i] - np.c_[means]) ** 2).sum(axis=1) + 2 * CAUTION
+            slope = weights @ (means - terms[i][own]) + 2 * caution * (found[i] - start[i])
+            curvature = weights @ (probabilities * (terms[i] - np.c_[means]) ** 2).sum(axis=1) + 2 * caution
             reach = 0.5 * 0.85**sweep  # where the loss is nearly straight, a whole step overshoots
             step = np.clip(np.clip(-slope / curvature, -reach, reach), low[i] - found[i], high[i] - found[i])
             found[i] += step
