@@ -33,6 +33,7 @@ from ._results import METRIC_TITLES, Sweep
 from ._sweep import sweep
 
 MAX_RANKED_COLUMNS = 300  # each costs a new mask
+MAX_MASK_RISKS = 8  # under one mask: real holes make thousands of different ones
 MAX_CLASSES_SHOWN = 30
 MAX_RANKED_SHOWN = 15
 ERROR_RATES = (0.001, 0.01, 0.02, 0.05, 0.1)
@@ -148,6 +149,7 @@ def report(
             strategies=strategies,
             train=train,
             pos_label=pos_label,
+            mask_risk=MAX_MASK_RISKS,
             n_jobs=n_jobs,
             progress=progress,
         )
@@ -240,7 +242,8 @@ def _random_holes(findings: Findings) -> Section:
     text = (
         "Every test row loses the same columns, on top of any holes that it has. They are drawn at random "
         "several times, and a band or a ± is one standard deviation over the draws. "
-        "Seconds are for the whole test set under one mask."
+        "Seconds are for the whole test set under one mask. Where the rows' own holes differ, the mask risk "
+        f"is worked out for {MAX_MASK_RISKS} of the rows, and the others get that of the one most like them."
     )
     return Section("Random holes", text, pictures, result._cells(names), 2, result.notes)
 
