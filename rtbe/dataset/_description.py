@@ -9,10 +9,12 @@ from typing import Any, Literal
 
 import numpy as np
 
+from .._runtime.checks import check_count
+from .._runtime.display import label_text
 from .._runtime.types import Floats, Indices
 from ._calibration import PREVALENCE
 from ._moments import Moments
-from ._rows import MIN_NEGATIVES, MIN_POSITIVES, check_count
+from ._rows import MIN_NEGATIVES, MIN_POSITIVES
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,12 +168,6 @@ class Description(Mapping[Any, ClassDescription]):
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table]
         return "\n".join([*lines, "", *self.notes])
-
-
-def label_text(label: Any) -> str:
-    """A label on one line."""
-    text = str(label)
-    return text if text.isprintable() else repr(text)
 
 
 def _names(classes: list[ClassDescription]) -> str:

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from .._runtime.checks import check_count
+from .._runtime.display import axes_or_new, height_for, label_text
 from .._runtime.types import Array
 from ..inputs.sets import read_table
-from ._description import ClassDescription, Description, label_text
-from ._rows import check_count
+from ._description import ClassDescription, Description
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -80,12 +81,12 @@ class PredictedAPDisplay:
         n = len(self.predicted)
         names = [label_text(label) for label in (range(n) if self.labels is None else self.labels)]
         if self.measured is None:
-            ax = _axes(ax, 6, _height_for(n))
+            ax = axes_or_new(ax, 6, height_for(n))
             heights = np.argsort(np.argsort(self.predicted)).astype(float)
             ax.set_yticks(heights, names, parse_math=False)
             ax.set(ylabel="Class, the hardest first", ylim=(n - 0.5, -0.5))
         else:
-            ax = _axes(ax, 5, 5)
+            ax = axes_or_new(ax, 5, 5)
             heights = self.measured
             ax.plot([0, 1], [0, 1], color="0.6", linestyle="--", linewidth=1, zorder=1)
             ax.set(ylabel="Measured AP", ylim=(0, 1.02), aspect="equal")
@@ -168,10 +169,10 @@ class ConnectivityDisplay:
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw on `ax`, or on a new figure."""
         if self.images is None:
-            ax = _axes(ax, 8, _height_for(len(self.classes)))
+            ax = axes_or_new(ax, 8, height_for(len(self.classes)))
             self._draw_ranges(ax)
         else:
-            ax = _axes(ax, 1.5 + 1.1 * self.count, _height_for(len(self.classes), 0.55))
+            ax = axes_or_new(ax, 1.5 + 1.1 * self.count, height_for(len(self.classes), 0.55))
             self._draw_pictures(ax, self.images)
         names = [label_text(described.label) for described in self.classes]
         ax.set_yticks(range(len(names)), names, parse_math=False)
@@ -215,17 +216,3 @@ class ConnectivityDisplay:
         ax.set_xticks([self.count / 2, width - self.count / 2], ["Least connected", "Most connected"])
         ax.set(xlim=(0, width), aspect=images.shape[1] / images.shape[2], frame_on=False)
         ax.tick_params(length=0)
-
-
-def _height_for(n_lines: int, per_line: float = 0.4) -> float:
-    return min(1 + per_line * n_lines, 100)
-
-
-def _axes(ax: Axes | None, width: float, height: float) -> Axes:
-    if ax is not None:
-        return ax
-    try:
-        from matplotlib import pyplot
-    except ImportError as error:
-        raise ImportError("Plots need matplotlib: install rtbe's 'plot' extra.") from error
-    return pyplot.subplots(figsize=(width, height), layout="constrained")[1]

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from numbers import Integral
-from typing import Any
 
 import numpy as np
 
@@ -20,14 +18,6 @@ def row_blocks(n_rows: int, n_columns: int, *, entries: int = 2**15) -> Iterator
     """Slices of rows with about `entries` entries each: by default, temporaries stay in the cache."""
     step = max(1, entries // max(1, n_columns))
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
-
-
-def check_count(name: str, value: Any, lowest: int, highest: float = np.inf) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral):
-        raise TypeError(f"{name} must be a whole number, got {value!r}.")
-    if not lowest <= int(value) <= highest:
-        bounds = f"at least {lowest}" if highest == np.inf else f"from {lowest} to {highest:,}"
-        raise ValueError(f"{name} must be {bounds}, got {value}.")
 
 
 def sample_rows(rows: Indices, most: int, random: np.random.RandomState) -> Indices:

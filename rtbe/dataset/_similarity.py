@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.utils import check_random_state
 
+from .._runtime.checks import check_count
 from .._runtime.progress import progress_bar
 from .._runtime.types import Array, Floats, Indices
 from ..inputs.sets import check_dense_size, read_table

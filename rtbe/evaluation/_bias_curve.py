@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._runtime.checks import check_count
 from .._runtime.types import Flags, Floats
-from ..dataset._rows import check_count
 from ..masked import read_mask
 from ..model import predictor_of
 from ..risk._mask_risk import mask_risk

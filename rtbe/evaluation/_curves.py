@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
+from .._runtime.checks import check_count
 from .._runtime.types import Array, Flags, Floats, Indices
-from ..dataset._rows import check_count
 from ..risk.selection import certified_threshold
 
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from .._runtime.checks import check_count
 from .._runtime.types import Flags
-from ..dataset._rows import check_count
 from ..inputs.sets import MAX_CELLS
 from ..model import AdaptedModel, predictor_of
 from ._data import read_numbers

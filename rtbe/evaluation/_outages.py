@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from .._runtime.checks import check_count
 from .._runtime.types import Array, Flags, Floats
-from ..dataset._rows import check_count
 from ..inputs.labels import class_indices
 from ..inputs.rows import NumberRows
 from ..model import AdaptedModel, predictor_of

@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..dataset._description import label_text
-from ..dataset._plots import _axes, _height_for
-from ..dataset._rows import check_count
+from .._runtime.checks import check_count
+from .._runtime.display import axes_or_new, height_for, label_text
 from ..inputs.schema import abridged
 from ._bias_curve import BiasCurve, bias_curve
 from ._criticality import Harm, criticality
@@ -100,7 +99,7 @@ class AccuracyDisplay(_Display):
 
     def plot(self, ax: Axes | None = None, **line_kwargs: Any) -> Self:
         """Draw on `ax`, or on a new figure. Further arguments go to `Axes.plot`; the lines are `lines_`."""
-        ax, order = _axes(ax, 6, 4), np.argsort(self.fractions)
+        ax, order = axes_or_new(ax, 6, 4), np.argsort(self.fractions)
         scale, unit = (1, "") if self.metric == "rmse" else (100, " (%)")
         x, self.lines_ = 100 * self.fractions[order], []
         for name, means in self.means.items():
@@ -134,7 +133,7 @@ class ClassAccuracyDisplay(_Display):
     def plot(self, ax: Axes | None = None, **line_kwargs: Any) -> Self:
         """Draw on `ax`, or on a new figure. Further arguments go to `Axes.plot`; the marks are `lines_`."""
         n = len(self.classes)
-        ax, self.lines_ = _axes(ax, 7, _height_for(max(n, 4), 0.35)), []
+        ax, self.lines_ = axes_or_new(ax, 7, height_for(max(n, 4), 0.35)), []
         for i, (name, values) in enumerate(self.accuracies.items()):
             heights = np.arange(n) + 0.6 * ((i + 0.5) / len(self.accuracies) - 0.5)
             style = {"label": name, "linestyle": "", "marker": "*", "markersize": 5, **STYLES.get(name, {})}
@@ -165,7 +164,7 @@ class BiasDisplay(_Display):
 
     def plot(self, ax: Axes | None = None, **line_kwargs: Any) -> Self:
         """Draw on `ax`, or on a new figure. Further arguments go to `Axes.plot`; the curves are `lines_`."""
-        ax, curve = _axes(ax, 6, 4), self.curve
+        ax, curve = axes_or_new(ax, 6, 4), self.curve
         self.lines_ = [
             *ax.plot(
                 curve.biases, curve.accuracy, **{"label": "test accuracy", "color": "C0", **line_kwargs}
@@ -218,7 +217,7 @@ class MRETDisplay(_Display):
 
     def plot(self, ax: Axes | None = None, **line_kwargs: Any) -> Self:
         """Draw on `ax`, or on a new figure. Further arguments go to `Axes.plot`; the curves are `lines_`."""
-        ax, self.lines_ = _axes(ax, 5, 5), []
+        ax, self.lines_ = axes_or_new(ax, 5, 5), []
         ax.plot([0, 1], [1, 0], **GUIDE)
         for name, (mrfar, mrmdr) in self.curves.items():
             label = f"{name} ({np.trapezoid(mrmdr, mrfar):.2f})"
@@ -270,7 +269,7 @@ class ReliabilityDisplay(_Display):
 
     def plot(self, ax: Axes | None = None, **line_kwargs: Any) -> Self:
         """Draw on `ax`, or on a new figure. Further arguments go to `Axes.plot`; the curves are `lines_`."""
-        ax, self.lines_ = _axes(ax, 5, 5), []
+        ax, self.lines_ = axes_or_new(ax, 5, 5), []
         for name, (stated, observed, counts) in self.curves.items():
             label = f"{name} (mean gap {calibration_error(stated, observed, counts):.3f})"
             style = {"label": label, "marker": "o", "markersize": 4, **STYLES.get(name, {})}
@@ -303,7 +302,7 @@ class CriticalityDisplay(_Display):
         The change of the scores has its own scale, on `twin_ax_`.
         """
         shown = self.harms[: self.count]
-        ax, heights = _axes(ax, 7, 0.4 + _height_for(len(shown), 0.28)), np.arange(len(shown))
+        ax, heights = axes_or_new(ax, 7, 0.4 + height_for(len(shown), 0.28)), np.arange(len(shown))
         risks, changes = [harm.mask_risk for harm in shown], [harm.score_change for harm in shown]
         self.bars_ = ax.barh(heights, risks, **{"color": "#8fc1e3", **bar_kwargs})
         self.twin_ax_ = ax.twiny()

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import __version__, dataset
+from .._runtime.display import label_text
 from .._runtime.files import replacing
 from .._runtime.types import Array, Floats
-from ..dataset._description import label_text
 from ..model import AdaptedModel, predictor_of
 from ..options import STRATEGIES
 from . import _coverage

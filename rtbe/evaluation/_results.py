@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._runtime.display import label_text
 from .._runtime.types import Array, Flags, Floats, Indices
-from ..dataset._description import label_text
 from ..inputs.schema import abridged
 
 METRIC_TITLES = {

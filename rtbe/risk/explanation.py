@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._runtime.display import axes_or_new, label_text
 from .._runtime.types import Floats
 from ..inputs.schema import Column, Inputs
 from .fetching import Choice, Fetching
@@ -83,14 +84,8 @@ class Explanation:
 
     def plot(self, ax: Any = None) -> Any:
         """Draw what each hole is worth, beside what it probably was. Returns the Matplotlib axes."""
-        try:
-            from matplotlib import pyplot
-        except ImportError as error:
-            raise ImportError("Plots need Matplotlib: install rtbe's 'plot' extra.") from error
-
         names = list(self.worth)[:MAX_SHOWN]
-        if ax is None:
-            ax = pyplot.subplots(figsize=(7.5, 1.5 + 0.32 * len(names)), layout="constrained")[1]
+        ax = axes_or_new(ax, 7.5, 1.5 + 0.32 * len(names))
         ax.barh(range(len(names)), [100 * self.worth[name] for name in names], 0.6)
         ax.set_yticks(range(len(names)), [self._with_guess(name) for name in names], parse_math=False)
         ax.set(xlim=(0, 100), xlabel="Doubt that fetching it would settle (%)")
@@ -194,8 +189,7 @@ def _in_words(guess: Guess) -> tuple[str, str]:
 
 
 def _text(value: Any) -> str:
-    text = f"{value:.5g}" if isinstance(value, float) else str(value)
-    return text if text.isprintable() else repr(text)
+    return f"{value:.5g}" if isinstance(value, float) else label_text(value)
 
 
 def _cut(rows: list[list[str]]) -> list[list[str]]:

@@ -7,13 +7,14 @@ import warnings
 import numpy as np
 
 from .._core import Engine
+from .._runtime.checks import check_share
 from .._runtime.types import Flags, Floats
 from ..inputs.schema import abridged
 from ..scorers.head import Source
 from .calibration import Calibration
 from .conformal import Conformal, rows_needed
 from .held_out import HeldOut
-from .selection import certified_threshold, check_share
+from .selection import certified_threshold
 
 
 class Guarantees:

@@ -9,18 +9,13 @@ from __future__ import annotations
 
 import math
 import warnings
-from numbers import Real
 
 import numpy as np
 
+from .._runtime.checks import check_share
 from .._runtime.types import Array, Flags, Floats
 
 N_THRESHOLDS = 40
-
-
-def check_share(name: str, value: object) -> None:
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise ValueError(f"{name} must be a number above 0 and below 1, such as 0.9 for 90%, not {value!r}.")
 
 
 def certified_threshold(wrong: Flags, risks: Floats, error_rate: float, confidence: float) -> float:

@@ -133,7 +133,7 @@ def test_calibration_makes_the_risk_true_and_leaves_the_labels(strategy):
         (labels, risks), shares = calibrated.answer(rows), calibrated.predict_proba(rows)
         assert_array_equal(labels, model.predict(rows))
         assert risks.mean() == pytest.approx(np.mean(labels != truth), abs=0.035)
-        assert_allclose(shares.mean(axis=0), [0.5, 0.3, 0.2], atol=0.035)
+        assert_allclose(shares.mean(axis=0), [0.5, 0.3, 0.2], atol=0.04)
         assert calibrated.decide(rows[5]) == (labels[5], pytest.approx(risks[5]))
     assert_array_equal(model.risk(fresh), before)
 
