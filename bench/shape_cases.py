@@ -237,6 +237,8 @@ def differences(model, source, X):
         if hasattr(source, name):
             ours, theirs = (np.asarray(getattr(one, name)(X)) for one in (model, source))
             is_close = np.allclose if theirs.dtype.kind == "f" else np.array_equal
+            if name == "predict_proba" and ours.shape == theirs.shape:
+                theirs = np.nan_to_num(theirs)  # scikit-learn 1.6 divides 0 by 0 where no class has any
             if ours.shape != theirs.shape or not is_close(ours, theirs):
                 yield name
 

@@ -48,7 +48,12 @@ def with_lifted_rows(source: Source, graph: Graph) -> Source:
     )
     if (unknown := np.isnan(rows).all(axis=0)).any():
         rows[:, unknown] = drawn(inputs, len(rows), rng)[:, unknown]
-    if blocks and not source.is_sparse:  # support vectors lie off to one side, and a scaler tells by how much
+    # Support vectors lie off to one side, and a scaler tells by how much. Behind a linear map alone, moving
+    # them back did more harm than good.
+    is_mapped = any(node.moments for node in graph.nodes) and all(
+        node.action not in NORMS for node in graph.nodes
+    )
+    if blocks and not source.is_sparse and not is_mapped:
         means = np.array([feature.mean for feature in source.inputs.features])
         moved = np.isfinite(means) & ~is_discrete(rows) & ~np.isnan(rows).all(axis=0)
         rows[:, moved] += means[moved] - np.nanmean(rows[:, moved], axis=0)
@@ -92,10 +97,6 @@ class Lifting:
         outputs = self._get([Feature(column) for column in node.writes])
         means = np.where(np.isnan(moments.input_means), [f.mean for f in node.reads], moments.input_means)
         guesses = moments.output_means + np.sqrt(moments.output_variances) * self._deviates(len(matrix))
-        if (known := ~np.isnan(outputs[0]) & (moments.output_variances > 0)).any():
-            # Support vectors hug a boundary, and the map tells how far the whole training set spread.
-            spreads = np.sqrt(moments.output_variances[known])
-            outputs[:, known] = spreads * _widened(outputs[:, known] / spreads)
         outputs = np.where(np.isnan(outputs), guesses, outputs)
         if not (told := ~np.isnan(outputs[0])).any():
             return
@@ -143,15 +144,6 @@ class Lifting:
 
     def _deviates(self, n_columns: int) -> Floats:
         return self.rng.permutation(deviates(self.n_rows, n_columns, self.rng))
-
-
-def _widened(values: Floats) -> Floats:
-    """The values, stretched to a variance of 1 in each direction where they have less."""
-    centred = values - values.mean(axis=0)
-    _, singular, axes = np.linalg.svd(centred, full_matrices=False)
-    spreads = singular / math.sqrt(len(values))
-    gains = np.where(spreads > 1e-6, np.maximum(1 / np.maximum(spreads, 1e-6) - 1, 0), 0)
-    return np.asarray(values + (centred @ axes.T * gains) @ axes)
 
 
 def _guessed(feature: Feature, graph: Graph) -> Feature:
