@@ -42,7 +42,8 @@ class Recipe:
         """The user's, else those that stand for them in a source that is no machine."""
         if self.data is not None or (rows := self.source.stand_ins) is None:
             return self.data
-        return Data(rows, np.full(len(rows), np.nan))
+        classes = self.source.stand_in_classes
+        return Data(rows, np.full(len(rows), np.nan) if classes is None else classes.astype(float))
         if self.held_out is not None:
             self._check_held_out(*self.held_out)
 

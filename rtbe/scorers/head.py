@@ -173,12 +173,16 @@ class Source(Head):
     bypassed: tuple[str, ...] = ()
     # Where it is no machine: rows of features that stand for the training set, with NaN for what is unknown,
     stand_ins: Floats | None = None
+    stand_in_classes: Indices | None = None  # their classes, if they come from support vectors,
     slope: float = 0.0  # and a guess at `known_slope`, for want of labelled rows
     unfitted: Any = None  # a clone of the estimator, for the baseline that trains it again. It is not saved.
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(0 <= self.slope <= 1e6, "its slope is not a moderate number")
+        if (classes := self.stand_in_classes) is not None:
+            check_array("stand_in_classes", classes, np.intp, np.shape(self.stand_ins)[:1] or (-1,))
+            require(np.isin(classes, range(self.n_classes)).all(), "a stand-in has no such class")
         if (rows := self.stand_ins) is not None:
             fits = rows.dtype == np.float64 and rows.shape[1:] == (len(self.inputs.features),) and len(rows)
             extremes = (reduce(rows, None, initial=0) for reduce in (np.fmin.reduce, np.fmax.reduce))

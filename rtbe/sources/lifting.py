@@ -33,6 +33,7 @@ def with_lifted_rows(source: Source, graph: Graph) -> Source:
     blocks: list[Floats] = []
     first_reads: Features = []
     seen: set[bytes] = set()
+    known_classes = None
     for part in parts[:MOST_MEMBERS]:
         reads = list(part.inputs.features)
         # A member with steps of its own has the same rows as the others in another form, so it counts
@@ -40,7 +41,12 @@ def with_lifted_rows(source: Source, graph: Graph) -> Source:
         is_alike = not blocks or reads == first_reads
         is_lacking = np.isnan([block[0] for block in blocks]).all(axis=0)
         room = n_rows - sum(map(len, blocks)) if is_alike else n_rows // 4 * bool(is_lacking.any())
-        if room > 0 and len(vectors := typical_rows(part, room, seen, rng)) > bool(blocks):
+        if room <= 0:
+            continue
+        vectors, classes = typical_rows(part, room, seen, rng)
+        if len(vectors) > bool(blocks):
+            if len(parts) == 1:  # an ensemble's members may each know the classes in their own way
+                known_classes = classes
             first_reads = first_reads if blocks else reads
             blocks.append(Lifting(graph, inputs, len(vectors), rng).rows(reads, vectors))
     rows = (
@@ -61,7 +67,7 @@ def with_lifted_rows(source: Source, graph: Graph) -> Source:
         source = replace(
             source, inputs=replace(source.inputs, squares=tuple(np.square(rows).mean(axis=0).tolist()))
         )
-    return replace(source, stand_ins=known_enough(rows, source))
+    return replace(source, stand_ins=known_enough(rows, source), stand_in_classes=known_classes)
 
 
 class Lifting:

@@ -13,27 +13,31 @@ from ..strategies.population import MAX_SCORES, Population
 FEW_VALUES = 16  # a feature with no more than these is discrete, and is not moved
 
 
-def typical_rows(part: Source, most: int, seen: set[bytes], rng: np.random.Generator) -> Floats:
-    """No more rows than it has vectors that are not yet `seen`: a mixture would take repeats for clusters."""
+def typical_rows(
+    part: Source, most: int, seen: set[bytes], rng: np.random.Generator
+) -> tuple[Floats, Indices | None]:
+    """Rows, and their classes if known. They are no more than the vectors that are not yet `seen`, since a
+    mixture would take repeats for clusters.
+    """
     if not (machine := part.machine):
-        return part.own_rows(most)
+        return part.own_rows(most), None
     vectors, classes = machine.support_vectors, machine.support_classes
     places = {vector.tobytes(): i for i, vector in enumerate(vectors)}
     fresh = np.array(sorted(i for key, i in places.items() if key not in seen), np.intp)
     seen.update(places)
     if not (count := min(most, len(fresh))):
-        return vectors[:0]
+        return vectors[:0], None
     weights, population = np.ones(len(fresh)), Population(machine)
     if machine.n_classes:
         weights = population.shares[classes[fresh]] / np.bincount(classes[fresh])[classes[fresh]]
     ends = np.cumsum(weights)
     chosen = fresh[np.searchsorted(ends[:-1], (np.arange(count) + 0.5) / count * ends[-1])]
     if machine.n_classes < 2:
-        return np.asarray(vectors[chosen])
+        return vectors[chosen], None
     # The rows that are no support vectors lie deeper in their classes.
     rows, is_deep = vectors[chosen], rng.random(count) > population.support_shares[classes[chosen]]
     steps = _steps_inward(machine, rows, classes[chosen])
-    return np.asarray(rows + np.c_[is_deep * abs(rng.standard_normal(count))] * steps)
+    return rows + np.c_[is_deep * abs(rng.standard_normal(count))] * steps, classes[chosen]
 
 
 def _steps_inward(machine: Machine, rows: Floats, classes: Indices) -> Floats:

@@ -61,7 +61,8 @@ def write(recipe: Recipe, file: io.BufferedIOBase) -> dict[str, Any] | None:
     }
     sections = {
         "scorer": stored.arrays,
-        "head": {"class_weights": source.class_weights},
+        "head": {"class_weights": source.class_weights}
+        | ({} if source.stand_in_classes is None else {"stand_in_classes": source.stand_in_classes}),
         "data": recipe.data._asdict() if recipe.data else {},
         "stand_ins": _without_zeros(source.stand_ins),
         "fitted": recipe.fitted,
@@ -119,6 +120,7 @@ def _recipe(
         ),
         class_weights=arrays["head.class_weights"],
         stand_ins=_with_zeros(**kept) if (kept := section("stand_ins.")) else None,
+        stand_in_classes=arrays.get("head.stand_in_classes"),
         slope=float(metadata["head"].get("slope", 0)),
         found=tuple(map(str, metadata["found"])),
         bypassed=tuple(map(str, metadata["bypassed"])),
