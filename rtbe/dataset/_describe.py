@@ -23,7 +23,6 @@ from ._rows import (
     MIN_NEGATIVES,
     MIN_POSITIVES,
     Standardiser,
-    check_count,
     row_blocks,
     sample_rows,
 )
