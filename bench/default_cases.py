@@ -25,7 +25,7 @@ CLASSES = (
 )
 VALUES = ("abalone", "california", "ames")
 ANOMALIES = ("odds_cardio", "odds_mammography")
-# No choice of method or constant looked at these.
+# No choice of method or constant looked at these, but for the floor under alarms.drops: odds_mammography.
 SET_ASIDE = (
     *("mfeat", "pendigits", "page_blocks", "magic", "wall_robot", "cells", "weather_aus"),
     *("california", "odds_mammography"),
