@@ -60,6 +60,7 @@ def with_lifted_rows(source: Source, graph: Graph) -> Source:
         node.action not in NORMS for node in graph.nodes
     )
     if blocks and not source.is_sparse and not is_mapped:
+        known_classes = None  # the source labels the moved rows
         means = np.array([feature.mean for feature in source.inputs.features])
         moved = np.isfinite(means) & ~is_discrete(rows) & ~np.isnan(rows).all(axis=0)
         rows[:, moved] += means[moved] - np.nanmean(rows[:, moved], axis=0)
