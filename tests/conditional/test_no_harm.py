@@ -166,7 +166,8 @@ def test_the_mixture_gets_no_vote_on_word_counts():
     model = rtbe.adapt(svm)
     own = svm.score(np.where(np.isnan(rows), X[:500].mean(axis=0), rows), y[500:])
     assert np.mean(model.predict(rows) == y[500:]) > own - 0.02
-    assert predictor_of(model).parts.fitted["sharpness"] * weights_of(model).vote < 0.25
+    sharpness = predictor_of(model).parts.fitted["sharpness"]
+    assert sharpness < 1 and sharpness * weights_of(model).vote < 0.25
 
 
 def test_the_mixture_earns_a_vote_where_a_line_cannot_part_the_classes_and_loses_it_as_holes_go():
