@@ -8,12 +8,12 @@ from . import _pickles
 from .adaptation import adapt
 from .masked import MaskedModel
 from .model import AdaptedModel, load
-from .stream import Stream
 
 if TYPE_CHECKING:
     from .estimator import RTBEClassifier, RTBERegressor
     from .sources.files.formats import read_model
     from .sources.libsvm import read_libsvm
+    from .stream import Stream
 
 __version__ = "0.1.0"
 __all__ = [
@@ -43,6 +43,8 @@ def __getattr__(name: str) -> Any:
         return import_module(".sources.files.formats", __name__).read_model
     if name in ("RTBEClassifier", "RTBERegressor"):
         return getattr(import_module(".estimator", __name__), name)
+    if name == "Stream":
+        return import_module(".stream", __name__).Stream
     if name in ("dataset", "evaluation"):
         return import_module(f".{name}", __name__)
     raise AttributeError(f"module 'rtbe' has no attribute {name!r}")

@@ -11,13 +11,10 @@ import numpy as np
 from .inputs.labels import read_targets, require_every_class, target_columns
 from .inputs.sets import read_features
 from .model import AdaptedModel, of_outputs
-from .multioutput.sharing import sharing
 from .options import DEFAULT_CACHE_BYTES, Options, settle_costs, settle_groups, settle_priors
 from .predictor import Predictor
 from .recipe import Recipe
 from .scorers.head import Source
-from .sources.learned import with_learned_missing
-from .sources.reading import read_source
 from .strategies.catalogue import AVERAGING, CATALOGUE, DEFAULT
 from .strategies.reference import Data
 
@@ -81,6 +78,11 @@ def adapt(
     AdaptedModel
         For a source with several outputs, a model with the same methods and a column for each output.
     """
+    # A process that only loads a model starts sooner without these.
+    from .multioutput.sharing import sharing
+    from .sources.learned import with_learned_missing
+    from .sources.reading import read_source
+
     if isinstance(source, AdaptedModel):
         raise TypeError("This model is adapted already. Give adapt its source, with all the options.")
     if data is not None and not (isinstance(data, tuple | list) and len(data) == 2):

@@ -66,7 +66,7 @@ CAPABILITIES = {
     "risk_limit": Capability(CLASSIFIERS),
     "predict_interval": Capability(("regression",), task_advice="A classifier has predict_set."),
     "explain": Capability(barred=(TEXT, SPARSE, UNITLESS)),
-    "next_features": Capability(barred=(TEXT, SPARSE, UNITLESS)),
+    "next_features": Capability(barred=(TEXT, UNITLESS)),
     "for_mask": Capability(barred=(TEXT,)),
     "stream": Capability(barred=(TEXT,)),
     "evaluation": Capability(barred=(TEXT,)),

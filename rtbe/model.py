@@ -24,10 +24,10 @@ from .protocol import FittedEstimator
 from .recipe import Recipe
 from .risk.guarantees import targets_from_answers
 from .risk.held_out import HeldOut
-from .stream import Stream
 
 if TYPE_CHECKING:
     from .risk.explanation import Explanation
+    from .stream import Stream
 
 
 class AdaptedModel(FittedEstimator):
@@ -307,7 +307,9 @@ class AdaptedModel(FittedEstimator):
             raise ValueError(f"error_cost must be a number, 0 or more, not {error_cost!r}.")
         options, fetching = self._options, self._predictor.fetching(x)
         choices = fetching.choices(options.groups, dict(options.costs))
-        if choices and (options.costs or error_cost is not None):
+        if self._predictor.source.is_sparse:  # it has no completions to try
+            choices = fetching.by_linear_worth(choices)
+        elif choices and (options.costs or error_cost is not None):
             choices = fetching.worth_the_price(choices, error_cost)
         elif len(choices) > 1:
             is_grouped = any(len(choice.columns) > 1 for choice in choices)
@@ -328,6 +330,8 @@ class AdaptedModel(FittedEstimator):
         drop_faulty : bool
             Whether a sensor that is stuck or disagrees counts as missing until it recovers.
         """
+        from .stream import Stream  # most processes make none, and start sooner without it
+
         self._predictor.require("stream")
         return Stream(self._predictor, memory, step, drop_faulty, self.stream)
 

@@ -158,7 +158,7 @@ class Predictor:
 
     def fetching(self, x: Any) -> Fetching:
         numbers = blanked(self.encoder.numbers(x), self.inputs, self.encoder, -1)
-        return Fetching(numbers, self.engine, self.open_encoder, self.completer, self.source)
+        return Fetching(numbers, self.engine, self.open_encoder, lambda: self.completer, self.source)
 
     def over_blanked(self, X: Any, function: Callable[[Floats], Array], progress: bool = False) -> Array:
         """What the function says of each row, which it gets as numbers with NaN in every hole."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 from typing import Any, Self
 
 from .predictor import Predictor
@@ -64,6 +63,8 @@ class FittedEstimator:
         )
 
     def _repr_html_(self) -> str:
+        import html
+
         title, *facts = (html.escape(line.strip()) for line in repr(self).split("\n  "))
         cell = '<t{0} style="text-align: left">{1}</t{0}>'.format
         rows = (cell("h", name) + cell("d", value) for name, _, value in (f.partition(": ") for f in facts))

@@ -6,7 +6,7 @@ and the model answers with the other holes left open. So what a group's columns 
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -43,7 +43,12 @@ class Fetching:
     """For one row of numbers, with NaN in every hole. `open_encoder` leaves all of them holes."""
 
     def __init__(
-        self, numbers: Floats, engine: Engine, open_encoder: Encoder, completer: Completer, source: Source
+        self,
+        numbers: Floats,
+        engine: Engine,
+        open_encoder: Encoder,
+        completer: Callable[[], Completer],
+        source: Source,
     ) -> None:
         self.numbers, self.holes = numbers, np.isnan(numbers[0])
         self._engine, self._completer, self._source = engine, completer, source
@@ -52,7 +57,8 @@ class Fetching:
     @cached_property
     def draws(self) -> Floats:
         """Equally likely completions of the row, in its own columns."""
-        features = self._completer.completions(self._features, self._completer.mixture.n_draws)[0]
+        completer = self._completer()
+        features = completer.completions(self._features, completer.mixture.n_draws)[0]
         features = self._engine.strategy.scorer.snapped(features, np.isnan(self._features))
         return np.where(self.holes, decode(features, self._source.inputs), self.numbers)
 
@@ -76,7 +82,10 @@ class Fetching:
             shares = self._engine.answer(self.numbers, -1, bytearray(1), probabilities=True, corrected=False)[
                 2
             ][0]
-        features = worth.of_features(self._features[0], shares, self._completer, self._source)
+        if self._source.is_sparse:
+            features = self._source.feature_weights
+        else:
+            features = worth.of_features(self._features[0], shares, self._completer(), self._source)
         columns = np.bincount(inputs.feature_columns, features, len(inputs.columns))
         return sorted(choices, key=lambda choice: _rank(columns[choice.columns].sum(), choice.price))
 

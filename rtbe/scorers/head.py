@@ -181,7 +181,8 @@ class Source(Head):
         super().__post_init__()
         require(0 <= self.slope <= 1e6, "its slope is not a moderate number")
         if (classes := self.stand_in_classes) is not None:
-            check_array("stand_in_classes", classes, np.intp, np.shape(self.stand_ins)[:1] or (-1,))
+            shape = () if self.stand_ins is None else self.stand_ins.shape
+            check_array("stand_in_classes", classes, np.intp, shape[:1] or (-1,))
             require(np.isin(classes, range(self.n_classes)).all(), "a stand-in has no such class")
         if (rows := self.stand_ins) is not None:
             fits = rows.dtype == np.float64 and rows.shape[1:] == (len(self.inputs.features),) and len(rows)
@@ -220,6 +221,11 @@ class Source(Head):
     def densified(self) -> Source:
         """The same model as a machine, if it can be one."""
         return self
+
+    @property
+    def feature_weights(self) -> Floats:
+        """For a sparse model, about how much of its scores' variance each feature makes."""
+        return np.ones(len(self.inputs.features))
 
     @property
     def is_sparse(self) -> bool:

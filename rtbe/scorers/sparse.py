@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,6 +91,18 @@ class SparseMachine(Machine):
     @property
     def is_sparse(self) -> bool:
         return True
+
+    @cached_property
+    def feature_weights(self) -> Floats:
+        """As if the kernel were linear."""
+        vectors, total = self.vectors, np.zeros(self.vectors.width)
+        segments = np.repeat(np.arange(len(self.segment_sizes)), self.segment_sizes)
+        for output in range(self.n_outputs):
+            weights = (self.weights.T * (self.segment_outputs[segments] == output)).sum(axis=1)
+            total += (
+                np.bincount(vectors.indices, weights[vectors.owners] * vectors.values, vectors.width) ** 2
+            )
+        return np.asarray(total * np.bincount(vectors.indices, vectors.values**2, vectors.width))
 
     def make_scorer(self, dtype: str) -> SparseKernel:  # type: ignore[override]
         return SparseKernel(self)

@@ -31,7 +31,7 @@ KINDS = {
 REFUSED = {
     "unitless": ("explain", "next_features"),
     "text": ("explain", "next_features", "for_mask", "stream", "evaluation"),
-    "sparse": ("explain", "next_features"),
+    "sparse": ("explain",),
 }
 
 
