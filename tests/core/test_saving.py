@@ -47,12 +47,22 @@ def test_answers_are_identical_after_loading(tmp_path, kind, strategy):
 def test_every_released_format_still_opens(path):
     model, expected = rtbe.load(path), json.loads(path.with_suffix(".json").read_text())
     assert model.groups == expected["groups"]
-    # Under the default, rows with holes get today's method.
+    # Version 1 kept no fit that the default can use, so its rows with holes get today's method.
     rows, labels, scores = (np.array(expected[key], object) for key in ("rows", "labels", "scores"))
-    same = [model.strategy != "conditional" or not model.next_features(row) for row in expected["rows"]]
+    same = [path.stem != "version-1-conditional" or not model.next_features(row) for row in expected["rows"]]
     assert model.predict(rows)[same].tolist() == labels[same].tolist()
     assert_allclose(model.decision_function(rows)[same], scores[same].astype(float), atol=1e-5)
     assert np.mean(model.predict(rows) == labels) > 0.7
+    if "risks" in expected:
+        assert_allclose(model.risk(rows), expected["risks"], atol=1e-5)
+
+
+def test_a_released_state_of_a_stream_still_opens():
+    stream = rtbe.load(FORMATS / "version-2-rtbe.rtbe").stream()
+    row = [None, 2.0, "mild", 10.0, "east", None]
+    assert stream.decide(row)[0] == "well"
+    stream.restore(FORMATS / "stream-1.state")  # of patients in order of age, so the next is old
+    assert stream.decide(row) == ("ill", pytest.approx(0.124868, abs=1e-5))
 
 
 def test_a_pickle_is_the_file_and_one_stable_name():
