@@ -211,7 +211,8 @@ def test_flags_counts_and_categories_are_drawn_as_what_they_are():
     assert set(block.ravel()) == set(flags) == {0, 1} and set(counts) <= set(X[:, 2])
     assert_array_equal(block.sum(axis=1), 1)
     assert_allclose(block.mean(axis=0), steps.transform(X)[:, :-3].mean(axis=0), atol=0.08)
-    assert abs(flags.mean() - 0.05) < 0.04 and abs(counts.mean() - 0.4) < 0.15
+    # All rows share the 32 draws, so the standard error of a rare flag's mean is 0.04.
+    assert abs(flags.mean() - 0.05) < 0.08 and abs(counts.mean() - 0.4) < 0.15
 
 
 def twins(n_rows, seed):
