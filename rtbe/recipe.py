@@ -35,7 +35,9 @@ class Recipe:
         )
         source.check_scores(None, options.dtype)
         if self.data is not None:
-            self._check_rows(self.data, "data")
+            self._check_rows(self.data)
+        if self.held_out is not None:
+            self._check_held_out(*self.held_out)
 
     @property
     def rows(self) -> Data | None:
@@ -44,8 +46,6 @@ class Recipe:
             return self.data
         classes = self.source.stand_in_classes
         return Data(rows, np.full(len(rows), np.nan) if classes is None else classes.astype(float))
-        if self.held_out is not None:
-            self._check_held_out(*self.held_out)
 
     def with_options(self, **changes: Any) -> Recipe:
         """For changes that leave what was learned true. Under a rate, the rows to learn from may change."""
@@ -64,7 +64,7 @@ class Recipe:
         ):
             raise ValueError("The held-out rows or their labels do not fit the model, or hold a huge value.")
 
-    def _check_rows(self, data: Data, name: str) -> None:
+    def _check_rows(self, data: Data) -> None:
         source, (rows, targets) = self.source, data
         present = np.where(np.isnan(rows), 0, rows)
         if targets.dtype == np.float64 and not data.is_labelled:
@@ -79,5 +79,5 @@ class Recipe:
                 or np.array_equal(np.unique(targets), np.arange(source.n_classes))
             )
         ):
-            raise ValueError(f"The rows or labels of {name} do not fit the model.")
+            raise ValueError("The rows or labels of data do not fit the model.")
         source.check_scores(present, self.options.dtype)

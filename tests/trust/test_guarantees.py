@@ -15,6 +15,7 @@ from sklearn.svm import SVC
 import rtbe
 from rtbe.evaluation import risk_threshold
 from rtbe.risk import calibration
+from rtbe.storage import archive
 
 from ..core.samples import with_holes
 from .simulation import MASKS, classifier, draw, regressor
@@ -175,6 +176,22 @@ def test_held_out_rows_are_saved(tmp_path):
         assert_array_equal(other.risk(rows), model.risk(rows))
         assert_array_equal(other.predict_set(rows), model.predict_set(rows))
     assert model.predict_set(rows[:0]).shape == (0, 3)
+
+
+@pytest.mark.parametrize("damage", ["class", "width", "length"])
+def test_a_files_held_out_rows_must_fit_its_model(tmp_path, damage):
+    X, y, _ = draw(50, 1)
+    rtbe.adapt(classifier()).calibrate(X, y).save(path := tmp_path / "model.npz")
+    with np.load(path) as file:
+        arrays = {name: file[name] for name in file if name != "checksum"}
+    arrays |= {
+        "class": {"held_out.targets": y + 7.0},
+        "width": {"held_out.numbers": X[:, 1:].copy()},
+        "length": {"held_out.numbers": X[1:]},
+    }[damage]
+    np.savez(path, checksum=archive.checksum(arrays), **arrays)
+    with pytest.raises(ValueError, match="held-out rows or their labels do not fit"):
+        rtbe.load(path)
 
 
 def test_refusals():
