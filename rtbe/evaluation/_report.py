@@ -7,6 +7,7 @@ import io
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from importlib.resources import files
 from math import prod
 from typing import Any, NamedTuple
@@ -126,33 +127,12 @@ def report(
     if strategies is not None:
         strategies = [model.strategy, *([strategies] if isinstance(strategies, str) else strategies)]
 
+    run = partial(sweep, model, NumberRows(numbers), y, pos_label=pos_label, n_jobs=n_jobs, progress=progress)
     with replacing(path) as temporary:  # entered first, so that a bad path costs no wait
         over_time = None
         if outages is not None:
-            over_time = sweep(
-                model,
-                NumberRows(numbers),
-                y,
-                outages=outages,
-                times=times,
-                pos_label=pos_label,
-                mask_risk=False,
-                random_state=random_state,
-                n_jobs=n_jobs,
-                progress=progress,
-            )
-        result = sweep(
-            model,
-            NumberRows(numbers),
-            y,
-            random | named,
-            strategies=strategies,
-            train=train,
-            pos_label=pos_label,
-            mask_risk=MAX_MASK_RISKS,
-            n_jobs=n_jobs,
-            progress=progress,
-        )
+            over_time = run(outages=outages, times=times, mask_risk=False, random_state=random_state)
+        result = run(random | named, strategies=strategies, train=train, mask_risk=MAX_MASK_RISKS)
         result.outages = over_time
         findings = Findings(result, list(random)[1:], list(named))
         alone = ungrouped_columns(model, columns)
