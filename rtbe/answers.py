@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from ._runtime.types import Array, Floats
 
@@ -34,3 +36,17 @@ ANSWERS: dict[str, type[Answers]] = {
     "regression": ValuesAndStds,
     "one_class": LabelsAndScores,
 }
+
+
+def one_answer(task: str, first: Any, second: Any) -> dict[str, Any]:
+    """What `answer_one` returns."""
+    return dict(zip(ANSWERS[task]._fields, (_for_json(first), float(second)), strict=True))
+
+
+def _for_json(label: Any) -> Any:
+    """A label for which JSON has no type, such as a date, becomes text."""
+    if isinstance(label, np.floating):
+        return float(label)
+    if isinstance(label, np.generic) and label.dtype.kind in "biuU":
+        return label.item()
+    return label if isinstance(label, int | float | str) else str(label)

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 import numpy as np
 
+from ._core import Engine
 from ._runtime.types import Array, Flags, Floats
-from .answers import ANSWERS, Answers
+from .answers import Answers, one_answer
 from .inputs.labels import read_targets
 from .inputs.rows import NumberRows
 from .inputs.schema import abridged
@@ -22,6 +23,7 @@ from .multioutput import MultiOutputModel
 from .predictor import Predictor
 from .protocol import FittedEstimator
 from .recipe import Recipe
+from .risk.fetching import by_worth, choices_of
 from .risk.guarantees import targets_from_answers
 from .risk.held_out import HeldOut
 
@@ -137,10 +139,8 @@ class AdaptedModel(FittedEstimator):
     def answer_one(self, x: Any) -> dict[str, Any]:
         """Return what `answer` does for one row, as a dict of plain Python values."""
         predictor = self._predictor
-        arrays = predictor.answer_chunk(predictor.encoder.numbers(x), -1, bytearray(1))
-        values = (array.tolist()[0] for array in arrays)
-        plain = (value.item() if isinstance(value, np.generic) else value for value in values)
-        return dict(zip(ANSWERS[predictor.source.task]._fields, plain, strict=True))
+        first, second = predictor.answer_chunk(predictor.encoder.numbers(x), -1, bytearray(1))
+        return one_answer(predictor.source.task, first[0], second[0])
 
     def mask_risk(self, X: Any, *, progress: bool = False) -> Floats:
         """Return how much each row's set of holes harms the model: equation 8 of Bendale and Boult.
@@ -282,9 +282,9 @@ class AdaptedModel(FittedEstimator):
 
         self._predictor.require("explain")
         predictor, answer = self._predictor, self.answer_one(x)
-        fetching = predictor.fetching(x)
+        fetching = predictor.fetching(predictor.blanked_row(x))
         risks = predictor.answer(NumberRows(fetching.draws))[1] if "risk" in answer else None
-        choices = fetching.choices(self._options.groups, dict(self._options.costs))
+        choices = choices_of(fetching.numbers, predictor.inputs, self._options.groups, self._options.costs)
         novelty = float(self.novelty(NumberRows(fetching.numbers))[0])
         return explain(fetching, choices, self._inputs, answer, risks, novelty)
 
@@ -305,17 +305,16 @@ class AdaptedModel(FittedEstimator):
         self._predictor.require("next_features")
         if error_cost is not None and not (isinstance(error_cost, Real) and 0 <= error_cost < np.inf):
             raise ValueError(f"error_cost must be a number, 0 or more, not {error_cost!r}.")
-        options, fetching = self._options, self._predictor.fetching(x)
-        choices = fetching.choices(options.groups, dict(options.costs))
-        if self._predictor.source.is_sparse:  # it has no completions to try
-            choices = fetching.by_linear_worth(choices)
+        predictor, options, numbers = self._predictor, self._options, self._predictor.blanked_row(x)
+        choices = choices_of(numbers, predictor.inputs, options.groups, options.costs)
+        if predictor.source.is_sparse:  # it has no completions to try
+            choices = by_worth(choices, predictor.source.feature_weights, predictor.inputs)
         elif choices and (options.costs or error_cost is not None):
-            choices = fetching.worth_the_price(choices, error_cost)
+            choices = predictor.fetching(numbers).worth_the_price(choices, error_cost)
+        elif len(choices) > 1 and any(len(choice.columns) > 1 for choice in choices):
+            choices = [choice for choice, _ in predictor.fetching(numbers).tried(choices)]
         elif len(choices) > 1:
-            is_grouped = any(len(choice.columns) > 1 for choice in choices)
-            choices = (
-                [c for c, _ in fetching.tried(choices)] if is_grouped else fetching.by_linear_worth(choices)
-            )
+            choices = predictor.fetching(numbers).by_linear_worth(choices)
         return [choice.name for choice in choices]
 
     def stream(self, memory: int = 1000, *, step: Any = None, drop_faulty: bool = False) -> Stream:
@@ -366,6 +365,14 @@ class AdaptedModel(FittedEstimator):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _pickled(self._predictor.recipe)
+
+    def _recipes(self) -> list[Recipe]:
+        return [self._predictor.recipe]
+
+
+# It is the compiled methods that help(model.decide) finds.
+Engine.predict_one.__doc__ = AdaptedModel.predict_one.__doc__
+Engine.decide.__doc__ = AdaptedModel.decide.__doc__
 
 
 def predictor_of(model: AdaptedModel) -> Predictor:

@@ -156,9 +156,12 @@ class Predictor:
             ordinary = complete if len(complete) >= FEWEST_ORDINARY else reference
         return Novelty(reference, ordinary, ~self.inputs.indicators, self.source.machine is not None)
 
-    def fetching(self, x: Any) -> Fetching:
-        numbers = blanked(self.encoder.numbers(x), self.inputs, self.encoder, -1)
-        return Fetching(numbers, self.engine, self.open_encoder, lambda: self.completer, self.source)
+    def blanked_row(self, x: Any) -> Floats:
+        """One row as numbers, with NaN in every hole."""
+        return blanked(self.encoder.numbers(x), self.inputs, self.encoder, -1)
+
+    def fetching(self, numbers: Floats) -> Fetching:
+        return Fetching(numbers, self.engine, self.open_encoder, self.completer, self.source)
 
     def over_blanked(self, X: Any, function: Callable[[Floats], Array], progress: bool = False) -> Array:
         """What the function says of each row, which it gets as numbers with NaN in every hole."""
@@ -230,7 +233,7 @@ class Predictor:
         return {
             "found": ", ".join(source.found),
             "bypassed": ", ".join(source.bypassed),
-            "machine": repr(source)[1:-1] + precision,
+            "model": repr(source)[1:-1] + precision,
             "threshold": source.rule.is_threshold and f"{source.rule.threshold:g}",
             "held out": self.recipe.held_out and f"{len(self.recipe.held_out.targets)} rows",
             "data": data and f"{len(data.rows)} rows" + (", unlabelled" if is_unlabelled else ""),

@@ -4,13 +4,20 @@ from __future__ import annotations
 
 from typing import Any, Self
 
-from .predictor import Predictor
+import numpy as np
+
+from .inputs.labels import target_columns
+from .recipe import Recipe
 
 ESTIMATOR_TYPES = {"classification": "classifier", "regression": "regressor", "one_class": "outlier_detector"}
 
 
 class FittedEstimator:
-    _predictor: Predictor
+    predict: Any
+
+    def _recipes(self) -> list[Recipe]:
+        """One for each output."""
+        raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Return this model unchanged, as scikit-learn's ``FrozenEstimator`` does.
@@ -36,8 +43,15 @@ class FittedEstimator:
         """
         from sklearn.metrics import accuracy_score, r2_score
 
-        metric = r2_score if self._predictor.labels is None else accuracy_score
-        return float(metric(y, self._predictor.predict(X), sample_weight=sample_weight))
+        task, predicted = self._recipes()[0].source.task, self.predict(X)
+        if task == "regression":
+            return float(r2_score(y, predicted, sample_weight=sample_weight))
+        if predicted.ndim == 1:
+            return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+        # accuracy_score takes several outputs only if each has the labels 0 and 1.
+        truths = np.column_stack(target_columns(y, predicted.shape[1]))
+        is_right = (truths == predicted).all(axis=1)
+        return float(accuracy_score(np.ones_like(is_right), is_right, sample_weight=sample_weight))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return no parameters, since none can be set."""
@@ -52,10 +66,11 @@ class FittedEstimator:
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
 
-        task, has_text = self._predictor.source.task, self._predictor.inputs.has_text
+        first, *others = self._recipes()
+        task, has_text = first.source.task, first.source.inputs.has_text
         return Tags(
             estimator_type=ESTIMATOR_TYPES[task],
-            target_tags=TargetTags(required=False),
+            target_tags=TargetTags(required=False, multi_output=bool(others)),
             classifier_tags=ClassifierTags() if task == "classification" else None,
             regressor_tags=RegressorTags() if task == "regression" else None,
             input_tags=InputTags(allow_nan=True, sparse=True, string=has_text, categorical=has_text),

@@ -16,7 +16,7 @@ import numpy as np
 
 from ._runtime.errors import Argument, InputError
 from ._runtime.types import Array, Floats
-from .answers import ANSWERS, Answers
+from .answers import ANSWERS, Answers, one_answer
 from .inputs import batch
 from .inputs.rows import Rows
 from .inputs.schema import abridged
@@ -138,13 +138,10 @@ class Stream:
     def answer_one(self, x: Any, time: Any = None) -> dict[str, Any]:
         """Return what `answer` does for the next row, as a dict of plain Python values."""
         index, score, doubt = self._next(x, time)
+        task = self._predictor.source.task
         if not self._labels:
-            values = score, doubt
-        else:
-            label = self._labels[index]
-            label = label.item() if isinstance(label, np.generic) else label
-            values = label, doubt if self._is_classifier else score
-        return dict(zip(ANSWERS[self._predictor.source.task]._fields, values, strict=True))
+            return one_answer(task, score, doubt)
+        return one_answer(task, self._labels[index], doubt if self._is_classifier else score)
 
     def health(self) -> dict[Any, SensorHealth]:
         """Return a `SensorHealth` for each column that the model uses: by name where known, else by index."""

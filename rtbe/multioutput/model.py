@@ -11,6 +11,7 @@ import numpy as np
 from .._runtime.types import Array, Floats
 from ..answers import Answers
 from ..inputs.labels import target_columns
+from ..protocol import FittedEstimator
 from ..recipe import Recipe
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 ADVICE = "Use one of its `outputs`, each of which is a whole adapted model."
 
 
-class MultiOutputModel:
+class MultiOutputModel(FittedEstimator):
     """What `rtbe.adapt` gives for a source with several outputs. They see the same completions of a row.
 
     Its methods are those of `AdaptedModel`, with a column for each output. For those that it lacks, such as
@@ -100,19 +101,21 @@ class MultiOutputModel:
         labels, risks = zip(*self._each("decide", x), strict=True)
         return np.array(labels), np.array(risks)
 
-    def calibrate(self, X: Any, y: Any = None, **options: Any) -> MultiOutputModel:
+    def calibrate(self, X: Any, y: Any = None) -> MultiOutputModel:
         """Return a model whose outputs are each calibrated, on their own column of `y`."""
         pairs = zip(self.outputs, target_columns(y, len(self.outputs)), strict=True)
-        outputs = [output.calibrate(X, own, **options) for output, own in pairs]
+        outputs = [output.calibrate(X, own) for output, own in pairs]
         return MultiOutputModel(outputs, self._is_multilabel, self._recipe_of)
 
-    def predict_set(self, X: Any, coverage: float = 0.9) -> list[Array]:
+    def predict_set(
+        self, X: Any, coverage: float = 0.9, *, by_class: bool = False, progress: bool = False
+    ) -> list[Array]:
         """Return each output's sets. The coverage holds for each output, not for all at once."""
-        return self._each("predict_set", X, coverage=coverage)
+        return self._each("predict_set", X, coverage, by_class=by_class, progress=progress)
 
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+    def predict_interval(self, X: Any, coverage: float = 0.9, *, progress: bool = False) -> Floats:
         """Return rows by outputs by (low, high). The coverage holds for each output, not for all at once."""
-        return np.stack(self._each("predict_interval", X, coverage=coverage), axis=1)
+        return np.stack(self._each("predict_interval", X, coverage, progress=progress), axis=1)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file for `rtbe.load`. A failure leaves an existing file whole."""
@@ -120,7 +123,7 @@ class MultiOutputModel:
         from .._runtime.files import replacing
         from ..storage import saved
 
-        recipes = list(map(self._recipe_of, self.outputs))
+        recipes = self._recipes()
         for recipe in recipes:
             capabilities.require("save", recipe.source, recipe.options.strategy)
         with replacing(path) as temporary, open(temporary, "wb") as file:
@@ -129,6 +132,9 @@ class MultiOutputModel:
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickles name this class and the function in model.py: both must keep their names and places.
         return MultiOutputModel, (self.outputs, self._is_multilabel, self._recipe_of)
+
+    def _recipes(self) -> list[Recipe]:
+        return list(map(self._recipe_of, self.outputs))
 
     def _each(self, method: str, *arguments: Any, **options: Any) -> list[Any]:
         return [getattr(output, method)(*arguments, **options) for output in self.outputs]

@@ -6,7 +6,7 @@ and the model answers with the other holes left open. So what a group's columns 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from .._core import Engine
 from .._runtime.types import Floats, Indices
 from ..inputs._encoder import Encoder
 from ..inputs.decoding import decode
+from ..inputs.schema import Inputs
 from ..scorers.head import Source
 from ..strategies.conditional.assembly import Completer
 from . import worth
@@ -39,16 +40,31 @@ class Gain(NamedTuple):
     errors: float  # the chance of a wrong label that it removes; for regression, the std
 
 
+def choices_of(
+    numbers: Floats, inputs: Inputs, groups: Groups, costs: Sequence[tuple[Any, float]]
+) -> list[Choice]:
+    """Of one row. A group has its own price, else that of its missing columns. What has no price is free."""
+    missing, given = set(np.flatnonzero(np.isnan(numbers[0])).tolist()), dict(costs)
+    prices = {inputs.position(key, "costs"): price for key, price in costs if key not in dict(groups)}
+    grouped = [(name, sorted(missing.intersection(columns))) for name, columns in groups]
+    alone = sorted(missing.difference(*(columns for _, columns in groups)))
+    return [
+        *(Choice(n, c, given.get(n, sum(prices.get(i, 0) for i in c))) for n, c in grouped if c),
+        *(Choice(inputs.keys[i], [i], prices.get(i, 0)) for i in alone),
+    ]
+
+
+def by_worth(choices: list[Choice], of_features: Floats, inputs: Inputs) -> list[Choice]:
+    """The best for its price first, where a choice is worth the sum of what its features are."""
+    columns = np.bincount(inputs.feature_columns, of_features, len(inputs.columns))
+    return sorted(choices, key=lambda choice: _rank(columns[choice.columns].sum(), choice.price))
+
+
 class Fetching:
     """For one row of numbers, with NaN in every hole. `open_encoder` leaves all of them holes."""
 
     def __init__(
-        self,
-        numbers: Floats,
-        engine: Engine,
-        open_encoder: Encoder,
-        completer: Callable[[], Completer],
-        source: Source,
+        self, numbers: Floats, engine: Engine, open_encoder: Encoder, completer: Completer, source: Source
     ) -> None:
         self.numbers, self.holes = numbers, np.isnan(numbers[0])
         self._engine, self._completer, self._source = engine, completer, source
@@ -57,37 +73,20 @@ class Fetching:
     @cached_property
     def draws(self) -> Floats:
         """Equally likely completions of the row, in its own columns."""
-        completer = self._completer()
-        features = completer.completions(self._features, completer.mixture.n_draws)[0]
+        features = self._completer.completions(self._features, self._completer.mixture.n_draws)[0]
         features = self._engine.strategy.scorer.snapped(features, np.isnan(self._features))
         return np.where(self.holes, decode(features, self._source.inputs), self.numbers)
 
-    def choices(self, groups: Groups, costs: Mapping[Any, float]) -> list[Choice]:
-        """A group has its own price, else that of its missing columns. What has no price is free."""
-        inputs, missing = self._source.inputs, set(np.flatnonzero(self.holes).tolist())
-        prices = {
-            inputs.position(key, "costs"): price for key, price in costs.items() if key not in dict(groups)
-        }
-        grouped = [(name, sorted(missing.intersection(columns))) for name, columns in groups]
-        alone = sorted(missing.difference(*(columns for _, columns in groups)))
-        return [
-            *(Choice(n, c, costs.get(n, sum(prices.get(i, 0) for i in c))) for n, c in grouped if c),
-            *(Choice(inputs.keys[i], [i], prices.get(i, 0)) for i in alone),
-        ]
-
     def by_linear_worth(self, choices: list[Choice]) -> list[Choice]:
         """Quickly: by the score's gradient, with no account of what columns share."""
-        inputs, shares = self._source.inputs, None
+        shares = None
         if self._source.n_classes:
-            shares = self._engine.answer(self.numbers, -1, bytearray(1), probabilities=True, corrected=False)[
-                2
-            ][0]
-        if self._source.is_sparse:
-            features = self._source.feature_weights
-        else:
-            features = worth.of_features(self._features[0], shares, self._completer(), self._source)
-        columns = np.bincount(inputs.feature_columns, features, len(inputs.columns))
-        return sorted(choices, key=lambda choice: _rank(columns[choice.columns].sum(), choice.price))
+            answered = self._engine.answer(
+                self.numbers, -1, bytearray(1), probabilities=True, corrected=False
+            )
+            shares = answered[2][0]
+        of_features = worth.of_features(self._features[0], shares, self._completer, self._source)
+        return by_worth(choices, of_features, self._source.inputs)
 
     def tried(self, choices: list[Choice]) -> list[tuple[Choice, Gain | None]]:
         """The best for its price first. Past MAX_TRIED, the rest follow untried."""

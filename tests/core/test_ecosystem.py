@@ -14,6 +14,8 @@ from sklearn.calibration import CalibratedClassifierCV, CalibrationDisplay
 from sklearn.frozen import FrozenEstimator
 from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, SVR, OneClassSVM
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -47,6 +49,23 @@ def test_inspection_matches_the_sources_on_complete_rows():
     source = SVR().fit(X, Y)
     ours, theirs = (partial_dependence(m, X, [0], grid_resolution=5) for m in (rtbe.adapt(source), source))
     assert_allclose(ours.average, theirs.average)
+
+
+@pytest.mark.parametrize(
+    ("source", "y"),
+    [
+        (MultiOutputRegressor(SVR()), X[:, :2]),
+        (MultiOutputClassifier(SVC()), np.array(["a", "b", "c"])[np.c_[Y, np.digitize(X[:, 0], [-1, 1])]]),
+        (OneVsRestClassifier(SVC()), np.c_[Y, X[:, 0] > 0]),
+    ],
+)
+def test_several_outputs_follow_the_protocol(source, y):
+    model = rtbe.adapt(source.fit(X, y))
+    assert is_classifier(model) == is_classifier(source) and is_regressor(model) == is_regressor(source)
+    assert model.score(X, y) == pytest.approx(source.score(X, y))
+    ours, theirs = (permutation_importance(m, X, y, n_repeats=1, random_state=0) for m in (model, source))
+    assert_allclose(ours.importances, theirs.importances)
+    assert "2 outputs" in model._repr_html_()
 
 
 def test_displays_and_wrappers_take_rows_with_holes():
@@ -88,13 +107,24 @@ def test_the_regressor_is_its_adapted_model():
 
 
 @pytest.mark.parametrize(
-    "labels", [Y, Y == 1, 1.0 * Y, np.array(["a", "b"])[Y], np.array(["a", "b"], object)[Y]]
+    ("labels", "in_json"),
+    [
+        *((np.array([0, 1], kind), [0, 1]) for kind in (int, np.uint8)),
+        *((np.array([0, 1], kind), [0.0, 1.0]) for kind in (float, np.float32, np.longdouble)),
+        (np.array([False, True]), [False, True]),
+        *((np.array([np.str_("a"), "é"], kind), ["a", "é"]) for kind in (str, object)),
+        (np.array(["2020-01-31", "2021-02-28"], "M8[D]"), ["2020-01-31", "2021-02-28"]),
+        (np.array([1, 2], "m8[h]"), ["1 hours", "2 hours"]),
+    ],
+    ids=lambda labels: getattr(labels, "dtype", np.dtype("V")).char,
 )
-def test_one_answer_is_plain_json(labels):
-    for source in SVC().fit(X, labels), SVR().fit(X, Y), OneClassSVM().fit(X):
-        model = rtbe.adapt(source)
-        expected = {name: values[1] for name, values in model.answer(ROWS[:2])._asdict().items()}
-        assert json.loads(json.dumps(model.answer_one(ROWS[1]))) == pytest.approx(expected)
+def test_every_kind_of_label_goes_into_json(labels, in_json):
+    model = rtbe.adapt(SVC().fit(X, labels[Y]))
+    expected = in_json[model.classes_.searchsorted(model.predict(ROWS[1:2]))[0]]
+    for answerer in model, model.stream():
+        answer = json.loads(json.dumps(answerer.answer_one(ROWS[1])))
+        assert answer == {"label": expected, "risk": pytest.approx(model.risk(ROWS[1:2])[0])}
+        assert type(answer["label"]) is type(expected)
 
 
 def test_users_text_stays_text_in_a_notebook():

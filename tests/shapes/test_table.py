@@ -1,5 +1,6 @@
 """Every shape in the table of docs/pipelines.md needs what the table says, and gives the source's answers."""
 
+import json
 import pickle
 from pathlib import Path
 
@@ -46,6 +47,8 @@ def test_shape(shape):
     rows, complete = holed(X), source.predict(X)
     answers = model.answer(rows)
     assert_allclose(pickle.loads(pickle.dumps(model)).answer(rows)[1], answers[1])
+    one = json.loads(json.dumps(model.answer_one(rows.iloc[0] if hasattr(rows, "iloc") else rows[0])))
+    assert one == {name: pytest.approx(values.tolist()[0]) for name, values in answers._asdict().items()}
     if "values" in shape.task:
         assert np.var(answers.value - complete) < 0.25 * np.var(complete)
     else:
