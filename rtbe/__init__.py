@@ -33,7 +33,13 @@ _pickles.register()
 
 
 def get_include() -> str:
-    """Return the folder to put on Cython's include path, for ``from rtbe.compiled cimport ...``."""
+    """Return the folder to put on Cython's include path, for ``from rtbe.compiled cimport ...``.
+
+    Returns
+    -------
+    str
+        The folder that holds the package.
+    """
     return os.path.dirname(os.path.dirname(__file__))
 
 

@@ -36,7 +36,9 @@ def adapt(
     n_jobs: int = 1,
     cache_bytes: int = DEFAULT_CACHE_BYTES,
 ) -> AdaptedModel:
-    """Make a trained model answer rows with missing features. The source is left untouched.
+    """Make a trained model answer rows with holes. The source is left untouched.
+
+    A complete row gets the source's own answer, unless `false_positive_rate` moves the threshold.
 
     Parameters
     ----------
@@ -44,39 +46,54 @@ def adapt(
         A fitted scikit-learn SVM or linear model, alone or inside pipelines and ensembles; a model file;
         or, with `data`, any other fitted classifier, regressor or outlier detector.
     strategy : {"auto", "conditional", "average", "rtbe", "project", "zero", "mean", "retrain"}
-        How to answer a row with holes. "auto" is the most accurate one that the source allows.
-        "average" is the source averaged over completions, with no vote from a second model.
+        How to answer a row with holes. "auto" is "conditional": the source averaged over what the holes
+        could have been, with a vote from a second model. "average" has no such vote, "rtbe" is the method
+        of Bendale and Boult, and the others are baselines.
     loss : {"auto", "zero_one", "absolute", "squared"}
-        The loss of equation 7. "auto" is "zero_one" for classifiers and "squared" otherwise.
-    missing_values : number, str, list of them, or mapping from column to one of those, optional
-        What means missing besides NaN. It is compared before any scaling.
+        The loss behind the mask risk and the biases of "rtbe". "auto" is "zero_one" for classifiers and
+        "squared" otherwise.
+    missing_values : number, str, list of them, or mapping from a column to one of those, optional
+        What means missing besides NaN, such as -9999. It is compared before any scaling.
     absent : {"error", "missing"}
-        What a column that a frame or mapping lacks is. By default an error, since it may be a typing mistake.
+        What a column that a frame or mapping lacks is. By default an error, since it may be a typing
+        mistake. A column that is there in another letter case is always an error.
     groups : mapping from a name to columns, optional
-        Columns that fail or are fetched together.
+        Columns that fail or are fetched together, by name or index.
     costs : mapping from a column or group to a number, optional
-        The price of fetching each, for `next_features` and `explain`. What has no price is free.
+        The price of fetching each, for `AdaptedModel.next_features` and `AdaptedModel.explain`. What has no
+        price is free.
     data : (X, y) or (X, None), optional
         Rows to estimate biases, completions and risks on, in place of the support vectors. They may have
-        holes, and need no labels. The model keeps them, and so does a file saved from it.
-    priors : sequence or mapping from label to share, optional
-        The classes' real shares. By default they come from `data`, or are estimated from the model.
+        holes. Labels, if given, must cover every class. The model keeps the rows, and so does its file.
+    priors : sequence or mapping from a label to a share, optional
+        The classes' real shares, in the order of ``classes_``. They do not change complete rows. By default
+        they are counted in `data`, or estimated from the model.
     learned_missing : "auto", list of columns or False
         The columns whose holes go to the source, since it has learned what a hole means there.
     false_positive_rate : float, optional
-        A rate to hold under every mask, by moving the threshold. Needs `data`, and two classes or a
+        A rate to hold under every mask, by moving the threshold. It needs `data`, and two classes or a
         one-class model, whose positives are its alarms.
     dtype : {"float64", "float32"}
-        The precision of the kernel.
-    n_jobs : int
+        The precision of the kernel. "float32" takes about half the time. Linear kernels ignore it.
+    n_jobs : int, default 1
         Threads for a batch; -1 means one for each core.
-    cache_bytes : int
-        The most memory to spend on remembering masks.
+    cache_bytes : int, default 16 MiB
+        The most memory to spend on remembering masks. When it is full, old masks make way.
 
     Returns
     -------
     AdaptedModel
-        For a source with several outputs, a model with the same methods and a column for each output.
+        For a source with several outputs, a `MultiOutputModel`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> import rtbe
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = rtbe.adapt(SVC().fit(X, y), missing_values=-9999)
+    >>> model.predict([[5.1, -9999, 1.4, -9999]])
+    array([0])
     """
     # A process that only loads a model starts sooner without these.
     from .multioutput.sharing import sharing

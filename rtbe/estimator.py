@@ -33,7 +33,20 @@ class _Adapting(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Fit a clone of the estimator, and adapt it."""
+        """Fit a clone of the estimator, and adapt it.
+
+        Parameters
+        ----------
+        X : array-like or frame
+            The training rows. They may have holes.
+        y : array-like of shape (n_rows,)
+            Their labels or values.
+
+        Returns
+        -------
+        self
+            With ``estimator_`` and ``model_`` set.
+        """
         if is_frame(X):
             X, y = validate_data(self, X, y, skip_check_array=True)
             y = column_or_1d(y, warn=True)
@@ -52,7 +65,18 @@ class _Adapting(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def mask_risk(self, X: Any) -> Floats:
-        """Return how much each row's set of holes harms the model (equation 8)."""
+        """Return how much each row's set of holes harms the model: equation 8 of Bendale and Boult.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            From 0, with nothing missing, to 1, with nothing present.
+        """
         return self._model().mask_risk(self._checked(X))
 
     def _targets(self, y: Any) -> Any:
@@ -73,7 +97,7 @@ class _Adapting(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class RTBEClassifier(ClassifierMixin, _Adapting):  # type: ignore[misc]
-    """Fit a classifier and adapt it to missing features, for pipelines and cross-validation.
+    """Fit a classifier and adapt it, as one scikit-learn estimator, for pipelines and cross-validation.
 
     An estimator that takes holes, or has an imputer, is fitted on the rows as they are. For any other, each
     hole is filled with a draw given the row's other columns and its class.
@@ -82,18 +106,30 @@ class RTBEClassifier(ClassifierMixin, _Adapting):  # type: ignore[misc]
     ----------
     estimator : classifier, default SVC()
         Cloned and fitted. Wrap a fitted one in ``FrozenEstimator`` to keep it as it is.
-    use_data : bool
-        Pass the training rows to `adapt` as `data`. A classifier that rtbe calls needs that, and
+    use_data : bool, default False
+        Pass the training rows to `adapt` as ``data``. A classifier that rtbe calls needs that, and
         `false_positive_rate` turns it on.
-    strategy, loss, missing_values, absent, groups, costs, priors, learned_missing
+    strategy, loss, missing_values, absent, groups, costs, learned_missing, dtype, n_jobs, cache_bytes
         As in `rtbe.adapt`.
-    false_positive_rate, dtype, n_jobs, cache_bytes
-        The same.
+    priors, false_positive_rate
+        As in `rtbe.adapt`.
 
     Attributes
     ----------
-    estimator_ : the fitted classifier
+    estimator_ : classifier
+        The fitted clone.
     model_ : AdaptedModel
+        The adapted model, with all its methods.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> import rtbe
+    >>> X, y = load_iris(return_X_y=True)
+    >>> X[::2, 0] = float("nan")
+    >>> rtbe.RTBEClassifier(SVC(C=10)).fit(X, y).predict([[5.1, None, 1.4, None]])
+    array([0])
     """
 
     _default = SVC
@@ -133,19 +169,63 @@ class RTBEClassifier(ClassifierMixin, _Adapting):  # type: ignore[misc]
         self.cache_bytes = cache_bytes
 
     def predict(self, X: Any) -> Array:
-        """Return each row's label."""
+        """Return each row's label.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            In the type of the training labels.
+        """
         return self._model().predict(self._checked(X))
 
     def decision_function(self, X: Any) -> Floats:
-        """Return the scores, in the estimator's shape and signs."""
+        """Return each row's scores.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+
+        Returns
+        -------
+        ndarray
+            In the shape and signs of the estimator's own scores.
+        """
         return self._model().decision_function(self._checked(X))
 
     def predict_proba(self, X: Any) -> Floats:
-        """Return each class's probability."""
+        """Return each class's probability.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`.
+        """
         return self._model().predict_proba(self._checked(X))
 
     def risk(self, X: Any) -> Floats:
-        """Return the probability that each row's label is wrong."""
+        """Return how likely each label from `predict` is to be wrong.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The probability that each label is wrong.
+        """
         return self._model().risk(self._checked(X))
 
     def _targets(self, y: Any) -> Any:
@@ -154,21 +234,23 @@ class RTBEClassifier(ClassifierMixin, _Adapting):  # type: ignore[misc]
 
 
 class RTBERegressor(RegressorMixin, _Adapting):  # type: ignore[misc]
-    """Fit a regressor and adapt it to missing features, as `RTBEClassifier` does a classifier.
+    """Fit a regressor and adapt it, as `RTBEClassifier` does a classifier.
 
     Parameters
     ----------
     estimator : regressor, default SVR()
         Cloned and fitted. Wrap a fitted one in ``FrozenEstimator`` to keep it as it is.
-    use_data : bool
-        Pass the training rows to `adapt` as `data`. A regressor that rtbe calls needs that.
+    use_data : bool, default False
+        Pass the training rows to `adapt` as ``data``. A regressor that rtbe calls needs that.
     strategy, loss, missing_values, absent, groups, costs, learned_missing, dtype, n_jobs, cache_bytes
         As in `rtbe.adapt`.
 
     Attributes
     ----------
-    estimator_ : the fitted regressor
+    estimator_ : regressor
+        The fitted clone.
     model_ : AdaptedModel
+        The adapted model, with all its methods.
     """
 
     _default = SVR
@@ -203,7 +285,23 @@ class RTBERegressor(RegressorMixin, _Adapting):  # type: ignore[misc]
         self.cache_bytes = cache_bytes
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
-        """Return each row's value; with `return_std`, also how far the holes may have moved it."""
+        """Return each row's value.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+        return_std : bool, default False
+            Also return how far the holes may have moved each value from that of the
+            complete row, as a standard deviation.
+
+        Returns
+        -------
+        predicted : ndarray of shape (n_rows,)
+            The values.
+        std : ndarray of shape (n_rows,)
+            Only with `return_std`.
+        """
         model, rows = self._model(), self._checked(X)
         return model.predict(rows, return_std=True) if return_std else model.predict(rows)
 

@@ -22,7 +22,10 @@ Widen = Callable[[Floats, int], Floats]  # narrow rows and the first one's numbe
 
 
 class MaskedModel:
-    """The result of `for_mask` or `for_transform`. Its rows have only what the mask or transform leaves."""
+    """A model for rows that have only what one mask or transform leaves.
+
+    Get one from `AdaptedModel.for_mask` or `AdaptedModel.for_transform`.
+    """
 
     def __init__(
         self,
@@ -53,11 +56,42 @@ class MaskedModel:
         return float(self._harm[1])
 
     def predict(self, X: Any, *, return_std: bool = False, progress: bool = False) -> Any:
-        """As `AdaptedModel.predict`."""
+        """Return each row's label, or its value for regression.
+
+        Parameters
+        ----------
+        X : array-like or frame
+            Rows with only what the mask or transform leaves.
+        return_std : bool, default False
+            For regression, also return how far the holes may have moved each value from that of the
+            complete row, as a standard deviation.
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        predicted : ndarray of shape (n_rows,)
+            Labels in the source's own type, or values.
+        std : ndarray of shape (n_rows,)
+            Only with `return_std`.
+        """
         return self._predictor.predict(self._rows(X), return_std, progress)
 
     def decision_function(self, X: Any, *, progress: bool = False) -> Floats:
-        """As `AdaptedModel.decision_function`."""
+        """Return each row's scores.
+
+        Parameters
+        ----------
+        X : array-like or frame
+            Rows with only what the mask or transform leaves.
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        ndarray
+            In the shape and signs of the source's own scores. A regressor's are its values.
+        """
         return self._predictor.decision_function(self._rows(X), progress)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -35,8 +35,18 @@ if TYPE_CHECKING:
 class AdaptedModel(FittedEstimator):
     """A trained model that answers rows with holes. Get one from `rtbe.adapt` or `rtbe.load`.
 
-    It is immutable, and safe to share between threads. NaN, None and ``pd.NA`` mark a missing feature.
-    Batch methods take arrays, lists, sparse matrices and frames, and show a bar with ``progress=True``.
+    It is immutable, can be pickled, and is safe to share between threads and across a fork. To scikit-learn's
+    tools it is a fitted estimator. Printing it shows what was found in its source.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> import rtbe
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = rtbe.adapt(SVC().fit(X, y))
+    >>> model.predict([[5.1, None, 1.4, None], [None, 3.0, 6.6, 2.1]])
+    array([0, 2])
     """
 
     def __init__(self, predictor: Predictor) -> None:
@@ -108,36 +118,131 @@ class AdaptedModel(FittedEstimator):
     def predict(self, X: Any, *, return_std: bool = False, progress: bool = False) -> Any:
         """Return each row's label, or its value for regression.
 
-        With `return_std`, a regressor also returns how far the holes may have moved each value from
-        that of the complete row, as a standard deviation.
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+        return_std : bool, default False
+            For regression, also return how far the holes may have moved each value from that of the
+            complete row, as a standard deviation.
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        predicted : ndarray of shape (n_rows,)
+            Labels in the source's own type, or values.
+        std : ndarray of shape (n_rows,)
+            Only with `return_std`.
         """
         return self._predictor.predict(X, return_std, progress)
 
     def decision_function(self, X: Any, *, progress: bool = False) -> Floats:
-        """Return the scores, in the source's shape and signs. A regressor's are its values."""
+        """Return each row's scores.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        ndarray
+            In the shape and signs of the source's own scores. A regressor's are its values.
+        """
         return self._predictor.decision_function(X, progress)
 
     def predict_proba(self, X: Any, *, progress: bool = False) -> Floats:
-        """Return each class's probability, in the order of `classes_`."""
+        """Return each class's probability, whether or not the source has probabilities of its own.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`.
+        """
         self._predictor.require("predict_proba")
         answer = self._predictor.engine.answer
         return self._predictor.run(X, lambda *chunk: [answer(*chunk, probabilities=True)[2]], progress)[0]
 
     def risk(self, X: Any, *, progress: bool = False) -> Floats:
-        """Return, for each row, the probability that the label from `predict` is wrong."""
+        """Return how likely each label from `predict` is to be wrong. `answer` gives both at once.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The probability that each label is wrong.
+        """
         self._predictor.require("risk")
         return self._predictor.answer(X, progress)[1]
 
     def answer(self, X: Any, *, progress: bool = False) -> Answers:
-        """Return two arrays from one pass, as a named tuple.
+        """Return each row's answer and how far to trust it, from one pass.
 
-        They are `label` and `risk` for a classifier, `value` and `std` for regression, and `label` and
-        `score` for a one-class model.
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        named tuple of two ndarrays of shape (n_rows,)
+            ``label`` and ``risk`` for a classifier, ``value`` and ``std`` for regression, and ``label`` and
+            ``score`` for a one-class model.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.svm import SVC
+        >>> import rtbe
+        >>> X, y = load_iris(return_X_y=True)
+        >>> model = rtbe.adapt(SVC().fit(X, y))
+        >>> labels, risks = model.answer([[5.1, 3.5, 1.4, None], [None, 3.0, None, None]])
+        >>> risks < 0.2
+        array([ True, False])
         """
         return self._predictor.answer(X, progress)
 
     def answer_one(self, x: Any) -> dict[str, Any]:
-        """Return what `answer` does for one row, as a dict of plain Python values."""
+        """Return what `answer` does for one row, as plain Python values.
+
+        Parameters
+        ----------
+        x : sequence or mapping
+            One row: its values in order, or by column name. NaN or None marks a hole.
+
+        Returns
+        -------
+        dict
+            With the names that `answer` uses. JSON takes it as it is: a label for which JSON has no type,
+            such as a date, becomes text.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.svm import SVC
+        >>> import rtbe
+        >>> X, y = load_iris(return_X_y=True)
+        >>> rtbe.adapt(SVC().fit(X, y)).answer_one([5.1, None, 1.4, None])
+        {'label': 0, 'risk': 0.0...}
+        """
         predictor = self._predictor
         first, second = predictor.answer_chunk(predictor.encoder.numbers(x), -1, bytearray(1))
         return one_answer(predictor.source.task, first[0], second[0])
@@ -145,7 +250,19 @@ class AdaptedModel(FittedEstimator):
     def mask_risk(self, X: Any, *, progress: bool = False) -> Floats:
         """Return how much each row's set of holes harms the model: equation 8 of Bendale and Boult.
 
-        It is 0 with nothing missing and 1 with nothing present, and does not depend on the row's values.
+        Unlike `risk`, it does not depend on the row's values.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            From 0, with nothing missing, to 1, with nothing present.
         """
         encoder, assessor = self._predictor.encoder, self._predictor.assessor
 
@@ -155,11 +272,35 @@ class AdaptedModel(FittedEstimator):
         return self._predictor.run(X, task, progress)[0]
 
     def predict_one(self, x: Any) -> Any:
-        """Return the label or value of one row: an array, a sequence or a mapping from column names."""
+        """Return one row's label, or its value for regression, far sooner than `predict` would.
+
+        Parameters
+        ----------
+        x : sequence or mapping
+            One row: its values in order, or by column name. NaN or None marks a hole.
+
+        Returns
+        -------
+        object
+            A label in the source's own type, or a float.
+        """
         return self._predictor.engine.predict_one(x)
 
     def decide(self, x: Any) -> tuple[Any, float]:
-        """Return the label of one row, and the probability that it is wrong."""
+        """Return one row's label and its risk. It is the quickest way to both.
+
+        Parameters
+        ----------
+        x : sequence or mapping
+            One row: its values in order, or by column name. NaN or None marks a hole.
+
+        Returns
+        -------
+        label : object
+            In the source's own type.
+        risk : float
+            The probability that it is wrong.
+        """
         self._predictor.require("decide")
         return self._predictor.engine.decide(x)
 
@@ -171,16 +312,26 @@ class AdaptedModel(FittedEstimator):
 
         Parameters
         ----------
-        X : rows
-            A few hundred that are like those to come, and that are neither training rows nor in `data`.
-            They may have holes.
-        y : labels or values, optional
-            Without them, "right" means the source's answer on the complete row.
+        X : array-like, frame or list of dicts
+            A few hundred rows that are like those to come, and that are neither training rows nor in
+            ``data``. They may have holes.
+        y : array-like, optional
+            Their labels or values. Without them, "right" means the source's answer on the complete row.
 
         Returns
         -------
         AdaptedModel
             It also has `predict_set` and `risk_limit`, or `predict_interval`.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.svm import SVC
+        >>> import rtbe
+        >>> X, y = load_iris(return_X_y=True)
+        >>> model = rtbe.adapt(SVC().fit(X[::2], y[::2])).calibrate(X[1::2], y[1::2])
+        >>> model.predict_set([[5.1, None, 1.4, None]])
+        array([[ True, False, False]])
         """
         predictor, source = self._predictor, self._predictor.source
         numbers = read_numbers(X, predictor.inputs, predictor.encoder, "the held-out set")
@@ -198,11 +349,14 @@ class AdaptedModel(FittedEstimator):
 
         Parameters
         ----------
-        X : rows
-        coverage : float
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+        coverage : float, default 0.9
             How often, under any one mask, a row's set holds its true class.
-        by_class : bool
+        by_class : bool, default False
             Whether that must hold for the rows of each class alone, rare ones included.
+        progress : bool, default False
+            Whether to show a progress bar.
 
         Returns
         -------
@@ -219,9 +373,12 @@ class AdaptedModel(FittedEstimator):
 
         Parameters
         ----------
-        X : rows
-        coverage : float
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+        coverage : float, default 0.9
             How often, under any one mask, the range holds the true value.
+        progress : bool, default False
+            Whether to show a progress bar.
 
         Returns
         -------
@@ -241,7 +398,7 @@ class AdaptedModel(FittedEstimator):
         ----------
         error_rate : float
             The most that the rows with ``risk <= limit`` may err.
-        confidence : float
+        confidence : float, default 0.9
             How often, over draws of the held-out rows, that must be true.
         present : array-like of bool, optional
             A mask over the columns, for a limit that holds under it. Without one, the limit is for rows
@@ -250,7 +407,7 @@ class AdaptedModel(FittedEstimator):
         Returns
         -------
         float
-            Minus infinity, which answers no row, where no limit can be shown to hold.
+            The limit. It is minus infinity, which answers no row, where none can be shown to hold.
         """
         guarantees = self._predictor.guarantees("risk_limit")
         mask = (
@@ -261,10 +418,20 @@ class AdaptedModel(FittedEstimator):
         return guarantees.risk_limit(error_rate, confidence, mask)
 
     def novelty(self, X: Any, *, progress: bool = False) -> Floats:
-        """Return, for each row, the share of ordinary rows that look less odd in the same present columns.
+        """Return how odd each row looks. Above 0.99, suspect its units or its sensors.
 
-        Above 0.99, suspect the row's units or its sensors. It is 1 for a row with nothing present, and for
-        one far from anything that the model knows.
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The share of ordinary rows that look less odd in the same present columns. It is 1 for a row
+            with nothing present, and for one far from anything that the model knows.
         """
         novelty, encoder = self._predictor.novelty, self._predictor.open_encoder
 
@@ -276,7 +443,25 @@ class AdaptedModel(FittedEstimator):
     def explain(self, x: Any) -> Explanation:
         """Return what one row's holes probably were, how much of the risk they cause, and what to fetch.
 
-        The result prints readably, shows in a notebook, and has a `plot` method.
+        Parameters
+        ----------
+        x : sequence or mapping
+            One row: its values in order, or by column name. NaN or None marks a hole.
+
+        Returns
+        -------
+        Explanation
+            It prints readably, shows in a notebook, and draws itself.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.svm import SVC
+        >>> import rtbe
+        >>> X, y = load_iris(return_X_y=True)
+        >>> guess = rtbe.adapt(SVC().fit(X, y)).explain([5.1, 3.5, 1.4, None]).guesses[3]
+        >>> guess.low < guess.value < guess.high < 1.5
+        True
         """
         from .risk.explanation import explain
 
@@ -289,18 +474,33 @@ class AdaptedModel(FittedEstimator):
         return explain(fetching, choices, self._inputs, answer, risks, novelty)
 
     def next_features(self, x: Any, *, error_cost: float | None = None) -> list[Any]:
-        """Return the row's missing columns, the one most worth fetching first.
+        """Return one row's missing columns, the one most worth fetching first.
 
-        They are names where the model knows names, else indices. A column that belongs to one of
-        `groups` appears as that group's name. With `costs` the order is by worth for the price, and the
-        list is empty once no likely value of the holes would change the answer.
+        With ``costs`` the order is by worth for the price, and the list is empty once no likely value of the
+        holes would change the answer.
 
         Parameters
         ----------
-        x : one row
+        x : sequence or mapping
+            One row: its values in order, or by column name. NaN or None marks a hole.
         error_cost : float, optional
-            What a wrong label costs, in the units of `costs`; for regression, what a unit of `std` does.
+            What a wrong label costs, in the units of ``costs``; for regression, what a unit of ``std`` does.
             Only what saves more than its price is then listed.
+
+        Returns
+        -------
+        list
+            Names where the model knows names, else indices. A column that belongs to one of `groups`
+            appears as that group's name.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.svm import SVC
+        >>> import rtbe
+        >>> X, y = load_iris(return_X_y=True)
+        >>> rtbe.adapt(SVC().fit(X, y)).next_features([6.1, None, None, 1.6])
+        [2, 1]
         """
         self._predictor.require("next_features")
         if error_cost is not None and not (isinstance(error_cost, Real) and 0 <= error_cost < np.inf):
@@ -318,16 +518,22 @@ class AdaptedModel(FittedEstimator):
         return [choice.name for choice in choices]
 
     def stream(self, memory: int = 1000, *, step: Any = None, drop_faulty: bool = False) -> Stream:
-        """Return a new `Stream`, which answers one machine's rows in time order and learns from them.
+        """Return a new stream, which answers one machine's rows in time order and learns from them.
 
         Parameters
         ----------
-        memory : int
-            About how many rows it remembers: a row that old counts for a third of a new one.
+        memory : int, default 1000
+            About how many rows it remembers, at least 32: a row that old counts for a third of a new one.
         step : number or timedelta, optional
-            The time from one row to the next, where rows come with times. By default the median of late.
-        drop_faulty : bool
+            The time from one row to the next, where rows come with times. By default the median of the
+            last 15 intervals.
+        drop_faulty : bool, default False
             Whether a sensor that is stuck or disagrees counts as missing until it recovers.
+
+        Returns
+        -------
+        Stream
+            It has seen no rows yet. Any number of streams can share this model.
         """
         from .stream import Stream  # most processes make none, and start sooner without it
 
@@ -335,16 +541,55 @@ class AdaptedModel(FittedEstimator):
         return Stream(self._predictor, memory, step, drop_faulty, self.stream)
 
     def for_mask(self, present: Any) -> MaskedModel:
-        """Return the model adapted to one boolean mask over the columns, true where a column is present."""
+        """Work out one mask now, and return a model for rows that have only its columns.
+
+        Parameters
+        ----------
+        present : array-like of bool, of shape (n_columns,)
+            True where a column is present.
+
+        Returns
+        -------
+        MaskedModel
+            Its rows leave the missing columns out altogether.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.svm import SVC
+        >>> import rtbe
+        >>> X, y = load_iris(return_X_y=True)
+        >>> rtbe.adapt(SVC().fit(X, y)).for_mask([False, False, True, True]).predict([[1.4, 0.2]])
+        array([0])
+        """
         self._predictor.require("for_mask")
         return mask_view(self._predictor, present, self.for_mask)
 
     def for_transform(self, M: Any) -> MaskedModel:
-        """Return the model adapted to raw rows that arrive as ``M @ x``, for any k x n matrix."""
+        """Return a model for raw rows that arrive as ``M @ x``, such as images at a lower resolution.
+
+        It needs ``strategy="rtbe"``, and no steps before the SVM but plain scalers.
+
+        Parameters
+        ----------
+        M : array-like of shape (k, n_columns)
+            Any matrix.
+
+        Returns
+        -------
+        MaskedModel
+            Its rows have k values and no holes.
+        """
         return transform_view(self._predictor, M, self.for_transform)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one versioned, pickle-free file for `rtbe.load`. A failure leaves an existing file whole."""
+        """Write one versioned, pickle-free file for `rtbe.load`. It holds training rows.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. A failure leaves an existing one whole.
+        """
         from ._runtime.files import replacing
         from .storage import saved
 
@@ -355,8 +600,14 @@ class AdaptedModel(FittedEstimator):
     def export_c(self, path: str | os.PathLike[str], *, name: str | None = None) -> None:
         """Write one C99 header that predicts as this model does, with no allocation and only libm.
 
-        Its C names start with `name`, by default the file's own: "pump.h" defines ``pump_predict``.
-        It needs ``strategy="rtbe"``. A failure leaves an existing file whole.
+        It needs ``strategy="rtbe"``.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. A failure leaves an existing one whole.
+        name : str, optional
+            What the C names start with. By default the file's own: "pump.h" defines ``pump_predict``.
         """
         from .export.header import write_header
 
@@ -390,12 +641,32 @@ def of_outputs(outputs: list[AdaptedModel], is_multilabel: bool) -> AdaptedModel
 
 
 def load(path: str | os.PathLike[str]) -> AdaptedModel:
-    """Open a model written by `AdaptedModel.save`. No code in the file is run.
+    """Open a model written by `AdaptedModel.save`. It needs only NumPy, and runs no code from the file.
+
+    Parameters
+    ----------
+    path : str or path
+        The saved file.
+
+    Returns
+    -------
+    AdaptedModel
+        It gives the answers of the one that was saved.
 
     Raises
     ------
     ValueError
         If the file is truncated, altered, too large or from a newer release.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> import rtbe
+    >>> X, y = load_iris(return_X_y=True)
+    >>> rtbe.adapt(SVC().fit(X, y)).save("iris.rtbe")
+    >>> rtbe.load("iris.rtbe").predict([[5.1, None, 1.4, None]])
+    array([0])
     """
     with open(path, "rb") as file:
         return _open(file, os.fspath(path))

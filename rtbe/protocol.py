@@ -20,26 +20,39 @@ class FittedEstimator:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Return this model unchanged, as scikit-learn's ``FrozenEstimator`` does.
+        """Change nothing, as scikit-learn's ``FrozenEstimator`` does.
 
         An adapted model never learns from new rows. To train one in a pipeline or a cross-validation, use
         `rtbe.RTBEClassifier` or `rtbe.RTBERegressor`.
+
+        Parameters
+        ----------
+        X, y : object
+            Ignored.
+
+        Returns
+        -------
+        self
+            This model.
         """
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy on these rows, or R² for regression.
+        """Score the model on labelled rows, as scikit-learn's estimators do.
 
         Parameters
         ----------
-        X : rows
-        y : labels or values
-            For a one-class model, 1 for an inlier and -1 for an outlier.
-        sample_weight : array-like, optional
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+        y : array-like
+            Their labels or values. For a one-class model, 1 for an inlier and -1 for an outlier.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row counts.
 
         Returns
         -------
         float
+            The accuracy, or R² for regression. With several labels, a row is right if all of them are.
         """
         from sklearn.metrics import accuracy_score, r2_score
 
@@ -54,7 +67,18 @@ class FittedEstimator:
         return float(accuracy_score(np.ones_like(is_right), is_right, sample_weight=sample_weight))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return no parameters, since none can be set."""
+        """Return no parameters, since none can be set.
+
+        Parameters
+        ----------
+        deep : bool
+            Ignored.
+
+        Returns
+        -------
+        dict
+            An empty one.
+        """
         return {}
 
     def __sklearn_clone__(self) -> Self:

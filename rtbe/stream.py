@@ -56,6 +56,19 @@ class Stream:
     once. A call that raises an error leaves it as it was. Calls from several threads take turns.
 
     A time is a number, a datetime or a timedelta. Without times, rows are one step apart.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.svm import SVC
+    >>> import rtbe
+    >>> X = np.sin(np.arange(500)[:, np.newaxis] / [40, 55, 70])
+    >>> stream = rtbe.adapt(SVC().fit(X, X[:, 0] > 0)).stream()
+    >>> labels = stream.predict(X[:300])
+    >>> stream.answer_one([None, *X[300, 1:]])["label"]
+    True
+    >>> stream.health()[0]
+    SensorHealth(down=1, stuck=False, disagrees=False)
     """
 
     def __init__(
@@ -84,16 +97,26 @@ class Stream:
         self, X: Any, *, times: Any = None, return_std: Literal[True], progress: bool = False
     ) -> tuple[Floats, Floats]: ...
     def predict(self, X: Any, *, times: Any = None, return_std: bool = False, progress: bool = False) -> Any:
-        """Return each row's label, or its value for regression.
+        """Return each of the next rows' labels, or their values for regression.
 
         Parameters
         ----------
-        X : the next rows, oldest first, in any form that the model takes
+        X : array-like, frame or list of dicts
+            The next rows, oldest first.
         times : array-like of shape (n_rows,), optional
-        return_std : bool
+            When each was read.
+        return_std : bool, default False
             For regression, also return how far the holes may have moved each value from that of the
             complete row, as a standard deviation.
-        progress : bool
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        predicted : ndarray of shape (n_rows,)
+            Labels in the source's own type, or values.
+        std : ndarray of shape (n_rows,)
+            Only with `return_std`.
         """
         if return_std:
             self._predictor.require("return_std")
@@ -103,9 +126,22 @@ class Stream:
         return (first, second) if return_std else first
 
     def answer(self, X: Any, *, times: Any = None, progress: bool = False) -> Answers:
-        """Return two arrays for the next rows, named as by `AdaptedModel.answer`.
+        """Return each of the next rows' answers and how far to trust it, from one pass.
 
-        The parameters are those of `predict`.
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The next rows, oldest first.
+        times : array-like of shape (n_rows,), optional
+            When each was read.
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        named tuple of two ndarrays of shape (n_rows,)
+            ``label`` and ``risk`` for a classifier, ``value`` and ``std`` for regression, and ``label`` and
+            ``score`` for a one-class model.
         """
         predictor = self._predictor
         rows = X if isinstance(X, Rows) else Rows(X, predictor.inputs, predictor.encoder)
@@ -124,19 +160,61 @@ class Stream:
         return ANSWERS[predictor.source.task](*arrays)
 
     def predict_one(self, x: Any, time: Any = None) -> Any:
-        """Return the label or value of the next row: an array, a sequence or a mapping from column names."""
+        """Return the next row's label, or its value for regression.
+
+        Parameters
+        ----------
+        x : sequence or mapping
+            One row: its values in order, or by column name. NaN or None marks a hole.
+        time : number, datetime or timedelta, optional
+            When it was read.
+
+        Returns
+        -------
+        object
+            A label in the source's own type, or a float.
+        """
         index, score, _ = self._next(x, time)
         return self._labels[index] if self._labels else score
 
     def decide(self, x: Any, time: Any = None) -> tuple[Any, float]:
-        """Return the label of the next row, and the probability that it is wrong."""
+        """Return the next row's label and its risk.
+
+        Parameters
+        ----------
+        x : sequence or mapping
+            One row: its values in order, or by column name. NaN or None marks a hole.
+        time : number, datetime or timedelta, optional
+            When it was read.
+
+        Returns
+        -------
+        label : object
+            In the source's own type.
+        risk : float
+            The probability that it is wrong.
+        """
         if not self._is_classifier:
             self._predictor.require("decide")
         index, _, risk = self._next(x, time)
         return self._labels[index], risk
 
     def answer_one(self, x: Any, time: Any = None) -> dict[str, Any]:
-        """Return what `answer` does for the next row, as a dict of plain Python values."""
+        """Return what `answer` does for the next row, as plain Python values.
+
+        Parameters
+        ----------
+        x : sequence or mapping
+            One row: its values in order, or by column name. NaN or None marks a hole.
+        time : number, datetime or timedelta, optional
+            When it was read.
+
+        Returns
+        -------
+        dict
+            With the names that `answer` uses. JSON takes it as it is: a label for which JSON has no type,
+            such as a date, becomes text.
+        """
         index, score, doubt = self._next(x, time)
         task = self._predictor.source.task
         if not self._labels:
@@ -144,7 +222,13 @@ class Stream:
         return one_answer(task, self._labels[index], doubt if self._is_classifier else score)
 
     def health(self) -> dict[Any, SensorHealth]:
-        """Return a `SensorHealth` for each column that the model uses: by name where known, else by index."""
+        """Return which sensors are down, stuck or at odds with the others.
+
+        Returns
+        -------
+        dict
+            A `SensorHealth` for each column that the model uses: by name where known, else by index.
+        """
         with self._lock:
             sensors = sorted(self._runner.tracker.health())
         keys = self._predictor.inputs.keys
@@ -156,7 +240,15 @@ class Stream:
             self._runner = self._build(_layout_of(self._predictor))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write what the stream has learned, with no pickle. A failure leaves an existing file whole."""
+        """Write what the stream has learned, with no pickle.
+
+        The file holds recent readings, and neither the model nor the stream's options.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. A failure leaves an existing one whole.
+        """
         from ._runtime.files import replacing
 
         with replacing(path) as temporary, open(temporary, "wb") as file:
@@ -164,6 +256,11 @@ class Stream:
 
     def restore(self, path: str | os.PathLike[str]) -> None:
         """Go on from where the stream that was saved left off. This one keeps its own options.
+
+        Parameters
+        ----------
+        path : str or path
+            A file from `save`, of any model with the same columns.
 
         Raises
         ------

@@ -23,12 +23,13 @@ ADVICE = "Use one of its `outputs`, each of which is a whole adapted model."
 class MultiOutputModel(FittedEstimator):
     """What `rtbe.adapt` gives for a source with several outputs. They see the same completions of a row.
 
-    Its methods are those of `AdaptedModel`, with a column for each output. For those that it lacks, such as
-    `stream` and `explain`, use one of `outputs`.
+    Its methods are those of `rtbe.AdaptedModel`, with a column for each output. For those that it lacks, such
+    as ``stream`` and ``explain``, use one of `outputs`.
 
     Attributes
     ----------
     outputs : tuple of AdaptedModel
+        A whole adapted model for each output.
     """
 
     def __init__(
@@ -56,7 +57,25 @@ class MultiOutputModel(FittedEstimator):
         return f"MultiOutputModel of {len(self.outputs)} outputs. The first is an {self.outputs[0]!r}"
 
     def predict(self, X: Any, *, return_std: bool = False, progress: bool = False) -> Any:
-        """Return each row's labels or values; with `return_std`, also how far holes may have moved each."""
+        """Return each row's labels, or its values for regression.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+        return_std : bool, default False
+            For regression, also return how far the holes may have moved each value from that of the
+            complete row, as a standard deviation.
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        predicted : ndarray of shape (n_rows, n_outputs)
+            Labels in the source's own type, or values.
+        std : ndarray of shape (n_rows, n_outputs)
+            Only with `return_std`.
+        """
         results = self._each("predict", X, return_std=return_std, progress=progress)
         return (
             tuple(map(np.column_stack, zip(*results, strict=True)))
@@ -65,44 +84,155 @@ class MultiOutputModel(FittedEstimator):
         )
 
     def decision_function(self, X: Any, *, progress: bool = False) -> Floats | list[Floats]:
-        """Return the scores: a column for each output, or a list if an output has several."""
+        """Return each row's scores.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs), or list of ndarray
+            A list if an output has several scores.
+        """
         scores = self._each("decision_function", X, progress=progress)
         return np.column_stack(scores) if all(own.ndim == 1 for own in scores) else scores
 
     def predict_proba(self, X: Any, *, progress: bool = False) -> Floats | list[Floats]:
-        """Return each label's probability as a column, or else a list of each output's probabilities."""
+        """Return each class's probability.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs), or list of ndarray
+            For a multi-label classifier, a column for each label. Otherwise each output's own probabilities.
+        """
         shares = self._each("predict_proba", X, progress=progress)
         return np.column_stack([own[:, 1] for own in shares]) if self._is_multilabel else shares
 
     def risk(self, X: Any, *, progress: bool = False) -> Floats:
-        """Return the probability that each label is wrong."""
+        """Return how likely each label from `predict` is to be wrong.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs)
+            The probability that each label is wrong.
+        """
         return np.column_stack(self._each("risk", X, progress=progress))
 
     def mask_risk(self, X: Any, *, progress: bool = False) -> Floats:
-        """Return how much each row's set of holes harms each output."""
+        """Return how much each row's set of holes harms each output.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs)
+            From 0, with nothing missing, to 1, with nothing present.
+        """
         return np.column_stack(self._each("mask_risk", X, progress=progress))
 
     def answer(self, X: Any, *, progress: bool = False) -> Answers:
-        """Return the named tuple of `AdaptedModel.answer`, with a column for each output."""
+        """Return each row's answers and how far to trust them.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        named tuple of two ndarrays of shape (n_rows, n_outputs)
+            Named as by `rtbe.AdaptedModel.answer`.
+        """
         answers: list[Answers] = self._each("answer", X, progress=progress)
         return type(answers[0])(*map(np.column_stack, zip(*answers, strict=True)))
 
     def answer_one(self, x: Any) -> dict[str, list[Any]]:
-        """Return what `answer` does for one row, as a dict of lists."""
+        """Return what `answer` does for one row, as plain Python values.
+
+        Parameters
+        ----------
+        x : sequence or mapping
+            One row: its values in order, or by column name. NaN or None marks a hole.
+
+        Returns
+        -------
+        dict of lists
+            With an entry in each list for each output.
+        """
         answers = self._each("answer_one", x)
         return {name: [own[name] for own in answers] for name in answers[0]}
 
     def predict_one(self, x: Any) -> Array:
-        """Return the labels or values of one row."""
+        """Return one row's labels, or its values for regression.
+
+        Parameters
+        ----------
+        x : sequence or mapping
+            One row: its values in order, or by column name. NaN or None marks a hole.
+
+        Returns
+        -------
+        ndarray of shape (n_outputs,)
+            One for each output.
+        """
         return np.array(self._each("predict_one", x))
 
     def decide(self, x: Any) -> tuple[Array, Floats]:
-        """Return the labels of one row, and the probability that each is wrong."""
+        """Return one row's labels and their risks.
+
+        Parameters
+        ----------
+        x : sequence or mapping
+            One row: its values in order, or by column name. NaN or None marks a hole.
+
+        Returns
+        -------
+        labels, risks : ndarray of shape (n_outputs,)
+            One of each for each output.
+        """
         labels, risks = zip(*self._each("decide", x), strict=True)
         return np.array(labels), np.array(risks)
 
     def calibrate(self, X: Any, y: Any = None) -> MultiOutputModel:
-        """Return a model whose outputs are each calibrated, on their own column of `y`."""
+        """Return a model whose outputs are each calibrated, as by `rtbe.AdaptedModel.calibrate`.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The held-out rows.
+        y : array-like of shape (n_rows, n_outputs), optional
+            Their labels or values.
+
+        Returns
+        -------
+        MultiOutputModel
+            A new one. This one is unchanged.
+        """
         pairs = zip(self.outputs, target_columns(y, len(self.outputs)), strict=True)
         outputs = [output.calibrate(X, own) for output, own in pairs]
         return MultiOutputModel(outputs, self._is_multilabel, self._recipe_of)
@@ -110,15 +240,53 @@ class MultiOutputModel(FittedEstimator):
     def predict_set(
         self, X: Any, coverage: float = 0.9, *, by_class: bool = False, progress: bool = False
     ) -> list[Array]:
-        """Return each output's sets. The coverage holds for each output, not for all at once."""
+        """Return the classes that each row could have, for each output. It needs `calibrate`.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+        coverage : float, default 0.9
+            How often a set holds the true class. That is so for each output, not for all at once.
+        by_class : bool, default False
+            Whether that must hold for the rows of each class alone.
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        list of ndarray of bool
+            Each output's sets, as rows by classes.
+        """
         return self._each("predict_set", X, coverage, by_class=by_class, progress=progress)
 
     def predict_interval(self, X: Any, coverage: float = 0.9, *, progress: bool = False) -> Floats:
-        """Return rows by outputs by (low, high). The coverage holds for each output, not for all at once."""
+        """Return a range for each of a row's true values. It needs `calibrate`.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+        coverage : float, default 0.9
+            How often a range holds the true value. That is so for each output, not for all at once.
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs, 2)
+            The low and the high end.
+        """
         return np.stack(self._each("predict_interval", X, coverage, progress=progress), axis=1)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file for `rtbe.load`. A failure leaves an existing file whole."""
+        """Write one file for `rtbe.load`.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. A failure leaves an existing one whole.
+        """
         from .. import capabilities
         from .._runtime.files import replacing
         from ..storage import saved

@@ -19,10 +19,16 @@ MAX_SHOWN = 12
 
 
 class Guess(NamedTuple):
-    """What a missing column probably held.
+    """What a missing column probably held. All fields are None where the model cannot tell.
 
-    A number has its median in `value`, and a 90% range. A category has the likeliest in `value`, and
-    `shares` for those that are likely at all. All are None where the model cannot tell.
+    Attributes
+    ----------
+    value : object
+        A number's median, or the likeliest category.
+    low, high : float or None
+        A number's 90% range.
+    shares : dict or None
+        The chance of each category that is likely at all.
     """
 
     value: Any = None
@@ -33,12 +39,12 @@ class Guess(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """The result of `explain`. Print it, show it in a notebook, or call `plot`.
+    """The result of `rtbe.AdaptedModel.explain`. Print it, show it in a notebook, or call `plot`.
 
     Attributes
     ----------
     answer : dict
-        As from `answer_one`.
+        As from `rtbe.AdaptedModel.answer_one`.
     guesses : dict
         A `Guess` for each missing column, in your units and category names.
     risk_from_holes : float or None
@@ -47,11 +53,12 @@ class Explanation:
         The chance that the complete row would get another label. None for regression.
     worth : dict
         For each missing column or group, the share of the doubt about the answer that fetching it
-        would settle, the best for its price first. Only the 24 most promising are tried.
+        would settle, the best for its price first. For regression it is a share of the variance that the
+        holes add. Only the 24 most promising are tried.
     prices : dict
         Their prices, where the model has `costs`.
     novelty : float
-        As from `novelty`.
+        As from `rtbe.AdaptedModel.novelty`.
     """
 
     answer: dict[str, Any]
@@ -83,7 +90,18 @@ class Explanation:
         return f"{opening}<p>{text}</p>{''.join(f'<table>{table}</table>' for table in tables)}</div>"
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw what each hole is worth, beside what it probably was. Returns the Matplotlib axes."""
+        """Draw what each hole is worth, beside what it probably was.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            Those that were drawn on.
+        """
         names = list(self.worth)[:MAX_SHOWN]
         ax = axes_or_new(ax, 7.5, 1.5 + 0.32 * len(names))
         ax.barh(range(len(names)), [100 * self.worth[name] for name in names], 0.6)
