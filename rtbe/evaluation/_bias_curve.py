@@ -18,7 +18,17 @@ N_POINTS = 401
 
 
 class BiasCurve(NamedTuple):
-    """Equation 8 and the test accuracy at each of `biases`, with the source's bias and the one RTBE picks."""
+    """The result of `bias_curve`.
+
+    Attributes
+    ----------
+    biases : ndarray
+        The biases that were tried, rising.
+    mask_risk, accuracy : ndarray
+        The mask risk and the test accuracy at each.
+    original_bias, adapted_bias : float
+        The source's own bias, and the one that ``strategy="rtbe"`` picks.
+    """
 
     biases: Floats
     mask_risk: Floats
@@ -32,14 +42,20 @@ def bias_curve(model: Any, X: Any, y: Any, present: Any, *, output: int = 0) -> 
 
     Parameters
     ----------
-    model : AdaptedModel, or a source for `rtbe.adapt`
+    model : AdaptedModel or source
         An SVM classifier. Its strategy does not matter, and a threshold on its scores is ignored.
-    X, y : the test set
-        Only rows with no holes among the present columns are used.
+    X, y : array-like
+        The test rows and their labels. Only rows with no holes among the present columns are used.
     present : array-like of bool, of shape (n_columns,)
-    output : int
-        With more than two classes, which bias to move, in the order of ``intercept_``. Only the rows of
-        its classes count.
+        True where a column is present.
+    output : int, default 0
+        With more than two classes, which bias to move, in the order of ``intercept_``. Only the rows of its
+        classes count.
+
+    Returns
+    -------
+    BiasCurve
+        The mask risk and the test accuracy at each of about 400 biases.
     """
     model = as_model(model)
     predictor = predictor_of(model)

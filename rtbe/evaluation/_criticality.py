@@ -15,7 +15,17 @@ MAX_ROWS = 256  # that the change of the scores is measured on
 
 
 class Harm(NamedTuple):
-    """What losing one column or group does: equation 8, and the mean squared change of the scores."""
+    """What losing one column or group does to a model.
+
+    Attributes
+    ----------
+    name : str or int
+        The column or group.
+    mask_risk : float
+        As from `rtbe.AdaptedModel.mask_risk`.
+    score_change : float
+        The mean squared change of the scores, on up to 256 rows.
+    """
 
     name: Any
     mask_risk: float
@@ -23,19 +33,34 @@ class Harm(NamedTuple):
 
 
 def criticality(model: Any, groups: Mapping[Any, Any] | None = None, *, progress: bool = False) -> list[Harm]:
-    """Return each group, and each column that is in none, with the harm of losing it, the worst first.
+    """Rank each group, and each column that is in none, by the harm of losing it. It needs no data.
 
-    No data is needed.
-    The order is by `mask_risk`. That is often exactly 0 for one column, so `score_change` breaks ties.
-    Both are measured on the model's support vectors or its `data`, and under its strategy, except that
-    for "conditional" the scores are those of mean fill.
+    The order is by the mask risk. That is often exactly 0 for one column, so the change of the scores breaks
+    ties. Both are measured on the model's support vectors or its ``data``, and under its strategy, except
+    that for "conditional" the scores are those of mean fill.
 
     Parameters
     ----------
-    model : AdaptedModel, or a source for `rtbe.adapt`
+    model : AdaptedModel or source
+        An adapted model, or anything that `rtbe.adapt` takes.
     groups : mapping from a name to columns, optional
         By default the model's groups. With none, or with ``{}``, each column that the model uses.
-    progress : bool
+    progress : bool, default False
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    list of Harm
+        The worst first.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> from rtbe.evaluation import criticality
+    >>> X, y = load_iris(return_X_y=True)
+    >>> criticality(SVC().fit(X, y), {"sepal": [0, 1], "petal": [2, 3]})[0].name
+    'petal'
     """
     model = as_model(model)
     columns = column_groups(model, groups)

@@ -15,7 +15,17 @@ from ..risk.selection import certified_threshold
 
 
 class OperatingPoint(NamedTuple):
-    """A risk threshold, the share of rows that it answers, and the share of those that are wrong."""
+    """The result of `risk_threshold`.
+
+    Attributes
+    ----------
+    threshold : float
+        The highest risk to answer at.
+    coverage : float
+        The share of the rows that it answers.
+    error_rate : float
+        The share of those that are wrong.
+    """
 
     threshold: float
     coverage: float
@@ -51,7 +61,20 @@ def mret_curve(wrong: Any, risk: Any) -> tuple[Floats, Floats, Floats]:
 
 
 def mret_area(wrong: Any, risk: Any) -> float:
-    """Return the area under `mret_curve`, which is one minus the AUROC: 0 is perfect, 0.5 is chance."""
+    """Return the area under `mret_curve`, which says how well a risk finds the errors.
+
+    Parameters
+    ----------
+    wrong : array-like of bool, of shape (n,)
+        Whether each answer was wrong.
+    risk : array-like of shape (n,)
+        Any number that should be higher for the wrong ones.
+
+    Returns
+    -------
+    float
+        One minus the AUROC: 0 is perfect, and 0.5 is chance.
+    """
     mrfar, mrmdr, _ = mret_curve(wrong, risk)
     return float(np.trapezoid(mrmdr, mrfar))
 
@@ -61,10 +84,29 @@ def risk_threshold(
 ) -> OperatingPoint:
     """Return the highest threshold at which at most `error_rate` of the answered rows are wrong.
 
-    Where there is none, the threshold is minus infinity, which answers no row, and the error rate is NaN.
+    Parameters
+    ----------
+    wrong : array-like of bool, of shape (n,)
+        Whether each answer was wrong.
+    risk : array-like of shape (n,)
+        Any number that should be higher for the wrong ones.
+    error_rate : float
+        The most that the rows with ``risk <= threshold`` may err.
+    confidence : float, optional
+        Without it, the rate is that of these rows, and other rows exceed it about half the time. With one
+        such as 0.9, the threshold is lower, and holds for new rows like these that often.
 
-    Without `confidence` the rate is that of these rows, and other rows exceed it more often than not. With
-    a `confidence` such as 0.9, the threshold is lower, and holds for new rows like these that often.
+    Returns
+    -------
+    OperatingPoint
+        Where there is no such threshold it is minus infinity, which answers no row, and the error rate is
+        NaN.
+
+    Examples
+    --------
+    >>> from rtbe.evaluation import risk_threshold
+    >>> risk_threshold([False, False, False, True], [0.01, 0.02, 0.1, 0.4], error_rate=0.05)
+    OperatingPoint(threshold=0.1, coverage=0.75, error_rate=0.0)
     """
     check_error_rate(error_rate)
     n_wrong, n_right, thresholds = _answered(wrong, risk)
@@ -80,9 +122,25 @@ def risk_threshold(
 
 
 def reliability_curve(wrong: Any, risk: Any, *, n_bins: int = 10) -> tuple[Floats, Floats, Indices]:
-    """Return the mean risk, the observed error rate and the number of rows, in equally full bins of risk.
+    """Compare the stated risk with the observed error rate, in bins of rising risk.
 
-    Equal risks share a bin, so there may be fewer than `n_bins`.
+    Parameters
+    ----------
+    wrong : array-like of bool, of shape (n,)
+        Whether each answer was wrong.
+    risk : array-like of shape (n,)
+        The stated probability that each was wrong.
+    n_bins : int, default 10
+        How many equally full bins to make. Equal risks share a bin, so there may be fewer.
+
+    Returns
+    -------
+    stated : ndarray
+        Each bin's mean risk.
+    observed : ndarray
+        The share of its answers that were wrong.
+    counts : ndarray
+        How many answers it holds.
     """
     check_count("n_bins", n_bins, 1)
     wrong, risk = _checked(wrong, risk)

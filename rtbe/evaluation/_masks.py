@@ -33,16 +33,26 @@ def random_masks(
     Parameters
     ----------
     n_features : int
-    fraction : float from 0 to 1
-    n_masks : int
+        How many columns a row has.
+    fraction : float
+        The share of the columns to lose, from 0 to 1.
+    n_masks : int, default 5
+        How many masks to draw.
     n_rows : int, optional
-        Give each of this many rows its own holes. By default a batch shares them.
-    random_state : int, RandomState or None
+        Give each of this many rows its own holes. By default all the rows share each mask.
+    random_state : int, RandomState or None, default 0
+        The seed.
 
     Returns
     -------
-    ndarray of bool, of shape (n_masks, n_features) or (n_masks, n_rows, n_features)
+    ndarray of bool, of shape (n_masks, n_columns) or (n_masks, n_rows, n_columns)
         True where a column is present.
+
+    Examples
+    --------
+    >>> from rtbe.evaluation import random_masks
+    >>> random_masks(10, 0.3, n_masks=2).sum(axis=1)
+    array([7, 7])
     """
     check_count("n_features", n_features, 1)
     if not isinstance(fraction, Real) or not 0 <= fraction <= 1:
@@ -60,10 +70,25 @@ def patch_masks(
     n_rows: int | None = None,
     random_state: Seed = 0,
 ) -> Flags:
-    """Return masks that each lose a square of `size` x `size` pixels, anywhere inside the image.
+    """Return masks that each lose a square of pixels, anywhere inside an image.
 
-    `image_shape` is (height, width) or (height, width, channels), and a row is such an image, flattened.
-    The other parameters and the result are those of `random_masks`.
+    Parameters
+    ----------
+    image_shape : (height, width) or (height, width, channels)
+        A row is such an image, flattened.
+    size : int
+        The side of the square, in pixels.
+    n_masks : int, default 5
+        How many masks to draw.
+    n_rows : int, optional
+        Give each of this many rows its own holes. By default all the rows share each mask.
+    random_state : int, RandomState or None, default 0
+        The seed.
+
+    Returns
+    -------
+    ndarray of bool, of shape (n_masks, n_columns) or (n_masks, n_rows, n_columns)
+        True where a column is present.
     """
     if np.ndim(image_shape) != 1 or len(image_shape) not in (2, 3):
         raise ValueError(
@@ -83,14 +108,21 @@ def patch_masks(
 
 
 def group_masks(model: Any, groups: Mapping[Any, Any] | None = None, *, n_lost: int = 1) -> dict[str, Flags]:
-    """Return one mask for each way to lose `n_lost` whole groups, under a name such as "without left".
+    """Return one mask for each way to lose some whole groups of columns.
 
     Parameters
     ----------
-    model : AdaptedModel, or a source for `rtbe.adapt`
+    model : AdaptedModel or source
+        An adapted model, or anything that `rtbe.adapt` takes.
     groups : mapping from a name to columns, optional
         By default those given to `rtbe.adapt`.
-    n_lost : int
+    n_lost : int, default 1
+        How many groups each mask loses.
+
+    Returns
+    -------
+    dict
+        The masks, under names such as "without left".
     """
     model = as_model(model)
     columns = column_groups(model, groups)
@@ -114,8 +146,24 @@ def observed_masks(
 ) -> Flags:
     """Return the holes of rows drawn from `X`, to put on a labelled test set that lacks them.
 
-    `X` needs no labels. It is read as `model` reads it, with its column names and `missing_values`.
-    The other parameters and the result are those of `random_masks`.
+    Parameters
+    ----------
+    model : AdaptedModel or source
+        An adapted model, or anything that `rtbe.adapt` takes.
+    X : array-like, frame or list of dicts
+        Rows with real holes. They need no labels, and are read with the model's column names and
+        ``missing_values``.
+    n_masks : int, default 5
+        How many masks to draw.
+    n_rows : int, optional
+        Give each of this many rows its own holes. By default all the rows share each mask.
+    random_state : int, RandomState or None, default 0
+        The seed.
+
+    Returns
+    -------
+    ndarray of bool, of shape (n_masks, n_columns) or (n_masks, n_rows, n_columns)
+        True where a column is present.
     """
     present = ~np.isnan(read_numbers(as_model(model), X, "data set"))
     shape = _draws(n_masks, n_rows, present.shape[1])

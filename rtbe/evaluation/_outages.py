@@ -35,9 +35,23 @@ def outage_masks(
 ) -> Flags:
     """Return masks for a log, in which some of the columns go down together, again and again.
 
-    Each outage lasts `length` rows and takes ``round(fraction * n_features)`` columns, chosen anew, and at
-    least one. At least three times as many whole rows follow it. The first quarter of the log, up to 1,000
-    rows, has none. The other parameters are those of `random_masks`.
+    At least three times as many complete rows follow each outage. The first quarter of the log, up to 1,000
+    rows, has none.
+
+    Parameters
+    ----------
+    n_features : int
+        How many columns a row has.
+    n_rows : int
+        How many rows the log has.
+    length : int
+        How many rows each outage lasts.
+    fraction : float, default 0.3
+        The share of the columns that each outage takes. They are chosen anew, and there is at least one.
+    n_masks : int, default 5
+        How many masks to draw.
+    random_state : int, RandomState or None, default 0
+        The seed.
 
     Returns
     -------

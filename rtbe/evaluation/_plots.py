@@ -65,9 +65,11 @@ class AccuracyDisplay(_Display):
     Parameters
     ----------
     fractions : array-like of shape (n,)
+        The fractions missing.
     means, spreads : mapping from a strategy to array-like of shape (n,)
-    metric : str
-        One of `Sweep.metrics`.
+        The metric's mean and standard deviation at each.
+    metric : str, default "accuracy"
+        One of a sweep's ``metrics``.
     """
 
     def __init__(
@@ -85,7 +87,24 @@ class AccuracyDisplay(_Display):
     def from_sweep(
         cls, sweep: Sweep, masks: Any = None, *, metric: str | None = None, ax: Axes | None = None
     ) -> Self:
-        """Plot the named sets of masks, all by default. `metric` defaults to accuracy, or RMSE."""
+        """Plot a sweep's metric against the fraction missing.
+
+        Parameters
+        ----------
+        sweep : Sweep
+            The result of `rtbe.evaluation.sweep`.
+        masks : name or list of names, optional
+            Which of the sweep's sets of masks to use. By default all.
+        metric : str, optional
+            One of the sweep's ``metrics``. By default the accuracy, or the RMSE.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        AccuracyDisplay
+            It has been drawn, on ``ax_`` in ``figure_``.
+        """
         metric = sweep.metrics[0] if metric is None else metric
         if metric not in sweep.metrics:
             raise ValueError(f"metric must be one of {abridged(sweep.metrics)}, not {metric!r}.")
@@ -98,7 +117,20 @@ class AccuracyDisplay(_Display):
         return cls(fractions, column(metric), column(f"{metric}_std"), metric=metric).plot(ax)
 
     def plot(self, ax: Axes | None = None, **line_kwargs: Any) -> Self:
-        """Draw on `ax`, or on a new figure. Further arguments go to `Axes.plot`; the lines are `lines_`."""
+        """Draw the display.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default on a new figure.
+        **line_kwargs
+            Passed to ``Axes.plot``.
+
+        Returns
+        -------
+        self
+            With ``ax_``, ``figure_`` and ``lines_`` set.
+        """
         ax, order = axes_or_new(ax, 6, 4), np.argsort(self.fractions)
         scale, unit = (1, "") if self.metric == "rmse" else (100, " (%)")
         x, self.lines_ = 100 * self.fractions[order], []
@@ -118,7 +150,9 @@ class ClassAccuracyDisplay(_Display):
     Parameters
     ----------
     classes : sequence of length n
+        The labels.
     accuracies : mapping from a strategy to array-like of shape (n,)
+        The share of each class's rows that get its label.
     """
 
     def __init__(self, classes: Iterable[Any], accuracies: Mapping[str, Any]) -> None:
@@ -126,12 +160,40 @@ class ClassAccuracyDisplay(_Display):
 
     @classmethod
     def from_sweep(cls, sweep: Sweep, masks: Any = None, *, ax: Axes | None = None) -> Self:
-        """Plot `Sweep.class_accuracy` under the named sets of masks, all by default."""
+        """Plot `Sweep.class_accuracy` for each strategy.
+
+        Parameters
+        ----------
+        sweep : Sweep
+            The result of `rtbe.evaluation.sweep`.
+        masks : name or list of names, optional
+            Which of the sweep's sets of masks to use. By default all.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        ClassAccuracyDisplay
+            It has been drawn, on ``ax_`` in ``figure_``.
+        """
         accuracies = {strategy: sweep.class_accuracy(strategy, masks) for strategy in sweep.strategies}
         return cls(np.asarray(sweep.classes).tolist(), accuracies).plot(ax)
 
     def plot(self, ax: Axes | None = None, **line_kwargs: Any) -> Self:
-        """Draw on `ax`, or on a new figure. Further arguments go to `Axes.plot`; the marks are `lines_`."""
+        """Draw the display.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default on a new figure.
+        **line_kwargs
+            Passed to ``Axes.plot``.
+
+        Returns
+        -------
+        self
+            With ``ax_``, ``figure_`` and ``lines_`` set.
+        """
         n = len(self.classes)
         ax, self.lines_ = axes_or_new(ax, 7, height_for(max(n, 4), 0.35)), []
         for i, (name, values) in enumerate(self.accuracies.items()):
@@ -150,7 +212,13 @@ class ClassAccuracyDisplay(_Display):
 
 
 class BiasDisplay(_Display):
-    """Equation 8 and the test accuracy against the bias, from a result of `bias_curve`."""
+    """The mask risk and the test accuracy against the bias.
+
+    Parameters
+    ----------
+    curve : BiasCurve
+        The result of `bias_curve`.
+    """
 
     def __init__(self, curve: BiasCurve) -> None:
         self.curve = curve
@@ -159,11 +227,37 @@ class BiasDisplay(_Display):
     def from_estimator(
         cls, model: Any, X: Any, y: Any, present: Any, *, output: int = 0, ax: Axes | None = None
     ) -> Self:
-        """Plot `bias_curve` with these arguments."""
+        """Work out `bias_curve`, and plot it.
+
+        Parameters
+        ----------
+        model, X, y, present, output
+            As for `bias_curve`.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        BiasDisplay
+            It has been drawn, on ``ax_`` in ``figure_``.
+        """
         return cls(bias_curve(model, X, y, present, output=output)).plot(ax)
 
     def plot(self, ax: Axes | None = None, **line_kwargs: Any) -> Self:
-        """Draw on `ax`, or on a new figure. Further arguments go to `Axes.plot`; the curves are `lines_`."""
+        """Draw the display.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default on a new figure.
+        **line_kwargs
+            Passed to ``Axes.plot``.
+
+        Returns
+        -------
+        self
+            With ``ax_``, ``figure_`` and ``lines_`` set.
+        """
         ax, curve = axes_or_new(ax, 6, 4), self.curve
         self.lines_ = [
             *ax.plot(
@@ -182,7 +276,9 @@ class MRETDisplay(_Display):
     Parameters
     ----------
     curves : mapping from a name to (mrfar, mrmdr)
-    styles : mapping from a name to arguments of `Axes.plot`, optional
+        As from `mret_curve`.
+    styles : mapping from a name to a dict, optional
+        Arguments of ``Axes.plot`` for each curve.
     """
 
     def __init__(
@@ -192,7 +288,24 @@ class MRETDisplay(_Display):
 
     @classmethod
     def from_predictions(cls, wrong: Any, risk: Any, *, name: str = "risk", ax: Axes | None = None) -> Self:
-        """Plot `mret_curve` with these arguments."""
+        """Work out `mret_curve`, and plot it.
+
+        Parameters
+        ----------
+        wrong : array-like of bool, of shape (n,)
+            Whether each answer was wrong.
+        risk : array-like of shape (n,)
+            Any number that should be higher for the wrong ones.
+        name : str, default "risk"
+            The curve's name in the legend.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        MRETDisplay
+            It has been drawn, on ``ax_`` in ``figure_``.
+        """
         return cls({name: mret_curve(wrong, risk)[:2]}).plot(ax)
 
     @classmethod
@@ -204,7 +317,24 @@ class MRETDisplay(_Display):
         strategies: Iterable[str] | None = None,
         ax: Axes | None = None,
     ) -> Self:
-        """Plot each row's risk, the mask risk and the fraction missing; by default for the first strategy."""
+        """Plot a curve each for the risk, the mask risk and the fraction missing.
+
+        Parameters
+        ----------
+        sweep : Sweep
+            The result of `rtbe.evaluation.sweep`.
+        masks : name or list of names, optional
+            Which of the sweep's sets of masks to use. By default all.
+        strategies : iterable of str, optional
+            By default the sweep's first.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        MRETDisplay
+            It has been drawn, on ``ax_`` in ``figure_``.
+        """
         curves, styles = {}, {}
         for strategy in _classifying(sweep, strategies):
             outcomes = sweep.outcomes(strategy, masks)
@@ -216,7 +346,20 @@ class MRETDisplay(_Display):
         return cls(curves, styles=styles).plot(ax)
 
     def plot(self, ax: Axes | None = None, **line_kwargs: Any) -> Self:
-        """Draw on `ax`, or on a new figure. Further arguments go to `Axes.plot`; the curves are `lines_`."""
+        """Draw the display.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default on a new figure.
+        **line_kwargs
+            Passed to ``Axes.plot``.
+
+        Returns
+        -------
+        self
+            With ``ax_``, ``figure_`` and ``lines_`` set.
+        """
         ax, self.lines_ = axes_or_new(ax, 5, 5), []
         ax.plot([0, 1], [1, 0], **GUIDE)
         for name, (mrfar, mrmdr) in self.curves.items():
@@ -239,7 +382,8 @@ class ReliabilityDisplay(_Display):
 
     Parameters
     ----------
-    curves : mapping from a name to a result of `reliability_curve`
+    curves : mapping from a name to (stated, observed, counts)
+        As from `reliability_curve`.
     """
 
     def __init__(self, curves: Mapping[str, Sequence[Any]]) -> None:
@@ -249,7 +393,26 @@ class ReliabilityDisplay(_Display):
     def from_predictions(
         cls, wrong: Any, risk: Any, *, n_bins: int = 10, name: str = "risk", ax: Axes | None = None
     ) -> Self:
-        """Plot `reliability_curve` with these arguments."""
+        """Work out `reliability_curve`, and plot it.
+
+        Parameters
+        ----------
+        wrong : array-like of bool, of shape (n,)
+            Whether each answer was wrong.
+        risk : array-like of shape (n,)
+            The stated probability that each was wrong.
+        n_bins : int, default 10
+            How many equally full bins to make. Equal risks share a bin, so there may be fewer.
+        name : str, default "risk"
+            The curve's name in the legend.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        ReliabilityDisplay
+            It has been drawn, on ``ax_`` in ``figure_``.
+        """
         return cls({name: reliability_curve(wrong, risk, n_bins=n_bins)}).plot(ax)
 
     @classmethod
@@ -262,13 +425,45 @@ class ReliabilityDisplay(_Display):
         n_bins: int = 10,
         ax: Axes | None = None,
     ) -> Self:
-        """Plot each row's risk under the named sets of masks; by default for the first strategy."""
+        """Plot how well the risks of a sweep's rows came true.
+
+        Parameters
+        ----------
+        sweep : Sweep
+            The result of `rtbe.evaluation.sweep`.
+        masks : name or list of names, optional
+            Which of the sweep's sets of masks to use. By default all.
+        strategies : iterable of str, optional
+            By default the sweep's first.
+        n_bins : int, default 10
+            How many equally full bins to make. Equal risks share a bin, so there may be fewer.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        ReliabilityDisplay
+            It has been drawn, on ``ax_`` in ``figure_``.
+        """
         outcomes = {strategy: sweep.outcomes(strategy, masks) for strategy in _classifying(sweep, strategies)}
         curves = {name: reliability_curve(o.wrong, o.risk, n_bins=n_bins) for name, o in outcomes.items()}
         return cls(curves).plot(ax)
 
     def plot(self, ax: Axes | None = None, **line_kwargs: Any) -> Self:
-        """Draw on `ax`, or on a new figure. Further arguments go to `Axes.plot`; the curves are `lines_`."""
+        """Draw the display.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default on a new figure.
+        **line_kwargs
+            Passed to ``Axes.plot``.
+
+        Returns
+        -------
+        self
+            With ``ax_``, ``figure_`` and ``lines_`` set.
+        """
         ax, self.lines_ = axes_or_new(ax, 5, 5), []
         for name, (stated, observed, counts) in self.curves.items():
             label = f"{name} (mean gap {calibration_error(stated, observed, counts):.3f})"
@@ -283,7 +478,15 @@ class ReliabilityDisplay(_Display):
 
 
 class CriticalityDisplay(_Display):
-    """The `count` most critical columns or groups, from a result of `criticality`."""
+    """The columns or groups whose loss harms a model most.
+
+    Parameters
+    ----------
+    harms : iterable of Harm
+        The result of `criticality`.
+    count : int, default 15
+        How many to show.
+    """
 
     def __init__(self, harms: Iterable[Harm], *, count: int = 15) -> None:
         check_count("count", count, 1)
@@ -293,13 +496,39 @@ class CriticalityDisplay(_Display):
     def from_estimator(
         cls, model: Any, groups: Mapping[Any, Any] | None = None, *, count: int = 15, ax: Axes | None = None
     ) -> Self:
-        """Plot `criticality` with these arguments."""
+        """Work out `criticality`, and plot it.
+
+        Parameters
+        ----------
+        model, groups
+            As for `criticality`.
+        count : int, default 15
+            How many to show.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        CriticalityDisplay
+            It has been drawn, on ``ax_`` in ``figure_``.
+        """
         return cls(criticality(model, groups), count=count).plot(ax)
 
     def plot(self, ax: Axes | None = None, **bar_kwargs: Any) -> Self:
-        """Draw on `ax`, or on a new figure. Further arguments go to `Axes.barh`; the bars are `bars_`.
+        """Draw the display.
 
-        The change of the scores has its own scale, on `twin_ax_`.
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default on a new figure.
+        **bar_kwargs
+            Passed to ``Axes.barh``.
+
+        Returns
+        -------
+        self
+            With ``ax_``, ``figure_`` and ``bars_`` set. The change of the scores has its own scale, on
+            ``twin_ax_``.
         """
         shown = self.harms[: self.count]
         ax, heights = axes_or_new(ax, 7, 0.4 + height_for(len(shown), 0.28)), np.arange(len(shown))

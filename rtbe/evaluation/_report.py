@@ -81,9 +81,12 @@ def report(
 
     Parameters
     ----------
-    model : AdaptedModel, or a source for `rtbe.adapt`
-    X, y : the test set
+    model : AdaptedModel or source
+        An adapted model, or anything that `rtbe.adapt` takes.
+    X, y : array-like
+        The test rows, and their labels or values.
     path : str or path
+        The file to write.
     train : (X, y), optional
         Adds the baselines "knn" and "refit", and for a classifier a section on the training set itself.
     groups : mapping from a name to columns, optional
@@ -98,9 +101,10 @@ def report(
         Draws at each fraction missing. By default 5, or 3 with `train`, whose baselines are slow.
     image_shape : (height, width) or (height, width, 3), optional
         The rows are such images: adds a missing square, and shows training rows as pictures.
-    error_rate : float
+    error_rate : float, default 0.01
         The summary gives the risk threshold that leaves this share of the answers wrong.
-    title : str
+    title : str, optional
+        The page's heading.
     pos_label, random_state, n_jobs, progress
         As for `sweep`.
 

@@ -44,6 +44,7 @@ class Outcomes:
     risk, mask_risk : ndarray
         As the model's methods of those names give them; NaN where a strategy has none.
     fraction_missing : ndarray
+        Of the columns that the model uses, the test set's own holes included.
     """
 
     y: Array
@@ -109,10 +110,21 @@ class Sweep:
         return record
 
     def records(self, *, per_mask: bool = False) -> list[dict[str, Any]]:
-        """Return the tidy table as dictionaries of plain values, ready for a data frame or `csv`.
+        """Return the figures as a table, ready for a data frame or a CSV file.
 
-        There is one for each set of masks and strategy, with the mean over the masks and, under
-        ``<metric>_std``, their standard deviation. With `per_mask` there is one for each mask.
+        Parameters
+        ----------
+        per_mask : bool, default False
+            Whether to give a record for each mask. Otherwise there is one for each set of masks and strategy,
+            with the means over the masks.
+
+        Returns
+        -------
+        list of dict
+            Each has ``masks``, ``strategy``, ``fraction_missing``, the `metrics`, ``mask_risk`` and
+            ``seconds``. A record of means also has ``n_masks``, and each metric's sample standard deviation
+            as ``accuracy_std`` and the like. The seconds are for labels and risks of the whole test set under
+            one mask, adapting to it included. The mask risk is NaN for a baseline.
         """
         if not per_mask:
             return [self[key] for key in self._trials]
@@ -123,9 +135,19 @@ class Sweep:
         ]
 
     def outcomes(self, strategy: str | None = None, masks: Any = None) -> Outcomes:
-        """Return every row's outcome under one strategy, the first by default.
+        """Return every row's outcome under one strategy.
 
-        `masks` is one name or a list of names; by default all are pooled.
+        Parameters
+        ----------
+        strategy : str, optional
+            By default the sweep's first.
+        masks : name or list of names, optional
+            Which of the sweep's sets of masks to use. By default all.
+
+        Returns
+        -------
+        Outcomes
+            The rows under all those masks, pooled.
         """
         trials = self._select(strategy, masks)
         predicted, risk, mask_risk, fraction_missing = (
@@ -138,9 +160,19 @@ class Sweep:
         return Outcomes(y, predicted, risk, mask_risk, fraction_missing)
 
     def class_accuracy(self, strategy: str | None = None, masks: Any = None) -> Floats:
-        """Return the share of each class's rows that get its label; NaN for a class with no test rows.
+        """Return the share of each class's rows that get its label.
 
-        The order is that of `classes`, and the parameters are those of `outcomes`.
+        Parameters
+        ----------
+        strategy : str, optional
+            By default the sweep's first.
+        masks : name or list of names, optional
+            Which of the sweep's sets of masks to use. By default all.
+
+        Returns
+        -------
+        ndarray of shape (n_classes,)
+            In the order of ``classes``; NaN for a class with no test rows.
         """
         if self.classes is None:
             raise TypeError("class_accuracy is for classifiers.")

@@ -57,9 +57,11 @@ def sweep(
 
     Parameters
     ----------
-    model : AdaptedModel, or a source for `rtbe.adapt`
-        An adapted model keeps its other options under every strategy.
-    X, y : the test set
+    model : AdaptedModel or source
+        An adapted model, which keeps its other options under every strategy, or anything that `rtbe.adapt`
+        takes.
+    X, y : array-like
+        The test rows, and their labels or values.
     masks : mapping from a name to boolean masks, optional
         Each is one mask, (n_masks, n_columns), or (n_masks, n_rows, n_columns); true means present.
         By default: no added holes, 10, 30, 50 and 70% missing at random, and each of the model's groups.
@@ -72,24 +74,37 @@ def sweep(
     outages : int or iterable of int, optional
         The rows are a log in time order. Three tenths of the columns go down for this many rows at a time
         (see `outage_masks`), and only those rows are scored. These replace the default masks, and by default
-        the model meets "stream" (`AdaptedModel.stream`), "last" (the last reading in each hole) and
+        the model meets "stream" (`rtbe.Stream`), "last" (the last reading in each hole) and
         "complete" (the rows as given). `strategies` can name those three under any masks.
     times : array-like, optional
         Of the rows, for "stream".
     pos_label : optional
         Of two classes, the one that is accepted. By default the larger, or the one that a threshold names.
     mask_risk : bool or int
-        Whether to work out equation 8, which is slow when every row has other holes. A number is
+        Whether to work out the mask risk, which is slow when every row has other holes. A number is
         the most sets of holes to work it out for under one mask; other rows get that of the nearest set.
     random_state : int, RandomState or None
         Seeds the default masks.
     n_jobs : int, optional
         As in joblib, whose `parallel_config` chooses the backend.
-    progress : bool
+    progress : bool, default False
+        Whether to show a progress bar.
 
     Returns
     -------
     Sweep
+        It prints as a table, and keeps 12 to 28 bytes for each row, mask and strategy.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> from rtbe.evaluation import sweep
+    >>> X, y = load_iris(return_X_y=True)
+    >>> masks = {"no petal length": [True, True, False, True]}
+    >>> result = sweep(SVC().fit(X[::2], y[::2]), X[1::2], y[1::2], masks)
+    >>> result["no petal length", "conditional"]["accuracy"] > result["no petal length", "mean"]["accuracy"]
+    True
     """
     model = as_model(model, train)
     numbers, targets = read_labelled(model, X, y, "test set")

@@ -61,6 +61,11 @@ def read_model(
     task : {"classification", "regression"}, optional
         What an SVMlight model does, which its file does not say. By default it classifies.
 
+    Returns
+    -------
+    source
+        For `rtbe.adapt`. Printing it shows what was read.
+
     Raises
     ------
     ValueError
