@@ -21,6 +21,7 @@ import rtbe
 from rtbe import evaluation
 
 from . import conditional_cases, default_faults
+from .datasets import raw_split
 from .default_cases import (
     ANOMALIES,
     CLASSES,
@@ -135,6 +136,23 @@ def nine(options):
     print_table("The nine data sets of bench.conditional", ["", "right", "mean risk", "AUROC"], cells)
 
 
+def overlapping(options):
+    """Thousands of support vectors, most of them inside the margin: the hard case for the span estimate."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=10_000)
+    X = rng.normal(size=(10_000, 50)) + 0.22 * y[:, np.newaxis]
+    splits = {"two normal classes": (X[:5000], X[5000:], y[:5000], y[5000:]), "LFW": raw_split("lfw")}
+    lines = []
+    for name, (X_train, X, y_train, y) in splits.items():
+        for svm in SVC(kernel="linear", C=0.1), SVC(C=10):
+            model = rtbe.adapt(svm.fit(X_train, y_train), strategy=options.strategy)
+            lines.append([f"{name}, {svm.kernel}", f"{len(svm.support_):,}"])
+            for fraction in 0, 0.3:
+                labels, risk = model.answer(default_faults.holed(X, fraction))
+                lines[-1].append(f"{100 * risk.mean():.1f} / {100 * np.mean(labels != y):.1f}")
+    print_table("Mean risk / error", ["", "support vectors", "complete rows", "30% missing"], lines)
+
+
 def one_class(options):
     lines = []
     for name in filter(options.wants, ANOMALIES):
@@ -195,7 +213,9 @@ def fusion(options):
     jobs.fusion()
 
 
-PARTS = {part.__name__: part for part in (protocol, nine, faults, one_class, fusion, cost, report)}
+PARTS = {
+    part.__name__: part for part in (protocol, nine, overlapping, faults, one_class, fusion, cost, report)
+}
 
 
 def main():

@@ -12,9 +12,9 @@ from statistics import NormalDist
 import numpy as np
 
 from .._runtime.types import Floats, Indices
-from ..scorers.calculus import kernel_matrix
 from ..scorers.head import Head
 from ..scorers.machine import Machine
+from .spans import spans_by_blocks
 
 ON_MARGIN = 0.99  # solvers stop within 0.001 of a margin of 1
 MAX_SCORES = 1 << 22  # held at once
@@ -88,17 +88,14 @@ class Population:
 
     @cached_property
     def left_out_margins(self) -> Floats:
-        """Each judged vector's margins under a machine that was trained without it.
-
-        By the span of Vapnik and Chapelle, "Bounds on Error Expectation for Support Vector Machines".
-        """
+        """Each judged vector's margins under a machine that was trained without it."""
         machine, vectors = self.machine, self.machine.support_vectors
         own_scores = self.scorer.scores(vectors[self.judged])
         scores = own_scores.copy()
         places = np.full(len(vectors), -1)
         places[self.judged] = np.arange(len(self.judged))
         outputs = list(_outputs(machine))
-        # A block of b vectors costs about b (b + features) for each of them.
+        # A block with b free vectors costs about b (b + features) for each of its vectors.
         effort = MAX_SPAN_EFFORT / max(sum(len(weights) for _, _, weights, _ in outputs), 1)
         block = int(np.clip(min(np.sqrt(effort), effort / max(vectors.shape[1], 1)), MIN_BLOCK, MAX_BLOCK))
         for output, members, weights, gamma in outputs:
@@ -108,10 +105,11 @@ class Population:
             if len(unjudged := np.flatnonzero(places[self.originals[members]] < 0)):
                 for some in np.array_split(unjudged, len(unjudged) * machine.n_outputs // MAX_SCORES + 1):
                     own[some] = self.scorer.scores(vectors[members[some]])[:, output]
-            for part in _neighbourhoods(vectors[members], np.arange(len(members)), block):
-                spans = _spans(machine, gamma, vectors[members[part]], np.sign(weights[part]) * own[part])
-                at = places[self.originals[members[part]]]
-                scores[at[at >= 0], output] -= (weights[part] * spans)[at >= 0]
+            at, own = places[self.originals[members]], np.sign(weights) * own
+            free = own >= min(ON_MARGIN, own.max())
+            used = free | (at >= 0)
+            spans = spans_by_blocks(machine, gamma, vectors[members[used]], free[used], block)
+            scores[at[at >= 0], output] -= weights[at >= 0] * spans[at[used] >= 0]
         return margins(machine, scores)
 
     @cached_property
@@ -216,42 +214,3 @@ def _outputs(machine: Machine) -> Iterator[tuple[int, Indices, Floats, float]]:
     for output in np.argsort(-np.bincount(outputs, abs(weights), machine.n_outputs))[:MAX_OUTPUTS]:
         if len(terms := order[starts[output] : starts[output + 1]]):
             yield output, vectors[terms], weights[terms], machine.segment_gammas[segments[terms[0]]]
-
-
-def _neighbourhoods(rows: Floats, members: Indices, size: int) -> Iterator[Indices]:
-    """Blocks of nearby rows. A span measured within a block is a little too long, which is the safe side."""
-    if len(members) <= size:
-        yield members
-        return
-    centred = rows[members] - rows[members].mean(axis=0)
-    along = centred @ centred[0]
-    for _ in range(3):
-        along = centred @ (along / (abs(along).max() or 1) @ centred)
-    for half in np.array_split(members[np.argsort(along, kind="stable")], 2):
-        yield from _neighbourhoods(rows, half, size)
-
-
-def _spans(machine: Machine, gamma: float, vectors: Floats, own_margins: Floats) -> Floats:
-    """Each vector's squared distance, in the kernel's space, from the plane through the other free ones."""
-    free = own_margins >= min(ON_MARGIN, own_margins.max())
-    if not free.any():
-        return np.zeros(len(vectors))
-    kernel = kernel_matrix(machine, gamma, vectors, vectors[free])
-    parts = np.array_split(vectors, len(vectors) // MIN_BLOCK + 1)
-    lengths = np.concatenate([kernel_matrix(machine, gamma, part, part).diagonal().copy() for part in parts])
-    # Measure from the free vectors' mean.
-    means = kernel.mean(axis=1)
-    lengths += means[free].mean() - 2 * means
-    kernel += means[free].mean() - np.c_[means] - means[free]
-    size, farthest = abs(lengths).mean(), 4 * abs(lengths).max()
-    if not 1e-100 < size < np.inf:
-        return np.zeros(len(vectors))
-    kernel += 100 * size  # the bias is a constant feature that costs next to nothing
-    try:
-        inverse = np.linalg.inv(kernel[free] + 1e-6 * size * np.eye(free.sum()))
-    except np.linalg.LinAlgError:  # a sigmoid is no true kernel
-        return np.zeros(len(vectors))
-    spans, across = np.empty(len(vectors)), kernel[~free]
-    spans[free] = 1 / np.maximum(inverse.diagonal(), 1 / farthest)
-    spans[~free] = lengths[~free] + 100 * size - np.einsum("ij,ij->i", across @ inverse, across)
-    return np.asarray(spans.clip(0, farthest))

@@ -128,6 +128,18 @@ def test_a_large_model_gets_its_spans_block_by_block(monkeypatch):
     assert parts_of(svm).decision.slope == pytest.approx(whole, rel=0.5)
 
 
+@pytest.mark.parametrize("settings", [{"kernel": "linear", "C": 0.1}, {"C": 10}], ids=str)
+def test_blocks_do_not_inflate_the_risk_of_overlapping_classes(monkeypatch, settings):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=5000)
+    X = rng.normal(size=(5000, 40)) + 0.22 * y[:, np.newaxis]
+    svm = SVC(**settings).fit(X[:1500], y[:1500])
+    monkeypatch.setattr(population, "MAX_BLOCK", 256)
+    assert len(svm.support_) > 2 * population.MAX_BLOCK
+    labels, risk = rtbe.adapt(svm).answer(X[1500:])
+    assert risk.mean() == pytest.approx(np.mean(labels != y[1500:]), abs=0.05)
+
+
 def test_an_overfitted_model_has_a_high_risk():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3400, 8))
