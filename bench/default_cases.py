@@ -85,13 +85,13 @@ def table(name):
         if name in CONSTRUCTED:
             X, y, categorical = constructed(name)
         else:
-            arrays = datasets.read(f"tables/{name}")
-            X, y, categorical = arrays["X"], arrays["y"], arrays["categorical"]
-        strata = None if name in VALUES else y
+            arrays = datasets.read(name if name in ("concrete", "heart_disease") else f"tables/{name}")
+            X, y, categorical = arrays["X"], arrays["y"], arrays.get("categorical", False)
+        strata = None if y.dtype.kind == "f" else y
         X_train, X, y_train, y = train_test_split(X, y, test_size=0.4, stratify=strata, random_state=0)
     if name in ANOMALIES:
         X_train, y_train = X_train[y_train == 0], y_train[y_train == 0]
-    if name in VALUES:  # SVR's defaults suit a standardised target
+    if y.dtype.kind == "f":  # SVR's defaults suit a standardised target
         y_train, y = ((part - y_train.mean()) / y_train.std() for part in (y_train, y))
     rng = np.random.default_rng(0)
     train, test = rng.permutation(len(y_train))[:MAX_TRAIN], rng.permutation(len(y))[:MAX_TEST]
@@ -119,20 +119,24 @@ def source(name, kind):
 
 @cache
 def masks(name):
+    return families(table(name))
+
+
+def families(data):
     """Each family's masks, True where a column is present."""
-    data = table(name)
     width = data.X.shape[1]
     filled = SimpleImputer(strategy="median").fit_transform(data.X_train)
     varies, telling = filled.std(axis=0) > 0, np.zeros(width)
-    if name not in ANOMALIES:
-        telling[varies] = (f_regression if name in VALUES else f_classif)(filled[:, varies], data.y_train)[0]
+    if np.ptp(data.y_train):
+        test = f_regression if data.y.dtype.kind == "f" else f_classif
+        telling[varies] = test(filled[:, varies], data.y_train)[0]
     places = np.argsort(np.argsort(-telling, kind="stable"))
-    families = {
+    found = {
         "light": random_masks(width, [max(0.05, 1 / width)], LIGHT_MASKS),
         "heavy": random_masks(width),
         "top": np.array([places >= 1, places >= max(round(width / 5), 1)]),
     }
-    return families | ({"real": np.ones((1, width), bool)} if np.isnan(data.X).any() else {})
+    return found | ({"real": np.ones((1, width), bool)} if np.isnan(data.X).any() else {})
 
 
 @remember

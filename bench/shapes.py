@@ -11,44 +11,20 @@ from collections import Counter
 
 import numpy as np
 import scipy.sparse
-from sklearn.base import clone, is_regressor
-from sklearn.calibration import CalibratedClassifierCV
+from sklearn.base import clone
 from sklearn.decomposition import PCA
-from sklearn.ensemble import BaggingClassifier, BaggingRegressor, RandomForestRegressor, VotingClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
-from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer, StandardScaler
-from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 import rtbe
 
-from . import datasets, default_cases, shape_cases
+from . import datasets, shape_cases, shape_harm
 from .conditional_cases import NAMES, random_masks, remember
+from .shape_harm import KINDS
 from .tables import print_table
-
-KINDS = {
-    "PCA, SVC": make_pipeline(PCA(0.95), SVC(C=10)),
-    "Normalizer, SVC": make_pipeline(Normalizer(), SVC(C=10)),
-    "LinearSVC": LinearSVC(C=0.1, random_state=0),
-    "LogisticRegression": LogisticRegression(max_iter=1000),
-    "CalibratedClassifierCV": CalibratedClassifierCV(SVC()),
-    "BaggingClassifier": BaggingClassifier(SVC(), 5, random_state=0),
-    "VotingClassifier": VotingClassifier(
-        [
-            ("rbf", SVC(C=10)),
-            ("cubic", SVC(kernel="poly", coef0=1)),
-            ("linear", LinearSVC(C=0.1, random_state=0)),
-        ]
-    ),
-    "PCA, SVR": make_pipeline(PCA(0.95), SVR()),
-    "LinearSVR": LinearSVR(C=0.1, random_state=0),
-    "BaggingRegressor": BaggingRegressor(SVR(), 5, random_state=0),
-    "MultiOutputRegressor": MultiOutputRegressor(SVR()),
-    "RandomForestRegressor, with data": RandomForestRegressor(30, min_samples_leaf=3, random_state=0),
-}
 
 
 def shapes(options):
@@ -112,58 +88,31 @@ def pca(options):
     )
 
 
-@remember
-def _own_answers(estimator, data, present):
-    return _source(estimator, data).predict(data.under(present)[0])
-
-
-def _source(estimator, data):
-    # The second output is one that the first does not tell.
-    y = (
-        np.c_[data.y_train, abs(data.y_train)]
-        if isinstance(estimator, MultiOutputRegressor)
-        else data.y_train
-    )
-    return default_cases.fit(estimator, data.X_train, y, data.categorical, data.scaled)
-
-
-def cells(kind, name):
-    """Each family of masks: points above the source with its own imputer, and the risk less the error."""
-    estimator, data = KINDS[kind], default_cases.table(name)
-    source, needs = _source(estimator, data), ""
-    try:
-        model = rtbe.adapt(source)
-    except ValueError:
-        model, needs = rtbe.adapt(source, data=(data.X_train, None)), ", with data"
-    for family, present in default_cases.masks(name).items():
-        rows, y = data.under(present)
-        (answers, risks), own = model.answer(rows), _own_answers(estimator, data, present)
-        y = np.c_[y, abs(y)] if answers.ndim == 2 else y
-        ours, theirs = (
-            default_cases.score("SVR" if is_regressor(estimator) else "", y, a) for a in (answers, own)
-        )
-        gap = np.nan if is_regressor(estimator) else 100 * (risks.mean() - np.mean(answers != y))
-        yield f"{name}{needs}, {family}", ours - theirs, gap
-
-
 def harm(options):
     lines = []
     for kind in filter(options.wants_kind, KINDS):
-        names = default_cases.VALUES if is_regressor(KINDS[kind]) else default_cases.CLASSES
-        found = [cell for name in filter(options.wants, names) for cell in cells(kind, name)]
-        if not found:
+        names = filter(options.wants, KINDS[kind][0])
+        if not (cells := [cell for name in names for cell in shape_harm.cells(kind, name)]):
             continue
-        places, gains, gaps = map(np.array, zip(*found, strict=True))
         if options.cells:
-            print_table(
-                kind, ["", "gain", "risk less error"], [[p, f"{a:.1f}", f"{b:.1f}"] for p, a, b in found]
-            )
-        risk = "" if np.isnan(gaps).all() else f"{abs(gaps).mean():.1f}; {abs(gaps).max():.1f}"
-        worst = f"{gains.min():.1f} ({places[gains.argmin()]})"
-        lines.append([kind, f"{gains.mean():.1f}", worst, f"{(gains < -2).sum()} of {len(gains)}", risk])
+            found = [[name, family, *(f"{x:.1f}" for x in figures)] for name, family, *figures in cells]
+            print_table(kind, ["", "masks", "gain", "its standard error", "risk less error"], found)
+        gains, gaps = np.array([(cell.gain, cell.risk_gap) for cell in cells]).T
+        worst = cells[gains.argmin()]
+        lines.append(
+            [
+                kind,
+                f"{gains.mean():.1f}",
+                f"{worst.gain:.1f} ± {worst.noise:.1f} ({worst.name}, {worst.family})",
+                f"{(gains < -2).sum()} of {len(gains)}",
+                ""
+                if np.isnan(gaps).all()
+                else f"{abs(gaps).mean():.1f}; {gaps.min():.1f} to {gaps.max():.1f}",
+            ]
+        )
     print_table(
         "Points above the source with its own imputer (R² x 100 for regression), over the default's protocol",
-        ["", "mean", "worst cell", "cells more than 2 below (target: none)", "risk from error: mean; worst"],
+        ["", "mean", "worst cell", "cells more than 2 below (target: none)", "risk less error: size; range"],
         lines,
     )
 
@@ -174,7 +123,7 @@ def speed(options):
         X_train, X, y_train, _ = datasets.raw_split(name)
         row = np.where(random_masks(X.shape[1], [0.3], 1)[0], X[0], np.nan)
         for kind in ("PCA, SVC", "LinearSVC"):
-            source = make_pipeline(SimpleImputer(), StandardScaler(), clone(KINDS[kind])).fit(
+            source = make_pipeline(SimpleImputer(), StandardScaler(), clone(KINDS[kind][1])).fit(
                 X_train, y_train
             )
             calls = (source.predict, row[np.newaxis], 2), (rtbe.adapt(source).predict_one, row, 50)
