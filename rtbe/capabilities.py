@@ -68,7 +68,6 @@ CAPABILITIES = {
     "explain": Capability(barred=(TEXT, SPARSE, UNITLESS)),
     "next_features": Capability(barred=(TEXT, UNITLESS)),
     "for_mask": Capability(barred=(TEXT,)),
-    "stream": Capability(barred=(TEXT,)),
     "evaluation": Capability(barred=(TEXT,)),
     "bias": _BY_BIAS,
     "for_transform": _BY_BIAS._replace(scorer_advice="Use for_mask.", barred=(TEXT,)),

@@ -537,7 +537,6 @@ class AdaptedModel(FittedEstimator):
         """
         from .stream import Stream  # most processes make none, and start sooner without it
 
-        self._predictor.require("stream")
         return Stream(self._predictor, memory, step, drop_faulty, self.stream)
 
     def for_mask(self, present: Any) -> MaskedModel:

@@ -21,15 +21,14 @@ class Layout(NamedTuple):
     blocks: list[list[int]]  # numeric columns that share a filter
     categories: list[int]
     bent: dict[int, int]  # each with the feature whose power transform it is followed under
-    unfilled: list[int]  # followed, but the source has learned what their holes mean
+    unfilled: list[int]  # followed, but not bridged: documents, and holes that the source has learned
     snapped: dict[int, int]  # each with the feature that it is, where the scorer takes only some values
 
 
 def lay_out(source: Source, reference_rows: Floats) -> Layout:
     inputs = source.inputs
-    if (count := int(inputs.used.sum())) > MAX_SENSORS:
-        raise ValueError(f"A stream follows at most {MAX_SENSORS:,} columns, but the model uses {count:,}.")
-    feature_of = {f.column: i for i, f in enumerate(inputs.features) if f.kind != "indicator"}
+    feature_of = _followed(source, reference_rows)
+    documents = sorted({vectoriser.column for vectoriser in inputs.vectorisers})
     tables = {feature.column for feature in inputs.features if feature.kind == "table"}
     categories = [i for i in sorted(feature_of) if inputs.columns[i].categories or i in tables]
     numeric = sorted(feature_of.keys() - categories)
@@ -37,11 +36,23 @@ def lay_out(source: Source, reference_rows: Floats) -> Layout:
     return Layout(
         len(inputs.columns),
         [[numeric[i] for i in block] for block in group_columns(sample)],
-        categories,
+        categories + documents,
         {i: feature_of[i] for i in numeric if inputs.features[feature_of[i]].kind != "number"},
-        [i for i, column in enumerate(inputs.columns) if column.learned],
+        [i for i, column in enumerate(inputs.columns) if column.learned or column.is_document],
         {i: feature_of[i] for i in numeric if source.scorer_kind == "callback"},
     )
+
+
+def _followed(source: Source, reference_rows: Floats) -> dict[int, int]:
+    """Each column of readings, with one of its features. Of too many, those that count most."""
+    inputs = source.inputs
+    features = np.flatnonzero(~inputs.indicators & (inputs.feature_columns < inputs.n_given))
+    if len(np.unique(inputs.feature_columns[features])) > MAX_SENSORS:
+        uses = np.count_nonzero(reference_rows, axis=0)[features]
+        ranked = inputs.feature_columns[features[np.lexsort((-uses, -source.feature_weights[features]))]]
+        chosen = ranked[np.sort(np.unique(ranked, return_index=True)[1])[:MAX_SENSORS]]
+        features = features[np.isin(inputs.feature_columns[features], chosen)]
+    return dict(zip(inputs.feature_columns[features].tolist(), features.tolist(), strict=True))
 
 
 def group_columns(rows: Floats) -> list[list[int]]:

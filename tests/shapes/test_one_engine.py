@@ -30,7 +30,7 @@ KINDS = {
 }
 REFUSED = {
     "unitless": ("explain", "next_features"),
-    "text": ("explain", "next_features", "for_mask", "stream", "evaluation"),
+    "text": ("explain", "next_features", "for_mask", "evaluation"),
     "sparse": ("explain",),
 }
 

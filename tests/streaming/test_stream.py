@@ -9,15 +9,17 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_matrix
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PowerTransformer, StandardScaler
-from sklearn.svm import SVC, SVR, OneClassSVM
+from sklearn.svm import SVC, SVR, LinearSVC, OneClassSVM
 from sklearn.tree import DecisionTreeClassifier
 
 import rtbe
@@ -348,9 +350,39 @@ def test_hundreds_of_sensors_work_in_memory_that_grows_in_proportion():
     assert len(state_of(stream)) == size < 200 * 6000
 
 
-def test_too_many_sensors_are_refused():
-    with pytest.raises(ValueError, match="at most 4,096 columns"):
-        rtbe.adapt(SVC().fit(np.eye(2, 5000), [0, 1]), strategy="zero").stream()
+def test_a_wide_sparse_model_is_followed_in_the_columns_that_count(monkeypatch):
+    monkeypatch.setattr("rtbe.streaming.layout.MAX_SENSORS", 32)
+    rng, readings = np.random.default_rng(0), np.sin(np.arange(900)[:, np.newaxis] / [9, 14, 23])
+    rows = np.c_[0.1 * (rng.random((900, 5000)) < 0.002), readings]
+    model = rtbe.adapt(SVR(epsilon=0, gamma=0.3).fit(csr_matrix(rows[:600]), readings[:600].sum(axis=1)))
+    assert "sparse support vectors" in repr(model)
+    holed, stream = down(rows, slice(895, None), [7, 5001])[700:], model.stream()
+    errors = np.array([stream.predict(holed)[-5:], model.predict(holed[-5:])]) - model.predict(rows[-5:])
+    assert rms(errors[0]) < 0.3 * rms(errors[1])
+    assert len(stream.health()) == 32 and stream.health()[5001].down == 5
+
+
+def test_readings_beside_a_document_are_bridged_and_the_document_is_left_to_the_model():
+    level = np.sin(np.arange(400) / 15)
+    notes = np.random.default_rng(0).choice(["all well", "odd noise", "a leak"], 400)
+    log = pd.DataFrame({"level": level, "note": notes})
+    steps = make_column_transformer((StandardScaler(), ["level"]), (TfidfVectorizer(), "note"))
+    model = rtbe.adapt(make_pipeline(steps, SVR()).fit(log, level + (notes == "a leak")))
+    stream = model.stream()
+    assert stream.predict(log[:-2]) == pytest.approx(model.predict(log[:-2]))
+    silent, blind = {"level": level[-2], "note": None}, {"level": None, "note": notes[-1]}
+    assert stream.predict_one(silent) == pytest.approx(model.predict_one(silent))
+    assert stream.health() == {"level": (0, False, False), "note": (1, False, False)}
+    whole = model.predict(log[-1:])[0]
+    assert abs(copy.copy(stream).predict_one(blind) - whole) < 0.2 * abs(model.predict_one(blind) - whole)
+
+
+def test_a_stream_of_documents_alone_answers_as_its_model():
+    notes = ["dry cough and fever", "fever at night", "itching rash", "a rash on the arm"]
+    model = rtbe.adapt(make_pipeline(TfidfVectorizer(), LinearSVC()).fit(notes, [0, 0, 1, 1]))
+    rows, stream = [*notes, None] * 30, model.stream(drop_faulty=True)
+    assert np.array(stream.answer(rows)) == pytest.approx(np.array(model.answer(rows)))
+    assert stream.decide("a rash") == pytest.approx(model.decide("a rash"))
 
 
 @pytest.mark.parametrize(
