@@ -1,14 +1,12 @@
 """Every example in the README and the docs runs, and every link leads somewhere."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import matplotlib
 import pytest
 
-import rtbe
+from rtbe.cli.demo import run_demo
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -41,8 +39,10 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
 
 
-def test_the_demo_shows_every_strategy():
-    output = subprocess.check_output([sys.executable, "-m", "rtbe", "demo"], text=True)
-    accuracy = {name: float(value) for name, value in re.findall(r"70%\s+(\w+)\s+([\d.]+)%", output)}
-    assert tuple(accuracy) == rtbe.options.STRATEGIES
-    assert accuracy["conditional"] > accuracy["rtbe"] > accuracy["zero"]
+def test_the_demo_shows_an_answer_and_its_explanation(capsys):
+    run_demo()
+    output = capsys.readouterr().out
+    assert "{'label': 'grower A', 'risk': 0." in output and "It came from grower A" in output
+    assert re.search(r"(?m)^proline +\d+ +\d+ to \d+$", output)
+    filled, adapted, risk, low = map(float, re.findall(r"([\d.]+)%", output.splitlines()[-1])[1:5])
+    assert low < adapted < filled / 2 and abs(risk - adapted) < 4

@@ -149,8 +149,9 @@ class Explanation:
             [_text(name), f"{share:.0%}", *([f"{self.prices[name]:g}"] if self.prices else [])]
             for name, share in self.worth.items()
         ]
+        kinds = {"or else" if guess.shares else "90% range" for guess in self.guesses.values()}
         tables = (
-            (["missing", "probably", "90% range, or else"], guesses),
+            (["missing", "probably", ", ".join(sorted(kinds))], guesses),
             (["fetch", "settles", *["price"] * bool(self.prices)], worth),
         )
         return [[header, *_cut(rows)] for header, rows in tables if rows]
