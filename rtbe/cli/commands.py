@@ -58,8 +58,8 @@ def _as_flag(part: Part) -> Part:
         return part
     if part.name == "data":
         return "--data FILE --target COLUMN"
-    flag = "--" + part.name.replace("_", "-")
-    return flag if part.value is None else f"{flag} {part.value}"
+    flag = ("--no-" if part.value is False else "--") + part.name.replace("_", "-")
+    return flag if part.value is None or part.value is False else f"{flag} {part.value}"
 
 
 class Commands(click.Group):
@@ -260,7 +260,7 @@ def describe(
 
 @rtbe.command()
 def demo() -> None:
-    """Train on digits, remove features and compare the strategies."""
+    """Show an answer, its risk and an explanation, and how often such answers are wrong."""
     from .demo import run_demo
 
     run_demo()

@@ -104,6 +104,15 @@ TRANSLATED = {
         metavar="NAME=PRICE",
         help="Of fetching a column or group. Repeatable.",
     ),
+    "learned_missing": click.option(
+        "--learned-missing",
+        multiple=True,
+        metavar="COLUMN",
+        help="Leave its holes to the source, which learned what they mean. Repeatable.  [default: found]",
+    ),
+    "no_learned_missing": click.option(
+        "--no-learned-missing", is_flag=True, help="Leave no holes to the source."
+    ),
     "allow_pickle": click.option(
         "--allow-pickle", is_flag=True, help="Load a pickled MODEL or scaler. That runs any code in it."
     ),

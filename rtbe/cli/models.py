@@ -40,12 +40,12 @@ class ModelFlags:
     data: str | None = None
     calibrate: str | None = None
     costs: tuple[str, ...] = ()
+    learned_missing: tuple[str, ...] = ()
+    no_learned_missing: bool = False
 
     @property
     def change_the_model(self) -> bool:
-        return bool(
-            self.settings or self.missing_values or self.groups or self.priors or self.data or self.costs
-        )
+        return replace(self, allow_pickle=False, reading={}, calibrate=None) != ModelFlags()
 
 
 def open_model(path: str, flags: ModelFlags, request: Request, strategy: str = "auto") -> AdaptedModel:
@@ -84,6 +84,11 @@ def _adapted(source: Any, flags: ModelFlags, request: Request, strategy: str) ->
         options["groups"] = dict(_group(word, inputs) for word in flags.groups)
     if flags.costs:
         options["costs"] = dict(_cost(word, inputs, options.get("groups", {})) for word in flags.costs)
+    if flags.learned_missing and flags.no_learned_missing:
+        raise ValueError("Give --learned-missing or --no-learned-missing, not both.")
+    if flags.learned_missing or flags.no_learned_missing:
+        names = column_names(inputs)
+        options["learned_missing"] = [column_of(w, names, "--learned-missing") for w in flags.learned_missing]
     if flags.priors:
         options["priors"] = _priors(flags.priors, classes)
     if flags.data:

@@ -12,11 +12,12 @@ import pytest
 from libsvm import svmutil
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import dump_svmlight_file
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, TargetEncoder
-from sklearn.svm import SVR, OneClassSVM
+from sklearn.svm import SVC, SVR, OneClassSVM
 
 import rtbe
 from rtbe import dataset
@@ -115,6 +116,19 @@ def test_the_options_of_adapt_are_flags(shell, clinic, model):
 )
 def test_mistakes(shell, words, message):
     assert message in shell.error(*words.split())
+
+
+def test_holes_are_left_to_the_source_as_the_flags_say(shell, clinic):
+    X = clinic.train.iloc[:, :4].assign(age=clinic.train["age"].where(clinic.y == "ill"))
+    source = make_pipeline(SimpleImputer(add_indicator=True), MinMaxScaler(), SVC()).fit(X, clinic.y)
+    rtbe.adapt(source).save("learned.rtbe")
+    left = "holes left to the source: "
+    assert left + "'age'\n" in shell("info", "learned.rtbe") + "\n"
+    assert left not in shell("info", "learned.rtbe", "--no-learned-missing")
+    shell("adapt", "learned.rtbe", "--learned-missing", "income", "--learned-missing", 3, "-o", "two.rtbe")
+    table = shell.table("predict", "two.rtbe", "rows.csv", "--n-jobs", 1)
+    assert_answers(table, rtbe.adapt(source, learned_missing=["income", "delta"]), clinic.numbers)
+    assert "not both" in shell.error("info", "two.rtbe", "--learned-missing", "age", "--no-learned-missing")
 
 
 @pytest.mark.parametrize("encoder", [OneHotEncoder(), TargetEncoder()])
