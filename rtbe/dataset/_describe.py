@@ -10,9 +10,10 @@ from sklearn.utils import check_random_state
 
 from .._runtime.checks import check_count
 from .._runtime.progress import progress_bar
-from .._runtime.types import Array, Floats, Indices
+from .._runtime.types import Floats, Indices
 from ..inputs.labels import find_classes
-from ..inputs.sets import check_dense_size, read_table
+from ..inputs.mixed import read_mixed
+from ..inputs.sets import check_dense_size
 from ._calibration import calibrate, fit_sigmoids
 from ._description import ClassDescription, Description
 from ._detectors import ClosedFormDetectors
@@ -22,7 +23,7 @@ from ._rows import (
     MAX_ROWS,
     MIN_NEGATIVES,
     MIN_POSITIVES,
-    Standardiser,
+    Features,
     row_blocks,
     sample_rows,
 )
@@ -33,6 +34,7 @@ def describe(
     X: Any,
     y: Any,
     *,
+    missing_values: Any = None,
     max_class_size: int = 2000,
     max_negatives: int = 2000,
     random_state: int | np.random.RandomState | None = 0,
@@ -42,11 +44,14 @@ def describe(
 
     Parameters
     ----------
-    X : array-like, frame or sparse matrix of shape (n_rows, n_features)
-        Numbers on any scale. Missing values are filled with the feature's mean over all rows.
+    X : frame, array-like, list of dicts or sparse matrix of shape (n_rows, n_columns)
+        Numbers on any scale, and text. A column of text or of a categorical type counts as categories:
+        its 100 commonest values, if they occur twice or more. A hole gets the column's mean over all rows.
     y : array-like of shape (n_rows,)
         Labels of two or more classes. A class with one row, or with fewer than three rows outside
         it, cannot be measured: its figures are NaN and the result says why.
+    missing_values : number, str, list of them, or mapping from a column to one of those, optional
+        What means missing besides NaN and None, such as -9999 or "?".
     max_class_size : int
         A larger class gets the moments of a sample of this size, and the result says so. Its other
         rows get the connectivity that they have to the sample. At most 10,000.
@@ -65,45 +70,47 @@ def describe(
     check_count("max_class_size", max_class_size, MIN_POSITIVES, MAX_ROWS)
     check_count("max_negatives", max_negatives, MIN_NEGATIVES, MAX_ROWS)
     random = check_random_state(random_state)
-    X = read_table(X, "X")
-    labels, codes = find_classes(y, len(X))
+    table = read_mixed(X, "X", missing_values)
+    n_rows = len(table.numbers)
+    labels, codes = find_classes(y, n_rows)
     if len(labels) < 2:
         raise ValueError(f"y must have two or more classes, so that each has negatives, got {labels}.")
     sizes = np.bincount(codes)
-    most_held = np.max(np.minimum(sizes, max_class_size) + np.minimum(len(X) - sizes, max_negatives))
-    check_dense_size(int(most_held), X.shape[1])
+    most_held = np.max(np.minimum(sizes, max_class_size) + np.minimum(n_rows - sizes, max_negatives))
+    features = Features(table)
+    check_dense_size(int(most_held), features.width)
 
-    standardise = Standardiser(X)
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1])
     classes = []
-    with progress_bar(progress, len(X), "row") as advance:
+    with progress_bar(progress, n_rows, "row") as advance:
         for code, (label, rows) in enumerate(zip(labels, members, strict=True)):
-            if len(rows) < MIN_POSITIVES or len(X) - len(rows) < MIN_NEGATIVES:
+            if len(rows) < MIN_POSITIVES or n_rows - len(rows) < MIN_NEGATIVES:
                 classes.append(_unmeasured(label, rows))
                 advance(len(rows))
                 continue
             sample = sample_rows(rows, max_class_size, random)
             negatives = sample_rows(np.flatnonzero(codes != code), max_negatives, random)
-            measured, connectivity = _measure(X, standardise, rows, sample, negatives, advance)
+            measured, connectivity = _measure(features, rows, sample, negatives, advance)
             ap = float(PerformancePredictor.default().predict([measured])[0])
             band = error_band(ap, len(sample))
             classes.append(
                 ClassDescription(label, rows, connectivity, measured, ap, band, len(sample), len(negatives))
             )
-    return Description(classes)
+    description = Description(classes)
+    description._text = tuple(table.text.values())
+    return description
 
 
 def _measure(
-    X: Array,
-    standardise: Standardiser,
+    features: Features,
     rows: Indices,
     sample: Indices,
     negatives: Indices,
     advance: Callable[[int], object],
 ) -> tuple[Moments, Floats]:
     """The moments of `sample`, and the connectivity to it of each of `rows`."""
-    detectors = ClosedFormDetectors(standardise(X[negatives]))
-    exemplars = detectors.place(standardise(X[sample]))
+    detectors = ClosedFormDetectors(features[negatives])
+    exemplars = detectors.place(features[sample])
     scores = detectors.score(exemplars, exemplars)
     own, shared = calibrate(scores, detectors.score_negatives(exemplars))
     sigmoids = own.then(shared)
@@ -120,8 +127,8 @@ def _measure(
     # Any other row is linked to the sample by one of the sample's detectors, or by its own.
     strongest = detections.max(axis=1, keepdims=True)
     rest = np.flatnonzero(~in_sample)
-    for block in row_blocks(len(rest), len(sample) + len(negatives) + X.shape[1], entries=2**21):
-        placed = detectors.place(standardise(X[rows[rest[block]]]))
+    for block in row_blocks(len(rest), len(sample) + len(negatives) + features.width, entries=2**21):
+        placed = detectors.place(features[rows[rest[block]]])
         on_block, on_sample, on_self = detectors.score_both_ways(exemplars, placed)
         by_sample = np.minimum(sigmoids.probabilities(on_block), strongest).max(axis=0)
         own_sigmoids = fit_sigmoids(on_sample, detectors.score_negatives(placed)).then(shared)

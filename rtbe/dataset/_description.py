@@ -12,6 +12,8 @@ import numpy as np
 from .._runtime.checks import check_count
 from .._runtime.display import label_text
 from .._runtime.types import Floats, Indices
+from ..inputs.mixed import TextColumn
+from ..inputs.schema import abridged
 from ._calibration import PREVALENCE
 from ._moments import Moments
 from ._rows import MIN_NEGATIVES, MIN_POSITIVES
@@ -70,6 +72,8 @@ class Description(Mapping[Any, ClassDescription]):
     connectivity : ndarray of shape (n_rows,)
         The local connectivity of each row of ``X`` within its class.
     """
+
+    _text: tuple[TextColumn, ...] = ()
 
     def __init__(self, classes: Iterable[ClassDescription]) -> None:
         self._classes = {described.label: described for described in classes}
@@ -144,6 +148,10 @@ class Description(Mapping[Any, ClassDescription]):
         notes = [
             f"Predicted AP is for one class against the rest, with {PREVALENCE:.0%} of test rows positive."
         ]
+        if keys := [column.key for column in self._text if column.n_categories]:
+            notes.append(f"Columns read as categories: {abridged(keys)}.")
+        if keys := [column.key for column in self._text if not column.n_categories]:
+            notes.append(f"Columns left out, since no text occurs twice in them: {abridged(keys)}.")
         if sampled := [described for described in self.values() if described.sampled]:
             notes.append(
                 f"Measured on a random sample of {sampled[0].n_positives:,} rows: {_names(sampled)}."

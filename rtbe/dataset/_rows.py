@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._runtime.types import Array, Floats, Indices
+from ..inputs.mixed import MixedTable
 
 MAX_ROWS = 10_000  # of any matrix that pairs rows with rows
 MIN_POSITIVES = 2
@@ -62,3 +63,31 @@ class Standardiser:
     def _to_unit_range(self, rows: Array) -> Floats:
         scaled: Floats = (rows.take(self._varying, axis=1) - self._middle) / self._half_range
         return scaled
+
+
+class Features:
+    """A table's rows as features: standardised numbers, then a 0 or 1 for each category.
+
+    Two rows of different categories are then as far apart as two rows are on average in a column of
+    numbers. A hole gets each category's share, which is the mean again.
+    """
+
+    def __init__(self, table: MixedTable) -> None:
+        self._rows = table.numbers
+        self._numeric = np.setdiff1d(np.arange(self._rows.shape[1]), list(table.text))
+        self._standardise = Standardiser(self._rows[:, self._numeric] if table.text else self._rows)
+        self._shares = {}
+        for position, column in table.text.items():
+            codes = self._rows[~np.isnan(self._rows[:, position]), position].astype(np.intp)
+            self._shares[position] = np.bincount(codes[codes >= 0], minlength=column.n_categories) / len(
+                codes
+            )
+        self.width = len(self._numeric) + sum(map(len, self._shares.values()))
+
+    def __getitem__(self, positions: Indices) -> Floats:
+        rows = self._rows[positions]
+        parts = [self._standardise(rows[:, self._numeric])]
+        for position, shares in self._shares.items():
+            codes = rows[:, position, None]
+            parts.append(np.where(np.isnan(codes), shares, codes == np.arange(len(shares))))
+        return np.hstack(parts)
