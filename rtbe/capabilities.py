@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ._runtime.errors import Argument, InputError, Part
 from .scorers.head import Source
-from .strategies.catalogue import CATALOGUE
+from .strategies.catalogue import AVERAGING, CATALOGUE
 
 TASKS = {"classification": "classifiers", "regression": "regression", "one_class": "one-class models"}
 SCORERS = {
@@ -71,8 +71,11 @@ CAPABILITIES = {
     "evaluation": Capability(barred=(TEXT,)),
     "bias": _BY_BIAS,
     "for_transform": _BY_BIAS._replace(scorer_advice="Use for_mask.", barred=(TEXT,)),
-    "export_c": _BY_BIAS._replace(
-        scorer_advice="It has no C form: train an SVM to deploy in its place.", barred=(TEXT,)
+    "export_c": Capability(
+        strategies=(*AVERAGING, "rtbe"),
+        scorers=COMPILED,
+        scorer_advice="It has no C form: train an SVM to deploy in its place.",
+        barred=(TEXT,),
     ),
     "save": Capability(
         scorers=COMPILED,

@@ -599,7 +599,7 @@ class AdaptedModel(FittedEstimator):
     def export_c(self, path: str | os.PathLike[str], *, name: str | None = None) -> None:
         """Write one C99 header that predicts as this model does, with no allocation and only libm.
 
-        It needs ``strategy="rtbe"``.
+        It needs the default strategy, "average" or "rtbe".
 
         Parameters
         ----------

@@ -120,7 +120,7 @@ class Predictor:
             self.engine,
             parts.reference,
             parts.terms,
-            self._assessed_rows(),
+            self.assessed_rows(),
             parts.complete_values,
             options.loss,
             loss_unit(parts.terms, options.loss),
@@ -128,7 +128,8 @@ class Predictor:
             self._whole.assessor.full_loss if self._whole else None,
         )
 
-    def _assessed_rows(self) -> Indices:
+    def assessed_rows(self) -> Indices:
+        """The reference rows that a mask's risk is measured on."""
         n_rows = len(self.parts.reference.rows)
         if self.source.machine and not CATALOGUE[self.options.strategy].is_slow:
             return np.arange(n_rows)

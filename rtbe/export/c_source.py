@@ -1,74 +1,197 @@
-"""Python values as C declarations."""
+"""Python values as C declarations, and the bytes that they take."""
 
 from __future__ import annotations
 
 import math
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
 
 from .._runtime.errors import Argument, InputError
-from .._runtime.types import Array
+from .._runtime.types import Array, Floats
+from ..scorers._circuit import ACTIONS
+from ..scorers._kernel import KERNELS
+from ..scorers.head import LINKS, RULES
+from ..scorers.sparse import SparseRows
+from .packing import packed
 
 LINE_WIDTH = 110
 # Everything else is escaped: "?" could start a trigraph, and the rest could end the string or the line.
 HARMLESS = frozenset(b" !#$%&'()+,-.:;<=>@[]^_{|}~") | {b for b in range(128) if chr(b).isalnum()}
+CHOICES = {
+    "FORM": ("reals", "bytes", "words", "sparse"),
+    "KERNEL": KERNELS,
+    "RULE": RULES,
+    "LINK": LINKS,
+    "ACTION": ACTIONS,
+}
+WORD = 4  # bytes of an int or a pointer, on the 32-bit processor that sizes are stated for
 
 
-class Source:
-    """The text of one header, in which every name starts with `prefix`."""
+class CSource:
+    """One header, in which every name starts with `prefix`. Its sizes are known without spelling it.
 
-    def __init__(self, prefix: str, dtype: str) -> None:
-        self.prefix, self.is_single = prefix, dtype == "float32"
-        self._parts: list[str] = []
+    With `bits`, the large tables are packed. A method that declares something returns its name in C.
+    """
+
+    def __init__(self, prefix: str, dtype: str, bits: int | None = None) -> None:
+        self.prefix, self.dtype, self.is_single, self.bits = prefix, dtype, dtype == "float32", bits
+        self.real_bytes = np.dtype(dtype).itemsize
+        self.n_values = self.constant_bytes = 0
+        self.defined: dict[str, float] = {}
+        self.chosen: dict[str, set[str]] = {group: set() for group in CHOICES}
+        self.templates: list[str] = []
+        self._parts: list[str | Callable[[], str]] = []
+        self._fields: dict[str, tuple[str, tuple[int, ...]]] = {}
 
     def text(self) -> str:
-        return "\n".join(self._parts)
+        return "\n".join(part if isinstance(part, str) else part() for part in self._parts)
 
     def code(self, template: str) -> None:
         """Add our own C. Users' text never comes through here."""
-        prefixes = {"model_": f"{self.prefix}_", "MODEL_": f"{self.prefix.upper()}_"}
-        self._parts.append(re.sub(r"\b(model|MODEL)_", lambda match: prefixes[match[0]], template))
+        self._parts.append(self._renamed(template))
 
-    def define(self, **constants: float) -> None:
+    def template(self, name: str) -> None:
+        self.templates.append(name)
+        self.code((files(__package__) / f"{name}.h.in").read_text(encoding="ascii"))
+
+    def define(self, **constants: Any) -> None:
+        self.defined |= constants
         for name, value in constants.items():
-            spelled = self._real(value, name) if isinstance(value, float) else int(value)
-            self.code(f"#define MODEL_{name} ({spelled})")
+            self.code(f"#define MODEL_{name} ({self._spelled(value, name)})")
 
-    def reals(self, name: str, values: Any) -> None:
-        array = _not_empty(np.asarray(values, float))
-        words = [self._real(value, name) for value in array.ravel().tolist()]
-        self._array(f"{self.prefix}_real", name, array.shape, words)
+    def choice(self, group: str, name: str) -> str:
+        """The macro for one of CHOICES. Only the code of those that are asked for is compiled."""
+        self.chosen[group].add(name)
+        return f"MODEL_{group}_{name.upper()}"
 
-    def indices(self, name: str, values: Any) -> None:
-        array = _not_empty(np.asarray(values, np.intp))
-        kind = "uint8_t" if array.max() < 1 << 8 else "uint16_t" if array.max() < 1 << 16 else "int32_t"
-        self._array(kind, name, array.shape, list(map(str, array.ravel().tolist())))
+    def define_choices(self) -> None:
+        for group, names in CHOICES.items():
+            self.define(**{f"{group}_{name.upper()}": 1 << i for i, name in enumerate(names)})
+
+    def define_chosen(self) -> None:
+        self.code("\n/* The choices that this model makes. */")
+        for group, names in CHOICES.items():
+            self.define(**{f"{group}S": sum(1 << names.index(name) for name in self.chosen[group])})
+
+    def reals(self, name: str, values: Any) -> str:
+        return self._array("model_real", self.real_bytes, name, np.asarray(values, float))
+
+    def indices(self, name: str, values: Any, size: int | None = None) -> str:
+        """Of `size` bytes each, or else of the fewest that will do."""
+        array = np.asarray(values, np.intp)
+        size = size or next(n for n in (1, 2, 4) if array.max(initial=0) < 1 << 8 * n)
+        return self._array("int32_t" if size == 4 else f"uint{8 * size}_t", size, name, array)
 
     def texts(self, name: str, values: Iterable[str]) -> None:
+        values = list(values)
+        self.constant_bytes += sum(WORD + len(value.encode()) + 1 for value in values)
         lines = "".join(f"    {_string(value)},\n" for value in values)
         self._parts.append(f"static const char *const {self.prefix}_{name}[] = {{\n{lines}}};")
 
-    def starts(self, name: str, lists: Iterable[Sequence[Any]]) -> list[Any]:
+    def starts(self, name: str, lists: Iterable[Sequence[Any]], size: int | None = None) -> list[Any]:
         """Declare where each list starts and the last one ends, once they are joined. Returns them joined."""
         joined: list[Any] = []
         starts = [0]
         for values in lists:
             joined += values
             starts.append(len(joined))
-        self.indices(name, starts)
+        self.indices(name, starts, size)
         return joined
 
-    def _array(self, kind: str, name: str, shape: tuple[int, ...], words: list[str]) -> None:
-        rows = [", ".join(words[start : start + shape[-1]]) for start in range(0, len(words), shape[-1])]
-        body = "\n".join(_wrapped(f"{{{row}}}," if len(shape) == 2 else row) for row in rows)
-        sizes = "".join(f"[{size}]" for size in shape)
-        self._parts.append(f"static const {kind} {self.prefix}_{name}{sizes} = {{\n{body}\n}};")
+    def record(self, kind: str, name: str, *fields: Any) -> str:
+        """One of the structures of types.h.in. A field is a number, our own C, or None for NULL."""
+        self.code(f"static const model_{kind} model_{name} = {self._initialiser(name, fields)};")
+        return f"model_{name}"
 
-    def _real(self, value: float, name: str) -> str:
+    def records(self, kind: str, name: str, records: Iterable[Sequence[Any]]) -> None:
+        lines = "".join(f"    {self._initialiser(name, fields)},\n" for fields in records)
+        self.code(f"static const model_{kind} model_{name}[] = {{\n{lines}}};")
+
+    def table(self, name: str, values: Floats | SparseRows, least_bits: int = 0) -> str:
+        """Lines of reals, which the C code reads through model_line."""
+        form, bits = "reals", self.bits and max(self.bits, least_bits)
+        lows = steps = starts = columns = None
+        if isinstance(values, SparseRows):
+            form, cells = "sparse", self.reals(f"{name}_cells", values.values)
+            starts = self.indices(f"{name}_starts", values.starts, WORD)
+            columns = self.indices(f"{name}_columns", values.indices, WORD)
+        elif bits and (found := packed(values, bits)):
+            form = "bytes" if bits == 8 else "words"
+            cells = self.indices(f"{name}_cells", found.cells.ravel(), bits // 8)
+            lows = self.reals(f"{name}_lows", found.firsts * found.steps)
+            steps = self.reals(f"{name}_steps", found.steps)
+        else:
+            cells = self.reals(f"{name}_cells", values.ravel())
+        width = values.width if isinstance(values, SparseRows) else values.shape[1]
+        self.work(line=1 if form == "reals" else width)
+        return self.record(
+            "table", name, self.choice("FORM", form), width, cells, lows, steps, starts, columns
+        )
+
+    def work(self, kind: str = "model_real", **shapes: int | tuple[int, ...]) -> None:
+        """Make the workspace have these fields, with at least these shapes. () is a single value."""
+        for name, shape in shapes.items():
+            sizes = tuple(max(size, 1) for size in ((shape,) if isinstance(shape, int) else shape))
+            self._fields[name] = kind, max(sizes, self._fields.get(name, ("", ()))[1])
+
+    def declare_workspace(self) -> None:
+        fields = sorted(self._fields.items(), key=lambda field: self._field_order(*field[1]))
+        lines = "".join(f"    {kind} {name}{_sizes(shape)};\n" for name, (kind, shape) in fields)
+        self.code(
+            "\n/* All that predicting writes to. It must start as zeros, and it remembers the last mask. */"
+        )
+        self.code(f"typedef struct {{\n{lines}}} model_workspace;\n")
+
+    @property
+    def workspace_bytes(self) -> int:
+        total = sum(self._bytes_of(kind) * math.prod(shape) for kind, shape in self._fields.values())
+        return total + -total % self.real_bytes
+
+    def _bytes_of(self, kind: str) -> int:
+        reals = {"model_real": self.real_bytes, "model_item": 2 * self.real_bytes}
+        return (reals | {"int": WORD, "unsigned char": 1})[kind]
+
+    def _field_order(self, kind: str, shape: tuple[int, ...]) -> tuple[int, int]:
+        """The widest types first, which leaves no padding."""
+        return -self._bytes_of(kind), math.prod(shape)
+
+    def _renamed(self, code: str) -> str:
+        prefixes = {"model_": f"{self.prefix}_", "MODEL_": f"{self.prefix.upper()}_"}
+        return re.sub(r"\b(model|MODEL)_", lambda match: prefixes[match[0]], code)
+
+    def _initialiser(self, name: str, fields: Sequence[Any]) -> str:
+        self._add_bytes(sum(self.real_bytes if isinstance(field, float) else WORD for field in fields))
+        return "{" + ", ".join(self._spelled(field, name) for field in fields) + "}"
+
+    def _add_bytes(self, size: int) -> None:
+        self.constant_bytes += size + -size % self.real_bytes
+
+    def _array(self, kind: str, item_bytes: int, name: str, values: Array) -> str:
+        # C has no empty arrays. The counts beside the stand-in keep it from being read.
+        array = values if values.size else np.zeros([max(size, 1) for size in values.shape], values.dtype)
+        self.n_values += array.size
+        self._add_bytes(array.size * item_bytes)
+
+        def spell() -> str:
+            rows = (", ".join(self._spelled(x, name) for x in row) for row in np.atleast_2d(array).tolist())
+            body = "\n".join(_wrapped(f"{{{row}}}," if array.ndim == 2 else row) for row in rows)
+            return (
+                self._renamed(f"static const {kind} model_{name}{_sizes(array.shape)} = {{\n") + body + "\n};"
+            )
+
+        self._parts.append(spell)
+        return f"model_{name}"
+
+    def _spelled(self, value: Any, name: str) -> str:
+        if value is None or isinstance(value, str):
+            return value or "NULL"
+        if not isinstance(value, float):
+            return str(int(value))
         if not math.isfinite(value):
             return "NAN" if math.isnan(value) else "INFINITY" if value > 0 else "-INFINITY"
         if not self.is_single:
@@ -82,9 +205,8 @@ class Source:
         return f"{np.float32(value)!s}f"
 
 
-def _not_empty(array: Array) -> Array:
-    """C has no empty arrays. The counts beside the stand-in keep it from being read."""
-    return array if array.size else np.zeros([max(size, 1) for size in array.shape], array.dtype)
+def _sizes(shape: tuple[int, ...]) -> str:
+    return "".join(f"[{size}]" for size in shape)
 
 
 def _wrapped(text: str) -> str:

@@ -103,8 +103,6 @@ def test_an_imputer_that_met_no_holes_has_learned_nothing_unless_the_user_says_s
     for strategy in "auto", "rtbe":
         model = rtbe.adapt(source, learned_missing=["x"], strategy=strategy)
         assert_allclose(model.decision_function(rows), source.decision_function(rows), atol=1e-9)
-    with pytest.raises(ValueError, match="learned_missing"):
-        model.export_c("never.h")
 
 
 def test_bad_choices_are_refused():

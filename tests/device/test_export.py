@@ -1,16 +1,13 @@
-import ctypes
-import shutil
 import subprocess
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 import sklearn
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.datasets import make_classification
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
@@ -21,87 +18,9 @@ from sklearn.svm import SVC, SVR, OneClassSVM
 import rtbe
 from rtbe.export import header
 
-pytestmark = pytest.mark.skipif(not (shutil.which("gcc") and shutil.which("g++")), reason="no gcc and g++")
+from .headers import STRICT, Compiled, assert_same, assert_same_answers, needs, problem, with_holes
 
-STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-Wshadow", "-Wdouble-promotion", "-Wundef"]
-DRIVER = """
-#include "pump.h"
-#include "pump.h"
-static pump_workspace w;
-void run(const pump_real *x, int n, double *answers, pump_real *risks, pump_real *scores) {
-    for (int i = 0; i < n; i++) {
-        answers[i] = (double)pump_predict(x + i * PUMP_N_COLUMNS, &w, risks ? risks + i : NULL);
-        pump_decision_function(&w, scores + i * PUMP_N_DECISIONS);
-    }
-}
-int n_decisions(void) { return PUMP_N_DECISIONS; }
-#if !PUMP_IS_REGRESSION
-const char *label(int index) { return pump_label(index); }
-#endif
-#if PUMP_HAS_NAMES
-const char *column_name(int column) { return pump_column_name(column); }
-#endif
-#if PUMP_HAS_TEXT
-double category(int column, const char *text) { return (double)pump_category(column, text); }
-#endif
-"""
-
-
-class Compiled:
-    """A model's header, checked as C++ and built as C."""
-
-    def __init__(self, model, folder, dtype="float64"):
-        model.export_c(folder / "pump.h")
-        (folder / "driver.c").write_text(DRIVER)
-        for command in (
-            ["g++", "-x", "c++", "-std=c++11", "-fsyntax-only", "driver.c"],
-            ["gcc", "-std=c99", "-shared", "-fPIC", "driver.c", "-o", "pump.so", "-lm"],
-        ):
-            subprocess.run([*command, *STRICT], cwd=folder, check=True)
-        self.library, self.dtype = ctypes.CDLL(str(folder / "pump.so")), dtype
-
-    def run(self, rows, with_risks=True):
-        rows = np.ascontiguousarray(rows, self.dtype)
-        answers, risks = np.empty(len(rows)), np.empty(len(rows), self.dtype)
-        scores = np.empty((len(rows), self.library.n_decisions()), self.dtype)
-        self.library.run(
-            rows.ctypes, len(rows), answers.ctypes, risks.ctypes if with_risks else None, scores.ctypes
-        )
-        return answers, risks, scores
-
-    def text(self, function, index):
-        getattr(self.library, function).restype = ctypes.c_char_p
-        found = getattr(self.library, function)(index)
-        return found and found.decode()
-
-    def category(self, column, text):
-        self.library.category.restype = ctypes.c_double
-        return self.library.category(column, text.encode() if isinstance(text, str) else None)
-
-
-def problem(n_classes):
-    X, y = make_classification(260, 7, n_informative=5, n_classes=max(n_classes, 2), random_state=0)
-    return 3 * X + 40, y if n_classes else X[:, 0] - X[:, 1] ** 2
-
-
-def with_holes(X):
-    """Runs of rows that share a mask, from the complete one to the empty one."""
-    masks = np.random.default_rng(0).random((20, X.shape[1])) < np.linspace(0, 0.7, 20)[:, np.newaxis]
-    masks[10] = True
-    return np.where(np.repeat(masks, len(X) // 20, axis=0), np.nan, X)
-
-
-def assert_same(model, rows, found):
-    answers, risks, scores = found
-    np.testing.assert_allclose(scores, model.decision_function(rows).reshape(scores.shape), atol=1e-8)
-    np.testing.assert_allclose(risks, model.mask_risk(rows), atol=1e-8)
-    expected = model.predict(rows)
-    if hasattr(model, "classes_"):
-        np.testing.assert_array_equal(model.classes_[answers.astype(int)], expected)
-    else:
-        np.testing.assert_allclose(
-            answers if expected.dtype == float else 2 * answers - 1, expected, atol=1e-8
-        )
+pytestmark = needs("gcc", "g++")
 
 
 def calibrated(method):
@@ -140,7 +59,7 @@ if tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 8):
     CASES["temperature threshold"] = (2, thresholded(calibrated("temperature"), 0.8), {})
 
 
-def adapted(case, dtype="float64"):
+def adapted(case, dtype="float64", strategy="rtbe"):
     n_classes, estimator, options = CASES[case]
     X, y = problem(n_classes)
     with warnings.catch_warnings():
@@ -148,13 +67,71 @@ def adapted(case, dtype="float64"):
         source = make_pipeline(StandardScaler(), estimator).fit(X[:100], y[:100])
     if "data" in options:
         options = options | {"data": (X[100:160], y[100:160])}
-    return rtbe.adapt(source, strategy="rtbe", dtype=dtype, **options), with_holes(X[160:])
+    return rtbe.adapt(source, strategy=strategy, dtype=dtype, **options), with_holes(X[160:])
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_c_answers_as_python_does(case, tmp_path):
     model, rows = adapted(case)
-    assert_same(model, rows, Compiled(model, tmp_path).run(rows))
+    assert_same_answers(model, rows, Compiled(model, tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("case", "strategy"),
+    [
+        ("rbf", "conditional"),
+        ("polynomial, class weights", "average"),
+        ("data and priors", "conditional"),
+        ("false positive rate", "conditional"),
+        ("regression", "conditional"),
+        ("one class", "conditional"),
+        ("one against the rest", "conditional"),
+        ("Platt threshold", "conditional"),
+    ],
+)
+def test_c_completes_rows_as_python_does(case, strategy, tmp_path):
+    model, rows = adapted(case, strategy=strategy)
+    assert_same_answers(model, rows, Compiled(model, tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("steps", "task"),
+    [
+        ("StandardScaler(), PCA(4), Normalizer('l1'), SVC()", "classes"),
+        ("Normalizer(), SVC()", "classes"),
+        ("columns(StandardScaler(), OneHotEncoder()), LogisticRegression()", "frame"),
+        ("columns(PCA(3), OneHotEncoder()), SVR()", "frame"),
+        ("StandardScaler(), CalibratedClassifierCV(SVC(), cv=2)", "two"),
+        ("StandardScaler(), VotingClassifier(named(SVC(), NuSVC(), LinearSVC()))", "classes"),
+        ("StandardScaler(), Ridge()", "several values"),
+    ],
+)
+def test_maps_linear_models_and_ensembles(steps, task, tmp_path):
+    cases = pytest.importorskip("bench.shape_cases")
+    model, X = rtbe.adapt(cases.fit(steps, task)), cases.halves(task)[1][0][:100]
+    model = getattr(model, "outputs", [model])[0]
+    compiled = Compiled(model, tmp_path)
+    rows = numbers = X.mask(np.isnan(with_holes(np.zeros(X.shape)))) if task == "frame" else with_holes(X)
+    if task == "frame":
+        numbers = rows.assign(text=[compiled.category(8, text) for text in rows["text"]]).to_numpy()
+    assert_same_answers(model, rows, compiled, numbers)
+
+
+def test_sparse_support_vectors(tmp_path, monkeypatch):
+    monkeypatch.setattr("rtbe.scorers.sparse.FEWEST_FEATURES", 0)
+    monkeypatch.setattr("rtbe.scorers.sparse.FEWEST_VALUES", 0)
+    X, y = problem(3)
+    X = np.pad(X - 40, ((0, 0), (0, 90)))
+    model = rtbe.adapt(SVC().fit(scipy.sparse.csr_matrix(X[:60]), y[:60]))
+    assert "sparse" in repr(model)
+    assert_same_answers(model, with_holes(X[160:]), Compiled(model, tmp_path))
+
+
+def test_a_calibrated_risk_is_corrected_for_each_mask(tmp_path):
+    (plain, rows), (X, y) = adapted("linear", strategy="conditional"), problem(3)
+    model = plain.calibrate(with_holes(X[100:160]), y[100:160])
+    assert abs(model.risk(rows) - plain.risk(rows)).max() > 0.05
+    assert_same_answers(model, rows, Compiled(model, tmp_path))
 
 
 @pytest.mark.parametrize("case", ["rbf", "linear", "polynomial, class weights", "false positive rate"])
@@ -174,6 +151,15 @@ def test_risk_can_be_asked_for_after_the_mask_was_seen_without_it(tmp_path):
     compiled.run(rows[-1:], with_risks=False)
     assert model.mask_risk(rows[70:71]) != model.mask_risk(rows[-1:])
     assert_same(model, rows[-1:], compiled.run(rows[-1:]))
+
+
+@pytest.mark.parametrize("strategy", ["conditional", "rtbe"])
+def test_a_hole_that_the_source_has_learned_goes_to_its_imputer(strategy, tmp_path):
+    X, y = problem(2)
+    X[::4, 0] = np.nan
+    source = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler(), SVC()).fit(X[:100], y[:100])
+    model = rtbe.adapt(source, strategy=strategy, learned_missing=[0])
+    assert_same_answers(model, with_holes(X[160:]), Compiled(model, tmp_path))
 
 
 def test_a_mixed_pipeline_with_awkward_text(tmp_path):
@@ -246,7 +232,7 @@ def test_two_headers_share_a_file_and_two_files_share_a_header(tmp_path):
     assert "compile without -ffast-math" in refused.stderr
 
 
-@pytest.mark.skipif(not shutil.which("arm-none-eabi-gcc"), reason="no arm-none-eabi-gcc")
+@needs("arm-none-eabi-gcc")
 def test_on_cortex_m4_a_float32_model_calls_only_libm(tmp_path):
     adapted("rbf", "float32")[0].export_c(tmp_path / "pump.h")
     (tmp_path / "use.c").write_text(
@@ -271,7 +257,7 @@ def test_refusals_name_their_cause_and_keep_the_old_file(tmp_path, monkeypatch):
             rtbe.adapt(source, strategy=strategy, **options).export_c(path, name=name)
         assert path.read_text() == "old"
 
-    refuses('strategy="rtbe"', svm, strategy="mean")
+    refuses('strategy="conditional"', svm, strategy="mean")
     refuses("cannot start the header's C names", svm, name="2 pumps")
     huge = make_pipeline(MinMaxScaler(), SVC()).fit(X * 1e60, y)
     refuses(r"e\+61 \(in feature_shifts\) as a float", huge, dtype="float32")
@@ -282,7 +268,5 @@ def test_refusals_name_their_cause_and_keep_the_old_file(tmp_path, monkeypatch):
         "svm_type c_svc\nkernel_type linear\nnr_class 1\ntotal_sv 0\nrho\nlabel 1\nnr_sv 0\nSV\n"
     )
     refuses("one class", rtbe.read_libsvm(tmp_path / "model", n_features=2))
-    machine = rtbe.adapt(svm, strategy="rtbe")._predictor.source
-    refuses("'default' probabilities", replace(machine, rule=machine.rule._replace(kind="likeliest")))
     monkeypatch.setattr(header, "MAX_VALUES", 100)
     refuses("its limit is 100", svm)

@@ -1,0 +1,29 @@
+"""A model's constants and the code that reads them, in the order of the header."""
+
+from __future__ import annotations
+
+from ..predictor import Predictor
+from .c_source import CSource
+from .tables import averaging, engine, inputs, scorers
+
+
+def assemble(predictor: Predictor, prefix: str, bits: int | None = None) -> CSource:
+    c, is_by_bias = CSource(prefix, predictor.options.dtype, bits), predictor.options.strategy == "rtbe"
+    c.template("opening")
+    c.code(f"typedef {'float' if c.is_single else 'double'} model_real;")
+    c.code(f"#define MODEL_MATH(function) function{'##f' if c.is_single else ''}")
+    c.define(STRATEGY_RTBE=is_by_bias)
+    c.define_choices()
+    c.template("types")
+    inputs.declare(c, predictor.inputs)
+    scorers.declare(c, predictor)
+    strategy = engine.declare_bias(c, predictor) if is_by_bias else averaging.declare(c, predictor)
+    engine.declare(c, predictor)
+    c.define_chosen()
+    c.declare_workspace()
+    for name in "common", "inputs", "kernel", "decision", "circuit", "reference", *strategy, "engine":
+        c.template(name)
+    if c.defined["N_HELD_OUT"]:
+        c.template("calibration")
+    c.template("predict")
+    return c

@@ -1,0 +1,144 @@
+"""What kernel.h.in, decision.h.in and circuit.h.in read: from complete features to scores and labels."""
+
+from __future__ import annotations
+
+from typing import cast
+
+import numpy as np
+
+from ..._runtime.types import Floats
+from ...predictor import Predictor
+from ...scorers._kernel import LEAST_VALUE, RELATIVE_ERROR
+from ...scorers.composite import OF_SCORES, Composite
+from ...scorers.head import ABOVE_ZERO, Head, Source
+from ...scorers.linear import Linear
+from ...scorers.machine import Machine
+from ...scorers.sparse import SparseMachine
+from ..c_source import WORD, CSource
+from ..packing import WEIGHT_BITS
+
+UNSCALED = (0, 1, -np.inf, np.inf)
+
+
+def declare(c: CSource, predictor: Predictor) -> None:
+    source, fitted = predictor.source, predictor.parts.fitted
+    c.code("\n/* From features to scores, and from those to a label. */")
+    c.define(N_CLASSES=source.n_classes, N_OUTPUTS=source.n_outputs, N_DECISIONS=source.n_decisions)
+    c.define(IS_REGRESSION=predictor.labels is None)
+    c.define(RELATIVE_ERROR=RELATIVE_ERROR[c.dtype], LEAST_VALUE=LEAST_VALUE[c.dtype])
+    c.work(scores=source.n_outputs, probabilities=source.n_classes)
+    if isinstance(source, Composite):
+        _stages(c, source, shows_own=predictor.rate_limit is None)
+    else:
+        c.define(N_STAGES=0, DECISIONS_AT=0, PROBABILITIES_AT=0)
+        _scorer(c, "svm", source)
+    _head(c, "own_head", source, predictor.parts.decision.slope, fitted["offsets"])
+    if predictor.labels is not None:
+        c.texts("labels", map(str, predictor.labels.tolist()))
+
+
+def _scorer(c: CSource, name: str, source: Source) -> str:
+    if isinstance(source, Linear):
+        return _affine(c, name, source.weights, source.biases)
+    machine = cast("Machine", source)
+    if machine.kernel == "linear":
+        return _affine(c, name, _normals(machine), machine.biases)
+    vectors = machine.vectors if isinstance(machine, SparseMachine) else machine.support_vectors
+    return c.record(
+        "machine",
+        name,
+        float(machine.coef0),
+        c.choice("KERNEL", machine.kernel),
+        machine.degree,
+        machine.n_outputs,
+        len(machine.segment_sizes),
+        "&" + c.table(f"{name}_vectors", vectors),
+        "&" + c.table(f"{name}_weights", machine.weights.T, WEIGHT_BITS),
+        c.reals(f"{name}_biases", machine.biases),
+        c.reals(f"{name}_gammas", machine.segment_gammas),
+        c.indices(f"{name}_starts", [0, *np.cumsum(machine.segment_sizes)], WORD),
+        c.indices(f"{name}_outputs", machine.segment_outputs.ravel(), WORD),
+    )
+
+
+def _affine(c: CSource, name: str, weights: Floats, biases: Floats) -> str:
+    vectors, offsets = c.table(f"{name}_vectors", weights), c.reals(f"{name}_biases", biases)
+    kernel = c.choice("KERNEL", "linear")
+    return c.record(
+        "machine", name, 0.0, kernel, 0, len(biases), 0, f"&{vectors}", None, offsets, *[None] * 3
+    )
+
+
+def _normals(machine: Machine) -> Floats:
+    if not isinstance(machine, SparseMachine):
+        return machine.linear_weights()
+    vectors = machine.vectors
+    normals = np.zeros((machine.n_outputs, vectors.width))
+    outputs = np.repeat(machine.segment_outputs, machine.segment_sizes, axis=0)[vectors.owners].T
+    np.add.at(normals, (outputs, vectors.indices), machine.weights[:, vectors.owners] * vectors.values)
+    return normals
+
+
+def _head(c: CSource, name: str, head: Head, slope: float = 1.0, offsets: Floats | float = 0.0) -> str:
+    rule, link, n = head.rule, head.link, head.n_classes
+    c.work(pairs=max(n * (n + 1), 8) if link.kind.startswith("coupled") else 1)
+    curves: list[str | None] = [None] * 3
+    if link.curves:
+        x = c.reals(f"{name}_x", c.starts(f"{name}_starts", (x for x, _ in link.curves), WORD))
+        curves = [
+            x,
+            c.reals(f"{name}_y", np.concatenate([y for _, y in link.curves])),
+            f"model_{name}_starts",
+        ]
+    # A processor may take a subnormal number for 0.
+    threshold = np.finfo(c.dtype).tiny if rule.threshold == ABOVE_ZERO else rule.threshold
+    return c.record(
+        "head",
+        name,
+        float(threshold),
+        float(slope),
+        n,
+        c.choice("RULE", rule.kind),
+        c.choice("LINK", link.kind),
+        rule.positive,
+        head.sign,
+        head.scheme == "pairs",
+        head.shows_votes,
+        c.reals(f"{name}_offsets", np.broadcast_to(offsets, n)),
+        c.reals(f"{name}_link_slopes", link.slopes) if link.slopes else None,
+        c.reals(f"{name}_link_offsets", link.offsets) if link.slopes else None,
+        *curves,
+    )
+
+
+def _stages(c: CSource, composite: Composite, shows_own: bool) -> None:
+    """With `shows_own`, a complete row's decisions and probabilities are those of the stages that say so."""
+    starts = np.cumsum([len(composite.inputs.features), *composite.widths])
+    for name, stage in (
+        ("DECISIONS", composite.decisions_stage),
+        ("PROBABILITIES", composite.probabilities_stage),
+    ):
+        c.define(**{f"{name}_AT": starts[stage] if shows_own and stage >= 0 else 0})
+    c.define(N_STAGES=len(composite.stages), VOTE_TIE=1e-6 if c.is_single else 1e-12)
+    c.work(tape=int(starts[-1]), read=max(len(stage.reads) for stage in composite.stages))
+    judged = sorted({stage.part for stage in composite.stages if stage.action in OF_SCORES})
+    heads = {part: "&" + _head(c, f"part{part}_head", composite.parts[part]) for part in judged}
+    records = []
+    for i, (step, width) in enumerate(zip(composite.stages, composite.widths, strict=True)):
+        machine, scaling = None, step.scaling.T
+        if step.action == "scores":
+            machine = "&" + _scorer(c, f"part{step.part}", composite.parts[step.part])
+        elif step.action == "map":
+            machine = "&" + _affine(c, f"stage{i}_map", step.matrix[:, :-1], step.matrix[:, -1])
+        records.append(
+            (
+                c.choice("ACTION", step.action),
+                len(step.reads),
+                width,
+                c.indices(f"stage{i}_reads", step.reads, WORD),
+                None if (scaling == UNSCALED).all() else c.reals(f"stage{i}_scaling", scaling.ravel()),
+                machine,
+                heads[step.part] if step.action in OF_SCORES else None,
+            )
+        )
+    c.records("stage", "stages", records)
