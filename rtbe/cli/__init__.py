@@ -22,11 +22,12 @@ ENDING_SIGNALS = ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGALRM", "SIGUSR1", "SIGUSR2
 
 
 def main() -> None:
-    if sys.argv[1:] == ["demo"]:
+    absent = [name for name in EXTRA if find_spec(name) is None]
+    if absent and sys.argv[1:] == ["demo"]:
         from .demo import run_demo
 
         run_demo()
-    elif absent := [name for name in EXTRA if find_spec(name) is None]:
+    elif absent:
         sys.exit(
             f"Only `rtbe demo` works without {', '.join(absent)}. For the other commands, install rtbe's "
             "'cli' extra: pip install 'rtbe[cli]'"
