@@ -17,6 +17,11 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch, request):
     blocks = examples(page)
@@ -30,13 +35,17 @@ def test_examples(page, tmp_path, monkeypatch, request):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text(encoding="utf-8")):
+    """The site's build checks the manual's links too, but not the README's."""
+    for target, anchor in re.findall(
+        r"\]\((?!https?:|#)([^)#\s]+)#?([^)]*)", page.read_text(encoding="utf-8")
+    ):
         assert (page.parent / target).exists(), target
+        assert not anchor or anchor in anchors(page.parent / target), f"{target}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
+def test_the_readme_lists_every_page_but_the_sites_front():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == ["index.md"]
 
 
 def test_the_demo_shows_an_answer_and_its_explanation(capsys):
