@@ -82,9 +82,11 @@ cdef class Engine:
     cdef const Indicator *indicators
     cdef Py_ssize_t n_negatives, n_unseen, fewest_negatives, n_indicators
     cdef double rate, towards_positive, threshold_gap
+    cdef Workspace spare
     cdef list idle, arrays
 
     cdef Workspace borrow(self)
+    cdef int give_back(self, Workspace space) except -1
     cdef int use_mask(self, const uint64_t *holes, Workspace space) except -1 nogil
     cdef int set_threshold(self, Workspace space) except -1 nogil
     cdef bint fits_mask(self, Py_ssize_t negative, const uint64_t *holes) noexcept nogil

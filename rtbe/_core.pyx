@@ -125,17 +125,27 @@ cdef class Engine:
 
     def correct_by(self, Corrector corrector not None):
         """Correct every probability from now on. Call it before the engine is shared."""
-        self._corrector, self.idle = corrector, []
+        self._corrector, self.spare, self.idle = corrector, None, []
 
     def __reduce__(self):
         # A pickled method of this engine comes back as the same method of the model.
         return self.pickle_as()
 
     cdef inline Workspace borrow(self):
-        """A workspace for this call alone; append it to `idle` afterwards. The GIL guards the list."""
-        cdef Workspace space = self.idle.pop() if self.idle else Workspace(self)
+        """A workspace for this call alone, to give back afterwards. The GIL guards those that are idle."""
+        cdef Workspace space = self.spare
+        self.spare = None
+        if space is None:
+            space = self.idle.pop() if self.idle else Workspace(self)
         space.work.stop, space.skips_corrector = &GO_ON, False
         return space
+
+    cdef inline int give_back(self, Workspace space) except -1:
+        if self.spare is None:
+            self.spare = space  # a list that empties and fills would allocate on every call
+        else:
+            self.idle.append(space)
+        return 0
 
     cdef inline int use_mask(self, const uint64_t *holes, Workspace space) except -1 nogil:
         """Make space.mask the mask with these holes."""
@@ -154,7 +164,8 @@ cdef class Engine:
                 self.strategy.prepare(&space.mask, &space.work)
             if self.n_negatives:
                 self.set_threshold(space)
-            self.cache.put(holes, space.mask.state)
+            if self.n_negatives or not self.strategy.prepares_quickly or self.cache.has_met(holes):
+                self.cache.put(holes, space.mask.state)
         space.has_mask = True
         return 0
 
@@ -292,7 +303,7 @@ cdef class Engine:
             if fault != NO_FAULT:
                 raise self.error(fault, numbers, -1)
         finally:
-            self.idle.append(space)
+            self.give_back(space)
         return 0
 
     def predict_one(self, x):
@@ -480,7 +491,7 @@ cdef class Engine:
                                   advance(out.probabilities, self.window * self.n_classes),
                                   advance(out.std, self.window), NULL)
         finally:
-            self.idle.append(space)
+            self.give_back(space)
         if fault != NO_FAULT:
             raise self.error(fault, rows + (first + faulty_row) * n_columns, first_row + first + faulty_row)
         return results
@@ -497,7 +508,7 @@ cdef class Engine:
                 self.use_mask(holes, space)
             memcpy(address(state), space.mask.state, self.state_size * sizeof(double))
         finally:
-            self.idle.append(space)
+            self.give_back(space)
         return state[:self.strategy.state_size], state[self.state_size - 1] if self.n_negatives else 0.0
 
     cdef object error(self, Py_ssize_t fault, const double *row, Py_ssize_t row_number):

@@ -38,6 +38,7 @@ cdef class MaskCache:
         self.capacity -= self.capacity % self.ways
         self.tags = <uint64_t *>reserve(self.arrays, 8 * self.capacity)
         self.versions = <uint64_t *>reserve(self.arrays, 8 * self.capacity)
+        self.strangers = <uint64_t *>reserve(self.arrays, 8 * (self.capacity // self.ways))
         self.entries = <uint64_t *>reserve(self.arrays, 8 * self.capacity * (self.key_words + value_size))
 
     cdef bint get(self, const uint64_t *holes, double *values) noexcept nogil:
@@ -56,6 +57,20 @@ cdef class MaskCache:
                 order_memory()
                 if load_acquire(&self.versions[slot]) == version:
                     return True
+        return False
+
+    cdef bint has_met(self, const uint64_t *holes) noexcept nogil:
+        """A word beside each set of ways holds one byte of each of the last masks that asked."""
+        if not self.capacity:
+            return False
+        cdef uint64_t tag = hash_holes(holes, self.key_words) | 1, mark = 1 + (tag >> 48) % 255
+        cdef uint64_t *strangers = &self.strangers[first_slot(tag, self.capacity, self.ways) // self.ways]
+        cdef uint64_t marks = load_acquire(strangers)
+        cdef int i
+        for i in range(8):
+            if marks >> 8 * i & 255 == mark:
+                return True
+        store_release(strangers, marks << 8 | mark)
         return False
 
     cdef void put(self, const uint64_t *holes, const double *values) noexcept nogil:

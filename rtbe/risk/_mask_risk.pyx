@@ -83,7 +83,7 @@ cdef class Assessor:
             with nogil:
                 self.measure(no_holes, space, &harm)
         finally:
-            self.engine.idle.append(space)
+            self.engine.give_back(space)
         return harm.loss
 
     cdef int measure(self, const uint64_t *holes, Workspace space, Harm *harm) except -1 nogil:
@@ -140,5 +140,5 @@ cdef class Assessor:
                     else:
                         self.assess(holes + row * words, space, out + row)
         finally:
-            self.engine.idle.append(space)
+            self.engine.give_back(space)
         return harms

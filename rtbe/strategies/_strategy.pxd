@@ -36,6 +36,8 @@ cdef class Strategy:
     cdef readonly Py_ssize_t group_rows
     cdef readonly bint mixes_masks  # whether a group may hold rows of several masks
     cdef readonly bint gives_std  # if not, Group.std is NULL and the mask's error on the reference is used
+    # If `prepare` costs little more than storing its result, a mask is cached only once it comes back.
+    cdef bint prepares_quickly
     cdef readonly Scorer scorer
     cdef readonly Decision decision
     cdef list arrays  # for _common.hold and _common.reserve

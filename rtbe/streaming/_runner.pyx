@@ -166,7 +166,7 @@ cdef class Runner:
                 self.answer_window(self.sheet, 1, &time, -1, space, &label, figures)
         finally:
             space.group.alike = NULL
-            self.engine.idle.append(space)
+            self.engine.give_back(space)
         return label, figures[0], figures[1]
 
     def answer(self, numbers, times, Py_ssize_t first_row):
@@ -192,7 +192,7 @@ cdef class Runner:
                                        labels_at + first, figures_at + 2 * first)
                     first += count
         finally:
-            self.engine.idle.append(space)
+            self.engine.give_back(space)
         return labels, figures[:, 0], figures[:, 1]
 
     cdef int answer_window(self, Sheet sheet, Py_ssize_t n_rows, const double *times, Py_ssize_t first_row,

@@ -1,37 +1,70 @@
 /* Small dense algebra for conditioning a mixture (see _completion.pyx).
  *
  * `rank` is a multiple of PANEL. `lines` are rows of `rank` values, of which `index` selects `count`.
- * `panels` hold PANEL components each, coordinate by coordinate: panels[panel][coordinate][component]. */
+ * `panels` hold PANEL vectors each, coordinate by coordinate: panels[panel][coordinate][vector]. */
 #ifndef RTBE_COMPLETION_H
 #define RTBE_COMPLETION_H
 
 #include <stddef.h>
 
-enum { PANEL = 8, MAX_RANK = 32 };
+enum { PANEL = 8, MAX_RANK = 32, KNOTS = 16, TOGETHER = 2 };
+
+/* A positive definite matrix of `size` rows, and the factors of its inverse: lower' diag(weights) lower.
+ * The rows of both arrays are `width` long, which is `size` rounded up to a panel, and padded with 0. */
+typedef struct {
+    double matrix[MAX_RANK * MAX_RANK];
+    double weights[MAX_RANK];
+    double lower[MAX_RANK * MAX_RANK];
+    double log_determinant;
+    int size, width;
+    double padding[MAX_RANK - 2]; /* keeps every array on a cache line */
+    double shares[MAX_RANK * MAX_RANK];
+} factored;
 
 typedef struct {
-    /* out = the sum of weights[f] line_f line_f', over the selected f. */
+    /* For a mask. */
+
+    /* out = start + sign * (the sum of weights[f] line_f line_f', over the selected f). NULL starts at 0. */
     void (*gram)(const double *lines, int rank, const int *index, int count, const double *weights,
-                 double *out);
-    /* Inverts a positive definite matrix in place, and returns the log of its determinant. */
-    double (*invert)(double *matrix, int rank);
-    /* out[j] = c_j' (I - matrix) c_j for each component, with a symmetric matrix. */
-    void (*quadratic_forms)(const double *panels, int rank, ptrdiff_t n_panels, const double *matrix,
-                            double *out);
-    /* out = the sum of amounts[i] times the i-th selected line. */
+                 const double *start, double sign, double *out);
+    /* Factors at most TOGETHER matrices of one size, which it overwrites. */
+    void (*factor)(factored *systems, int count);
+    /* With v_j the selected coordinates of each vector, of `depth` in all: out[j] = start[j] - v_j' A^-1 v_j.
+     * `index` has `width` entries. */
+    void (*subtract_forms)(const factored *system, const double *panels, ptrdiff_t depth, const int *index,
+                           ptrdiff_t n_panels, const double *start, double *out);
+    /* The same v_j, as columns: out = lower V. It has `width` rows. */
+    void (*solve)(const factored *system, const double *panels, ptrdiff_t depth, const int *index,
+                  ptrdiff_t n_panels, double *out);
+    /* That of A^-1. */
+    void (*diagonal)(const factored *system, double *out);
+
+    /* For a row. */
+
+    /* values[f] through feature f's KNOTS ascending knots and their results, for the selected f. The line is
+     * level beyond the knots, which may repeat. */
+    void (*interpolate)(const double *values, const int *index, int count, const double *knots,
+                        const double *results, double *out);
+    /* amounts = (values - mean) * precisions, or 0 where a value is minus infinity. Returns their product
+     * with the deviations. `size` is a multiple of PANEL. */
+    double (*deviations)(const double *values, const double *mean, const double *precisions, ptrdiff_t size,
+                         double *amounts);
+    /* out = the sum of amounts[f] line_f, over the selected f. */
     void (*combine)(const double *lines, int rank, const int *index, int count, const double *amounts,
                     double *out);
-    /* out[f] += line_f . point, for the selected f. */
+    /* out = point' matrix, for a square matrix. Returns out . point. `out` may be `point`. */
+    double (*transform)(const double *matrix, int rank, const double *point, double *out);
+    /* out[f] = start[f] + line_f . (point + shift), for the selected f. */
     void (*add_products)(const double *lines, int rank, const int *index, int count, const double *point,
-                         double *out);
+                         const double *shift, const double *start, double *out);
     /* out[j] = max(start + offsets[j] - 2 c_j . point, least). Returns the smallest. */
     double (*distances)(const double *panels, int rank, ptrdiff_t n_panels, const double *point,
                         const double *offsets, double start, double least, double *out);
     /* values[j] = max(nearest / values[j], least) ^ power. Returns their sum. */
     double (*powers)(double *values, ptrdiff_t n_panels, double nearest, double least, int power);
-    /* out = the sum of weights[j] c_j. */
+    /* out = scale * the sum of weights[j] c_j. */
     void (*weighted_sum)(const double *panels, int rank, ptrdiff_t n_panels, const double *weights,
-                         double *out);
+                         double scale, double *out);
 } completion_loops;
 
 const completion_loops *completion_loops_for(int level);

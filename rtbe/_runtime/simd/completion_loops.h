@@ -1,4 +1,4 @@
-/* The loops declared in completion.h, for one level. A tile is four rows of a panel's width. */
+/* The loops declared in completion.h, for one level: here those for a row. */
 #undef REAL_BITS
 #undef VARIANT
 #define REAL_BITS 64
@@ -6,109 +6,35 @@
 #include "vector.h"
 
 #define PARTS (PANEL / LANES)
-#define EACH_PART UNROLL for (int part = 0; part < PARTS; part++)
-#define EACH_ROW UNROLL for (int row = 0; row < 4; row++)
+#define EACH(name, count) UNROLL for (int name = 0; name < (count); name++)
+#define EACH_PART EACH(part, PARTS)
 #define AT(panel) ((panel) + part * LANES)
-
-static void NAME(gram)(const double *lines, int rank, const int *index, int count, const double *weights,
-                       double *out) {
-    for (int top = 0; top < rank; top += 4)
-        for (int left = top / PANEL * PANEL; left < rank; left += PANEL) {
-            vec tile[4][PARTS];
-            EACH_ROW EACH_PART tile[row][part] = vsplat(0);
-            for (int i = 0; i < count; i++) {
-                const double *line = lines + (ptrdiff_t)index[i] * rank;
-                const double weight = weights[index[i]];
-                vec across[PARTS];
-                EACH_PART across[part] = vload(AT(line + left)) * weight;
-                EACH_ROW EACH_PART tile[row][part] += across[part] * line[top + row];
-            }
-            EACH_ROW EACH_PART vstore(AT(out + (top + row) * rank + left), tile[row][part]);
-        }
-    for (int row = PANEL; row < rank; row++)
-        for (int column = 0; column < row / PANEL * PANEL; column++)
-            out[row * rank + column] = out[column * rank + row];
-}
-
-/* Gauss-Jordan elimination. The pivot's row stays in registers, since `rank` is a constant here. */
-INLINE double NAME(invert_fixed)(double *matrix, const int rank) {
-    double log_determinant = 0, product = 1;
-    for (int step = 0; step < rank; step++) {
-        double *pivot_row = matrix + step * rank;
-        const double pivot = pivot_row[step], inverse = 1 / pivot;
-        double unit[MAX_RANK] = {0};
-        vec scaled[MAX_RANK / LANES];
-        /* With 1 added at the pivot, the same update also turns its column into the inverse's. */
-        unit[step] = 1;
-        UNROLL for (int i = 0; i < rank / LANES; i++)
-            scaled[i] = (vload(pivot_row + i * LANES) + vload(unit + i * LANES)) * inverse;
-        for (int row = 0; row < rank; row++) {
-            double *line = matrix + row * rank;
-            const double amount = line[step];
-            UNROLL for (int i = 0; i < rank / LANES; i++)
-                vstore(line + i * LANES, vload(line + i * LANES) - scaled[i] * amount);
-        }
-        UNROLL for (int i = 0; i < rank / LANES; i++)
-            vstore(pivot_row + i * LANES, scaled[i] - vload(unit + i * LANES));
-        product *= pivot;
-        if (step % PANEL == PANEL - 1) {
-            log_determinant += log(product);
-            product = 1;
-        }
+/* With the rank a constant, a whole line of sums stays in registers. */
+#define AT_FIXED(rank, statement)                            \
+    switch ((rank) / PANEL) {                                \
+    case 1: { const int fixed = PANEL; statement; } break;     \
+    case 2: { const int fixed = 2 * PANEL; statement; } break; \
+    case 3: { const int fixed = 3 * PANEL; statement; } break; \
+    default: { const int fixed = MAX_RANK; statement; }        \
     }
-    return log_determinant;
-}
+/* It takes about eight independent sums to keep the multipliers busy. */
+#define WAYS(vectors) ((vectors) <= 2 ? 4 : (vectors) <= 6 ? 2 : 1)
 
-static double NAME(invert)(double *matrix, int rank) {
-    switch (rank / PANEL) {
-    case 1: return NAME(invert_fixed)(matrix, PANEL);
-    case 2: return NAME(invert_fixed)(matrix, 2 * PANEL);
-    case 3: return NAME(invert_fixed)(matrix, 3 * PANEL);
-    default: return NAME(invert_fixed)(matrix, MAX_RANK);
-    }
-}
+#include "factor_loops.h"
 
-static void NAME(quadratic_forms)(const double *panels, int rank, ptrdiff_t n_panels, const double *matrix,
-                                  double *out) {
-    for (; n_panels--; panels += rank * PANEL, out += PANEL) {
-        vec total[PARTS];
-        EACH_PART total[part] = vsplat(0);
-        for (int top = 0; top < rank; top += 4) {
-            vec tile[4][PARTS];
-            EACH_ROW EACH_PART tile[row][part] = vsplat(0);
-            /* What lies left of the diagonal tile counts twice, for its mirror image. */
-            for (int i = 0; i < top; i++)
-                EACH_ROW EACH_PART
-                    tile[row][part] += vload(AT(panels + i * PANEL)) * matrix[i * rank + top + row];
-            EACH_ROW EACH_PART
-                tile[row][part] = 2 * tile[row][part] - vload(AT(panels + (top + row) * PANEL));
-            for (int i = top; i < top + 4; i++)
-                EACH_ROW EACH_PART
-                    tile[row][part] += vload(AT(panels + i * PANEL)) * matrix[i * rank + top + row];
-            EACH_ROW EACH_PART total[part] -= tile[row][part] * vload(AT(panels + (top + row) * PANEL));
-        }
-        EACH_PART vstore(AT(out), total[part]);
-    }
-}
-
-INLINE void NAME(combine_fixed)(const double *lines, const int rank, const int *index, int count,
-                                const double *amounts, double *out) {
-    vec total[MAX_RANK / LANES];
-    UNROLL for (int j = 0; j < rank / LANES; j++) total[j] = vsplat(0);
+static void NAME(interpolate)(const double *values, const int *index, int count, const double *all_knots,
+                              const double *all_results, double *out) {
     for (int i = 0; i < count; i++) {
-        const double *line = lines + (ptrdiff_t)index[i] * rank;
-        UNROLL for (int j = 0; j < rank / LANES; j++) total[j] += vload(line + j * LANES) * amounts[i];
-    }
-    UNROLL for (int j = 0; j < rank / LANES; j++) vstore(out + j * LANES, total[j]);
-}
-
-static void NAME(combine)(const double *lines, int rank, const int *index, int count, const double *amounts,
-                          double *out) {
-    switch (rank / PANEL) {
-    case 1: NAME(combine_fixed)(lines, PANEL, index, count, amounts, out); break;
-    case 2: NAME(combine_fixed)(lines, 2 * PANEL, index, count, amounts, out); break;
-    case 3: NAME(combine_fixed)(lines, 3 * PANEL, index, count, amounts, out); break;
-    default: NAME(combine_fixed)(lines, MAX_RANK, index, count, amounts, out);
+        const ptrdiff_t feature = index[i];
+        const double *knots = all_knots + feature * KNOTS, *results = all_results + feature * KNOTS;
+        double value = values[feature];
+        value = value > knots[0] ? value : knots[0];
+        value = value < knots[KNOTS - 1] ? value : knots[KNOTS - 1];
+        /* Counting, since a search's branches cannot be predicted. The last knot is never below. */
+        int low = -(knots[0] < value);
+        EACH(panel, KNOTS / PANEL) EACH_PART low += vcount_greater(vsplat(value), vload(AT(knots + panel * PANEL)));
+        const double gap = knots[low + 1] - knots[low] + 1e-300;
+        out[feature] = results[low] + (value - knots[low]) / gap * (results[low + 1] - results[low]);
     }
 }
 
@@ -118,79 +44,158 @@ INLINE double NAME(panel_sum)(const vec *parts) {
     return vsum(total);
 }
 
-static void NAME(add_products)(const double *lines, int rank, const int *index, int count,
-                               const double *point, double *out) {
+static double NAME(deviations)(const double *values, const double *mean, const double *precisions,
+                               ptrdiff_t size, double *amounts) {
+    vec total[PARTS];
+    EACH_PART total[part] = vsplat(0);
+    for (ptrdiff_t i = 0; i < size; i += PANEL)
+        EACH_PART {
+            const vec value = vload(AT(values + i));
+            const vec deviation = vif_greater(value, vsplat(-INFINITY), value - vload(AT(mean + i)), vsplat(0));
+            const vec amount = deviation * vload(AT(precisions + i));
+            vstore(AT(amounts + i), amount);
+            total[part] += amount * deviation;
+        }
+    return NAME(panel_sum)(total);
+}
+
+/* With no `index`, the first `count` lines. */
+INLINE void NAME(sum_lines)(const double *lines, const int rank, const int *index, const int count,
+                            const double *amounts, vec *total) {
+    const int vectors = rank / LANES, ways = WAYS(vectors);
+    vec sums[4][MAX_RANK / LANES];
+    EACH(way, ways) EACH(j, vectors) sums[way][j] = vsplat(0);
+    int i = 0;
+    for (; i + ways <= count; i += ways)
+        EACH(way, ways) {
+            const ptrdiff_t line = index ? index[i + way] : i + way;
+            EACH(j, vectors) sums[way][j] += vload(lines + line * rank + j * LANES) * amounts[line];
+        }
+    for (; i < count; i++) {
+        const ptrdiff_t line = index ? index[i] : i;
+        EACH(j, vectors) sums[0][j] += vload(lines + line * rank + j * LANES) * amounts[line];
+    }
+    EACH(j, vectors)
+        total[j] = ways == 1   ? sums[0][j]
+                   : ways == 2 ? sums[0][j] + sums[1][j]
+                               : (sums[0][j] + sums[1][j]) + (sums[2][j] + sums[3][j]);
+}
+
+INLINE void NAME(combine_fixed)(const double *lines, const int rank, const int *index, int count,
+                                const double *amounts, double *out) {
+    vec total[MAX_RANK / LANES];
+    NAME(sum_lines)(lines, rank, index, count, amounts, total);
+    EACH(j, rank / LANES) vstore(out + j * LANES, total[j]);
+}
+
+static void NAME(combine)(const double *lines, int rank, const int *index, int count, const double *amounts,
+                          double *out) {
+    if (index) /* always, and now the loop need not ask */
+        AT_FIXED(rank, NAME(combine_fixed)(lines, fixed, index, count, amounts, out))
+}
+
+INLINE double NAME(transform_fixed)(const double *matrix, const int rank, const double *point, double *out) {
+    vec total[MAX_RANK / LANES], product = vsplat(0);
+    NAME(sum_lines)(matrix, rank, NULL, rank, point, total);
+    EACH(j, rank / LANES) {
+        product += total[j] * vload(point + j * LANES);
+        vstore(out + j * LANES, total[j]);
+    }
+    return vsum(product);
+}
+
+static double NAME(transform)(const double *matrix, int rank, const double *point, double *out) {
+    AT_FIXED(rank, return NAME(transform_fixed)(matrix, fixed, point, out))
+}
+
+INLINE void NAME(add_products_fixed)(const double *lines, const int rank, const int *index, int count,
+                                     const double *point, const double *shift, const double *start, double *out) {
+    vec held[MAX_RANK / LANES];
+    EACH(j, rank / LANES) held[j] = vload(point + j * LANES) + vload(shift + j * LANES);
     for (int i = 0; i < count; i++) {
-        const double *line = lines + (ptrdiff_t)index[i] * rank;
-        vec total[PARTS];
-        EACH_PART total[part] = vsplat(0);
-        for (int left = 0; left < rank; left += PANEL)
-            EACH_PART total[part] += vload(AT(line + left)) * vload(AT(point + left));
-        out[index[i]] += NAME(panel_sum)(total);
+        const ptrdiff_t line = index[i];
+        vec total = vload(lines + line * rank) * held[0];
+        UNROLL for (int j = 1; j < rank / LANES; j++) total += vload(lines + line * rank + j * LANES) * held[j];
+        out[line] = start[line] + vsum(total);
     }
 }
 
-static double NAME(distances)(const double *panels, int rank, ptrdiff_t n_panels, const double *point,
-                              const double *offsets, double start, double least, double *out) {
+static void NAME(add_products)(const double *lines, int rank, const int *index, int count,
+                               const double *point, const double *shift, const double *start, double *out) {
+    AT_FIXED(rank, NAME(add_products_fixed)(lines, fixed, index, count, point, shift, start, out))
+}
+
+INLINE double NAME(distances_fixed)(const double *restrict panels, const int rank, ptrdiff_t n_panels,
+                                    const double *restrict point, const double *offsets, double start,
+                                    double least, double *restrict out) {
     vec smallest = vsplat(INFINITY);
-    for (; n_panels--; offsets += PANEL, out += PANEL) {
-        vec tile[4][PARTS];
-        EACH_ROW EACH_PART tile[row][part] = vsplat(0);
-        for (int top = 0; top < rank; top += 4, panels += 4 * PANEL)
-            EACH_ROW EACH_PART tile[row][part] += vload(AT(panels + row * PANEL)) * point[top + row];
+    for (; n_panels--; panels += rank * PANEL, offsets += PANEL, out += PANEL) {
+        vec sums[2][PARTS];
+        EACH(way, 2) EACH_PART sums[way][part] = vsplat(0);
+        EACH(i, rank / 2) EACH(way, 2) EACH_PART
+            sums[way][part] += vload(AT(panels + (2 * i + way) * PANEL)) * point[2 * i + way];
         EACH_PART {
-            const vec product = (tile[0][part] + tile[1][part]) + (tile[2][part] + tile[3][part]);
+            const vec product = sums[0][part] + sums[1][part];
             const vec distance = vmax(vload(AT(offsets)) + start - 2 * product, vsplat(least));
             vstore(AT(out), distance);
             smallest = vmin(distance, smallest);
         }
     }
-    double lanes[LANES], result = INFINITY;
-    vstore(lanes, smallest);
-    for (int lane = 0; lane < LANES; lane++) result = lanes[lane] < result ? lanes[lane] : result;
-    return result;
+    return vleast(smallest);
+}
+
+static double NAME(distances)(const double *panels, int rank, ptrdiff_t n_panels, const double *point,
+                              const double *offsets, double start, double least, double *out) {
+    AT_FIXED(rank, return NAME(distances_fixed)(panels, fixed, n_panels, point, offsets, start, least, out))
+}
+
+INLINE vec NAME(some_powers)(double *values, const int vectors, double nearest, double least, int power) {
+    vec base[4], result[4], total = vsplat(0);
+    EACH(j, vectors) {
+        base[j] = vmax(nearest / vload(values + j * LANES), vsplat(least));
+        result[j] = power & 1 ? base[j] : vsplat(1);
+    }
+    while (power >>= 1) {
+        EACH(j, vectors) base[j] *= base[j];
+        if (power & 1) EACH(j, vectors) result[j] *= base[j];
+    }
+    EACH(j, vectors) {
+        vstore(values + j * LANES, result[j]);
+        total += result[j];
+    }
+    return total;
 }
 
 static double NAME(powers)(double *values, ptrdiff_t n_panels, double nearest, double least, int power) {
-    int highest_bit = 1;
-    while (highest_bit <= power / 2) highest_bit *= 2;
-    vec total[PARTS];
-    EACH_PART total[part] = vsplat(0);
-    for (; n_panels--; values += PANEL) {
-        vec base[PARTS], result[PARTS];
-        EACH_PART result[part] = base[part] = vmax(nearest / vload(AT(values)), vsplat(least));
-        for (int bit = highest_bit / 2; bit; bit /= 2) {
-            EACH_PART result[part] *= result[part];
-            if (power & bit) {
-                EACH_PART result[part] *= base[part];
-            }
-        }
-        EACH_PART {
-            vstore(AT(values), result[part]);
-            total[part] += result[part];
-        }
-    }
-    return NAME(panel_sum)(total);
+    ptrdiff_t left = n_panels * PARTS;
+    vec total = vsplat(0);
+    for (; left >= 4; left -= 4, values += 4 * LANES) total += NAME(some_powers)(values, 4, nearest, least, power);
+    if (left & 2) total += NAME(some_powers)(values, 2, nearest, least, power);
+    if (left & 1) total += NAME(some_powers)(values + (left & 2) * LANES, 1, nearest, least, power);
+    return vsum(total);
 }
 
 static void NAME(weighted_sum)(const double *panels, int rank, ptrdiff_t n_panels, const double *weights,
-                               double *out) {
-    for (int top = 0; top < rank; top += 4) {
-        vec tile[4][PARTS];
-        EACH_ROW EACH_PART tile[row][part] = vsplat(0);
+                               double scale, double *out) {
+    for (int top = 0; top < rank; top += PANEL) {
+        vec sums[PANEL];
+        EACH(row, PANEL) sums[row] = vsplat(0);
         for (ptrdiff_t panel = 0; panel < n_panels; panel++)
-            EACH_ROW EACH_PART tile[row][part] +=
-                vload(AT(panels + (panel * rank + top + row) * PANEL)) * vload(AT(weights + panel * PANEL));
-        EACH_ROW out[top + row] = NAME(panel_sum)(tile[row]);
+            EACH_PART EACH(row, PANEL)
+                sums[row] += vload(AT(panels + (panel * rank + top + row) * PANEL)) * vload(AT(weights + panel * PANEL));
+        EACH_PART vstore(AT(out + top), vsums(AT(sums)) * scale);
     }
 }
 
 static const completion_loops AT_LEVEL(table) = {
-    NAME(gram),         NAME(invert),    NAME(quadratic_forms), NAME(combine),
-    NAME(add_products), NAME(distances), NAME(powers),          NAME(weighted_sum),
+    NAME(gram),        NAME(factor),     NAME(subtract_forms), NAME(solve),     NAME(diagonal),
+    NAME(interpolate), NAME(deviations), NAME(combine),        NAME(transform), NAME(add_products),
+    NAME(distances),   NAME(powers),     NAME(weighted_sum),
 };
 
 #undef PARTS
+#undef EACH
 #undef EACH_PART
-#undef EACH_ROW
 #undef AT
+#undef AT_FIXED
+#undef WAYS

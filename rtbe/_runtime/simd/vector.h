@@ -34,6 +34,11 @@
 #define vmax NAME(vmax)
 #define vmin NAME(vmin)
 #define vsum NAME(vsum)
+#define vsums NAME(vsums)
+#define vleast NAME(vleast)
+#define vcount_greater NAME(vcount_greater)
+#define vtranspose NAME(vtranspose)
+#define vunzip NAME(vunzip)
 #define vexp NAME(vexp)
 #define vexp_each NAME(vexp_each)
 #endif
@@ -125,6 +130,76 @@ INLINE real vsum(vec value) {
 #endif
 #else
     return value;
+#endif
+}
+
+/* The even lanes of a and then of b; or with `odd`, which is a constant, the odd ones. */
+INLINE vec vunzip(vec a, vec b, const int odd) {
+#if LANES == 1
+    return odd ? b : a;
+#else
+#define LANES_2(first) first, first + 2
+#define LANES_4(first) LANES_2(first), LANES_2(first + 4)
+#define LANES_8(first) LANES_4(first), LANES_4(first + 8)
+#define LANES_16(first) LANES_8(first), LANES_8(first + 16)
+#if LANES == 2
+#define EVERY_OTHER LANES_2
+#elif LANES == 4
+#define EVERY_OTHER LANES_4
+#elif LANES == 8
+#define EVERY_OTHER LANES_8
+#else
+#define EVERY_OTHER LANES_16
+#endif
+#ifdef __clang__
+    return odd ? __builtin_shufflevector(a, b, EVERY_OTHER(1)) : __builtin_shufflevector(a, b, EVERY_OTHER(0));
+#else
+    return odd ? __builtin_shuffle(a, b, (ivec){EVERY_OTHER(1)}) : __builtin_shuffle(a, b, (ivec){EVERY_OTHER(0)});
+#endif
+#undef EVERY_OTHER
+#endif
+}
+
+/* The sums of LANES vectors, one in each lane: far fewer steps than a vsum for each. */
+INLINE vec vsums(const vec *values) {
+    vec level[LANES];
+    UNROLL for (int i = 0; i < LANES; i++) level[i] = values[i];
+    UNROLL for (int count = LANES / 2; count; count /= 2)
+        UNROLL for (int i = 0; i < count; i++)
+            level[i] = vunzip(level[2 * i], level[2 * i + 1], 0) + vunzip(level[2 * i], level[2 * i + 1], 1);
+    return level[0];
+}
+
+/* Of a square of LANES vectors, in place. */
+INLINE void vtranspose(vec *rows) {
+    UNROLL for (int round = 1; round < LANES; round *= 2) {
+        vec last[LANES];
+        UNROLL for (int i = 0; i < LANES; i++) last[i] = rows[i];
+        UNROLL for (int i = 0; i < LANES; i++)
+            rows[i] = vunzip(last[2 * i % LANES], last[(2 * i + 1) % LANES], 2 * i >= LANES);
+    }
+}
+
+INLINE real vleast(vec value) {
+    UNROLL for (int round = 1; round < LANES; round *= 2) value = vmin(vunzip(value, value, 0), vunzip(value, value, 1));
+    real first;
+    memcpy(&first, &value, sizeof first);
+    return first;
+}
+
+/* In how many lanes a > b. */
+INLINE int vcount_greater(vec a, vec b) {
+#if defined(RTBE_X86) && VECTOR_BYTES == 64 && !defined(RTBE_EMULATE_AVX512)
+    return __builtin_popcount(JOIN(X86(_mm512_cmp), mask)(a, b, _CMP_GT_OQ));
+#elif defined(RTBE_X86) && VECTOR_BYTES == 32
+    return __builtin_popcount(X86(_mm256_movemask)((vec)(a > b)));
+#elif VECTOR_BYTES
+    const ivec greater = (ivec)(a > b);
+    real_bits total = 0;
+    UNROLL for (int lane = 0; lane < LANES; lane++) total -= greater[lane];
+    return (int)total;
+#else
+    return a > b;
 #endif
 }
 

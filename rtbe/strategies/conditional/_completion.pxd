@@ -1,42 +1,7 @@
 cimport cython
 
 from ..._runtime._common cimport Mask, Work
-
-
-cdef extern from "completion.h" nogil:
-    enum:
-        PANEL
-        MAX_RANK
-
-    ctypedef struct completion_loops:
-        void (*gram)(const double *, int, const int *, int, const double *, double *) noexcept nogil
-        double (*invert)(double *, int) noexcept nogil
-        void (*quadratic_forms)(const double *, int, Py_ssize_t, const double *, double *) noexcept nogil
-        void (*combine)(const double *, int, const int *, int, const double *, double *) noexcept nogil
-        void (*add_products)(const double *, int, const int *, int, const double *, double *) noexcept nogil
-        double (*distances)(const double *, int, Py_ssize_t, const double *, const double *, double, double,
-                            double *) noexcept nogil
-        double (*powers)(double *, Py_ssize_t, double, double, int) noexcept nogil
-        void (*weighted_sum)(const double *, int, Py_ssize_t, const double *, double *) noexcept nogil
-
-    const completion_loops *completion_loops_for(int level)
-
-
-cdef struct Family:
-    # The components of one class, and what they share. All is in warped units.
-    const double *mean
-    const double *factors  # n_features x rank
-    const double *residuals  # the variance of each feature that the factors leave
-    const double *variances  # of each feature, in its own units
-    const double *stretches  # from each feature's variance here to what it adds to the score's
-    const double *score_variances  # what each feature adds to the score's, with nothing present
-    const double *precisions  # of each feature's noise
-    const double *log_noise
-    const double *centres  # in panels
-    Py_ssize_t size, n_panels
-    Py_ssize_t slot  # of its first component, among all the classes' panels
-    double score_variance  # summed over the features
-    double log_prior
+from ._marginal cimport Algebra, Family, Marginal, completion_loops
 
 
 cdef struct Posterior:
@@ -46,8 +11,17 @@ cdef struct Posterior:
     double *totals  # of each class's `weights`
     double *latents  # n_classes x rank: the factors' values, were the class one component at its mean
     double *weights  # of each slot, within its class
-    double *warped  # n_features values of room
-    double *amounts  # the same
+    double *distances  # of each class, without its centres; then that of its nearest component
+    # Room for n_features values each, and for three times the rank.
+    double *warped
+    double *amounts
+    double *spare
+
+
+cdef struct Powers:
+    # What a mask sets for every class.
+    double tempering  # the power to which likelihoods are raised
+    double least_ratio  # of the nearest component's distance to another's
 
 
 cdef struct Doubt:
@@ -62,10 +36,11 @@ cdef class Mixture:
     cdef readonly Py_ssize_t n_features, n_classes, n_draws
     cdef readonly Py_ssize_t state_size, scratch_size  # what it uses of Mask.state and Work.scratch
     cdef int rank
-    cdef Py_ssize_t n_slots, n_references
+    cdef Py_ssize_t n_slots, n_references, n_padded
     cdef double width, sharpness
     cdef bint has_blocks
     cdef const completion_loops *loops
+    cdef Algebra algebra
     cdef Family *families
     cdef const double *knots
     cdef const double *warped_knots
@@ -73,7 +48,6 @@ cdef class Mixture:
     cdef const int *kinds
     cdef const double *normals
     cdef const Py_ssize_t *own_slots
-    cdef const int *in_order
     cdef list arrays
 
     cdef int prepare(self, Mask *mask, Work *work) except -1 nogil
@@ -91,12 +65,14 @@ cdef class Mixture:
     cdef Doubt doubt(self, const Posterior *posterior, const Mask *mask) noexcept nogil
 
     cdef const double *keep(self, values) except NULL
+    cdef int lay_out(self, Family *family, tables) except -1
+    cdef Powers *powers(self, const Mask *mask) noexcept nogil
     cdef double *covariance(self, const Mask *mask, Py_ssize_t label) noexcept nogil
     cdef double *offsets(self, const Mask *mask, Py_ssize_t label) noexcept nogil
-    cdef double *totals(self, const Mask *mask, Py_ssize_t label) noexcept nogil
+    cdef Marginal *marginal(self, const Mask *mask, Py_ssize_t label) noexcept nogil
     cdef void share_out(self, Posterior *posterior, double tempering) noexcept nogil
-    cdef void add_completion(self, const Posterior *posterior, const Mask *mask, Py_ssize_t label,
-                             const double *centre, const double *jitter, double *warped) noexcept nogil
+    cdef void complete(self, const Posterior *posterior, const Mask *mask, Py_ssize_t label,
+                       const double *centre, const double *jitter, double *warped) noexcept nogil
     cdef void unwarp_draw(self, const double *warped, const double *means, const double *normals,
                           const Mask *mask, double *out) noexcept nogil
     cdef void draw_category(self, const double *means, Py_ssize_t first, Py_ssize_t stop, double quantile,

@@ -11,31 +11,28 @@ and both cut down to the present features::
 """
 
 from libc.math cimport INFINITY, M_SQRT1_2, erfc, exp, isnan, log, sqrt
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 cimport cython
 cimport numpy as cnp
 
 from ..._runtime._common cimport Mask, Work, check_interrupt, hold, reserve, round_up
+from ._marginal cimport (
+    KNOTS, MAX_RANK, PANEL, TOGETHER, Algebra, Family, Marginal, completion_loops, completion_loops_for,
+    factored, pose, settle)
 
 import numpy as np
 
-from . import mixture
+from . import layout, mixture
 from ..._runtime._cpu import LEVEL
 
 cnp.import_array()
 
 cdef enum:
-    KNOTS = 16  # mixture.KNOTS
-
-cdef enum:
-    LOG_SCALE, SCORE_VARIANCE, HOLES_VARIANCE, N_TOTALS
-
-cdef enum:
     NUMBER, DISCRETE, ONE_HOT, AT_MOST_ONE_HOT, IN_BLOCK  # as in mixture.py
 
 cdef int FREEDOM = mixture.FREEDOM
-cdef double FAR = 1e200  # the distance of a component that is not there
+cdef double FAR = layout.FAR
 cdef double LOG_LEAST_WEIGHT = -100  # lighter components would make subnormal numbers, which are slow
 cdef double LEAST_ODDS = 0.02  # of a class against the likeliest, for it to count in the mean completion
 cdef char GO_ON = 0
@@ -60,34 +57,38 @@ cdef class Mixture:
         self.knots = self.keep(fitted["knots"])
         self.warped_knots = self.keep(fitted["warped_knots"])
         self.normals = self.keep(fitted["normals"])
-        self.in_order = <const int *>hold(self.arrays, np.arange(MAX_RANK), np.intc)
+        self.n_padded = round_up(self.n_features, PANEL)
+        self.algebra = Algebra(self.loops, <const int *>hold(self.arrays, np.arange(MAX_RANK), np.intc),
+                               self.keep(np.eye(self.rank)), self.rank, self.n_features)
         self.families = <Family *>reserve(self.arrays, self.n_classes * sizeof(Family))
         slots, starts = [], np.cumsum(fitted["counts"][:self.n_classes - 1])
         for label, centres in enumerate(np.split(fitted["centres"], starts)):
             family = &self.families[label]
-            factors, residuals, noise = [fitted[name][label] for name in ("factors", "residuals", "noise")]
-            family.mean, family.factors = self.keep(fitted["means"][label]), self.keep(factors)
-            family.precisions, family.log_noise = self.keep(1 / noise), self.keep(np.log(noise))
-            variances = np.square(factors).sum(axis=1) + residuals
-            with np.errstate(over="ignore"):
-                stretches = np.minimum(fitted["stretches"][label] * fitted["sensitivities"][label], 1e200)
-            family.residuals, family.stretches = self.keep(residuals), self.keep(stretches)
-            family.variances = self.keep(fitted["stretches"][label] * variances)
-            family.score_variances = self.keep(stretches * variances)
-            family.score_variance = stretches @ variances
-            family.log_prior = log(priors[label])
-            family.size, family.slot = len(centres), self.n_slots
-            family.n_panels = round_up(family.size, PANEL) // PANEL
-            padded = np.zeros((family.n_panels * PANEL, self.rank))
-            padded[:family.size] = centres
-            family.centres = self.keep(padded.reshape(-1, PANEL, self.rank).transpose(0, 2, 1))
+            self.lay_out(family, layout.tables(fitted, label, centres))
+            family.log_prior, family.size, family.slot = log(priors[label]), len(centres), self.n_slots
             slots.append(family.slot + np.arange(family.size))
             self.n_slots += family.n_panels * PANEL
         own_slots = np.concatenate([*slots, [-1]])[fitted["owners"]]
         self.own_slots = <const Py_ssize_t *>hold(self.arrays, own_slots, np.intp)
-        self.state_size = self.n_classes * (self.rank * self.rank + N_TOTALS) + self.n_slots + 1
-        self.scratch_size = round_up(
-            self.n_slots + self.n_classes * (self.rank + 3) + 2 * self.n_features, PANEL)
+        self.state_size = self.n_classes * self.rank * self.rank + self.n_slots + (
+            self.n_classes * sizeof(Marginal) + sizeof(Powers)) // sizeof(double)
+        self.scratch_size = max(
+            TOGETHER * <Py_ssize_t>(sizeof(factored) // sizeof(double)),
+            round_up(self.n_slots + (self.n_classes + 3) * (self.rank + 4) + 2 * self.n_padded, PANEL))
+
+    cdef int lay_out(self, Family *family, tables) except -1:
+        family.mean, family.factors = self.keep(tables.mean), self.keep(tables.factors)
+        family.noise, family.precisions = self.keep(tables.noise), self.keep(tables.precisions)
+        family.residuals, family.stretches = self.keep(tables.residuals), self.keep(tables.stretches)
+        family.losses, family.n_panels = self.keep(tables.losses), len(tables.centres)
+        family.centres, family.lengths = self.keep(tables.centres), self.keep(tables.lengths)
+        family.information, family.covariance = self.keep(tables.information), self.keep(tables.covariance)
+        family.offsets = self.keep(tables.offsets)
+        if tables.precision is not None:
+            family.precision, family.couplings = self.keep(tables.precision), self.keep(tables.couplings)
+        family.log_noise, _, family.score_variance, _ = tables.losses.sum(axis=0)
+        family.log_determinant = np.linalg.slogdet(tables.information)[1]
+        return 0
 
     cdef const double *keep(self, values) except NULL:
         """A copy on a cache line: a vector load that straddles two costs double."""
@@ -95,8 +96,7 @@ cdef class Mixture:
         cdef char *copy = reserve(self.arrays, values.nbytes)
         return <const double *>memcpy(copy, cnp.PyArray_DATA(values), values.nbytes)
 
-    # A mask's state: each class's M^-1, then each slot's offset, then each class's totals, and last
-    # the power to which likelihoods are raised.
+    # A mask's state: each class's M^-1, then each slot's offset, then each class's Marginal, then the Powers.
 
     cdef inline double *covariance(self, const Mask *mask, Py_ssize_t label) noexcept nogil:
         return mask.state + label * self.rank * self.rank
@@ -104,99 +104,89 @@ cdef class Mixture:
     cdef inline double *offsets(self, const Mask *mask, Py_ssize_t label) noexcept nogil:
         return self.covariance(mask, self.n_classes) + self.families[label].slot
 
-    cdef inline double *totals(self, const Mask *mask, Py_ssize_t label) noexcept nogil:
-        return self.covariance(mask, self.n_classes) + self.n_slots + label * N_TOTALS
+    cdef inline Marginal *marginal(self, const Mask *mask, Py_ssize_t label) noexcept nogil:
+        return <Marginal *>(self.covariance(mask, self.n_classes) + self.n_slots) + label
+
+    cdef inline Powers *powers(self, const Mask *mask) noexcept nogil:
+        return <Powers *>self.marginal(mask, self.n_classes)
 
     cdef int prepare(self, Mask *mask, Work *work) except -1 nogil:
-        cdef double hidden[MAX_RANK * MAX_RANK]
-        cdef const Family *family
-        cdef double *covariance
-        cdef double *offsets
-        cdef double log_determinant, variance, unconditioned, distance
-        cdef Py_ssize_t label, i, feature, rank = self.rank, n_columns = 0
-        for i in range(mask.n_present):
-            n_columns += self.kinds[mask.present[i]] != IN_BLOCK
+        cdef factored *systems = <factored *>work.scratch
+        cdef Py_ssize_t label, i, count, first = 0, rank = self.rank, n_columns = mask.n_present
+        for i in range(mask.n_present if self.has_blocks else 0):
+            n_columns -= self.kinds[mask.present[i]] == IN_BLOCK
         # A misfit model's likelihoods grow too sure as columns add up.
-        mask.state[self.state_size - 1] = self.sharpness * min(1.0, 2 / sqrt(max(n_columns, 1)))
-        for label in range(self.n_classes):
-            family = &self.families[label]
-            covariance, offsets = self.covariance(mask, label), self.offsets(mask, label)
-            self.loops.gram(family.factors, rank, mask.present, mask.n_present, family.precisions, covariance)
-            for i in range(rank):
-                covariance[i * rank + i] += 1
-            log_determinant = self.loops.invert(covariance, rank)
-            for i in range(mask.n_present):
-                log_determinant += family.log_noise[mask.present[i]]
-            self.loops.quadratic_forms(family.centres, rank, family.n_panels, covariance, offsets)
-            for i in range(family.size, family.n_panels * PANEL):
-                offsets[i] = FAR
-            self.loops.gram(family.factors, rank, mask.missing, mask.n_missing, family.stretches, hidden)
-            variance, unconditioned, distance = dot(hidden, covariance, rank * rank), 0, 0
-            for i in range(mask.n_missing):
-                feature = mask.missing[i]
-                variance += family.stretches[feature] * family.residuals[feature]
-                unconditioned += family.score_variances[feature]
-                distance += family.variances[feature]
-            variance = max(variance, 0.0)
-            self.totals(mask, label)[LOG_SCALE] = -0.5 * log_determinant
-            self.totals(mask, label)[SCORE_VARIANCE] = variance
-            # What is present is taken to explain as much of the holes as it does of the score.
-            self.totals(mask, label)[HOLES_VARIANCE] = (
-                distance * (variance / unconditioned) if unconditioned > 0 else 0)
-            check_interrupt(work, <double>rank * rank * (self.n_features + family.size + rank))
+        self.powers(mask).tempering = self.sharpness * min(1.0, 2 / sqrt(max(n_columns, 1)))
+        self.powers(mask).least_ratio = exp(LOG_LEAST_WEIGHT / power_for(mask))
+        while first < self.n_classes:
+            count = min(self.n_classes - first, TOGETHER)
+            for i in range(count):
+                pose(&self.algebra, &self.families[first + i], mask, &systems[i])
+            self.loops.factor(systems, count)
+            for label in range(first, first + count):
+                self.marginal(mask, label)[0] = settle(
+                    &self.algebra, &self.families[label], mask, &systems[label - first],
+                    self.covariance(mask, label), self.offsets(mask, label))
+                check_interrupt(
+                    work, <double>rank * rank * (self.n_features + self.families[label].size + rank))
+            first += count
         return 0
 
     cdef int condition(self, const double *row, Py_ssize_t origin, const Mask *mask, Work *work,
                        Posterior *posterior) except -1 nogil:
-        cdef double projected[MAX_RANK]
+        """Each step runs for all classes before the next, so that one class's waits hide behind another's."""
+        cdef const completion_loops *loops = self.loops
         cdef const Family *family
-        cdef double *latent
         cdef double *weights
-        cdef double distance, nearest, deviation
-        cdef Py_ssize_t label, i, feature, size, own, rank = self.rank
-        # One more degree of freedom where needed makes the density a whole power, which needs no logarithm.
-        cdef int power = (FREEDOM + mask.n_present + 1) // 2
+        cdef Py_ssize_t label, i, size, own, rank = self.rank
+        cdef int power = power_for(mask)
         cdef double least = self.width * (2 * power - mask.n_present)
-        cdef double least_ratio = exp(LOG_LEAST_WEIGHT / power)
         cdef Py_ssize_t own_slot = self.own_slots[origin] if 0 <= origin < self.n_references else -1
 
         posterior.weights = work.scratch
         posterior.latents = posterior.weights + self.n_slots
-        posterior.log_likelihoods = posterior.latents + self.n_classes * rank
+        posterior.warped = posterior.latents + self.n_classes * rank
+        posterior.amounts = posterior.warped + self.n_padded
+        posterior.spare = posterior.amounts + self.n_padded
+        posterior.log_likelihoods = posterior.spare + 3 * rank
         posterior.shares = posterior.log_likelihoods + self.n_classes
         posterior.totals = posterior.shares + self.n_classes
-        posterior.warped = posterior.totals + self.n_classes
-        posterior.amounts = posterior.warped + self.n_features
-        for i in range(mask.n_present):
-            feature = mask.present[i]
-            posterior.warped[i] = interpolate(
-                row[feature], self.knots + feature * KNOTS, self.warped_knots + feature * KNOTS)
+        posterior.distances = posterior.totals + self.n_classes
+        cdef double *distances = posterior.distances
+        for i in range(self.n_padded):
+            posterior.warped[i] = -INFINITY
+        loops.interpolate(row, mask.present, mask.n_present, self.knots, self.warped_knots, posterior.warped)
 
         for label in range(self.n_classes):
             family = &self.families[label]
-            latent, weights = posterior.latents + label * rank, posterior.weights + family.slot
-            distance = least
-            for i in range(mask.n_present):
-                feature = mask.present[i]
-                deviation = posterior.warped[i] - family.mean[feature]
-                posterior.amounts[i] = deviation * family.precisions[feature]
-                distance += deviation * posterior.amounts[i]
-            self.loops.combine(
-                family.factors, rank, mask.present, mask.n_present, posterior.amounts, projected)
-            self.loops.combine(self.covariance(mask, label), rank, self.in_order, rank, projected, latent)
-            distance -= dot(projected, latent, rank)
-            nearest = self.loops.distances(family.centres, rank, family.n_panels, latent,
-                                           self.offsets(mask, label), distance, least, weights)
-            size, own = family.size, own_slot - family.slot
+            distances[label] = least + loops.deviations(
+                posterior.warped, family.mean, family.precisions, self.n_padded, posterior.amounts)
+            loops.combine(family.factors, rank, mask.present, mask.n_present, posterior.amounts,
+                          posterior.latents + label * rank)
+        for label in range(self.n_classes):
+            distances[label] -= loops.transform(self.covariance(mask, label), rank,
+                                                posterior.latents + label * rank,
+                                                posterior.latents + label * rank)
+        for label in range(self.n_classes):
+            family = &self.families[label]
+            distances[label] = loops.distances(
+                family.centres, rank, family.n_panels, posterior.latents + label * rank,
+                self.offsets(mask, label), distances[label], least, posterior.weights + family.slot)
+        for label in range(self.n_classes):
+            family = &self.families[label]
+            weights, size, own = posterior.weights + family.slot, family.size, own_slot - family.slot
             if 0 <= own < size and size > 1:
                 weights[own] = FAR
-                nearest = smallest(weights, size)
+                distances[label] = smallest(weights, size)
                 size -= 1
-            posterior.totals[label] = self.loops.powers(weights, family.n_panels, nearest, least_ratio, power)
-            posterior.log_likelihoods[label] = (
-                self.totals(mask, label)[LOG_SCALE] - power * log(nearest)
-                + log(posterior.totals[label] / size))
-        self.share_out(posterior, mask.state[self.state_size - 1])
+            posterior.totals[label] = loops.powers(
+                weights, family.n_panels, distances[label], self.powers(mask).least_ratio, power)
+            posterior.log_likelihoods[label] = posterior.totals[label] / size
+        for label in range(self.n_classes):
+            posterior.log_likelihoods[label] = (self.marginal(mask, label).log_scale
+                                                + log(posterior.log_likelihoods[label])
+                                                - power * log(distances[label]))
+        self.share_out(posterior, self.powers(mask).tempering)
         return check_interrupt(work, 4.0 * rank * (self.n_classes * (self.n_features + rank) + self.n_slots))
 
     cdef void share_out(self, Posterior *posterior, double tempering) noexcept nogil:
@@ -218,8 +208,8 @@ cdef class Mixture:
         cdef double whole = 0
         cdef Py_ssize_t label
         for label in range(self.n_classes):
-            doubt.score_variance += posterior.shares[label] * self.totals(mask, label)[SCORE_VARIANCE]
-            doubt.distance += posterior.shares[label] * self.totals(mask, label)[HOLES_VARIANCE]
+            doubt.score_variance += posterior.shares[label] * self.marginal(mask, label).score_variance
+            doubt.distance += posterior.shares[label] * self.marginal(mask, label).holes_variance
             whole += posterior.shares[label] * self.families[label].score_variance
         # With no variance to go by, every feature counts the same.
         doubt.share = min(doubt.score_variance / whole, 1.0) if whole > 0 else (
@@ -228,20 +218,12 @@ cdef class Mixture:
 
     cdef void fill(self, const Posterior *posterior, const Mask *mask, Py_ssize_t label,
                    double *out) noexcept nogil:
-        cdef double centre[MAX_RANK]
         cdef const Family *family = &self.families[label]
-        cdef double scale = 1 / posterior.totals[label]
-        cdef Py_ssize_t i, feature
-        self.loops.weighted_sum(
-            family.centres, self.rank, family.n_panels, posterior.weights + family.slot, centre)
-        for i in range(self.rank):
-            centre[i] *= scale
-        memset(posterior.warped, 0, self.n_features * sizeof(double))
-        self.add_completion(posterior, mask, label, centre, NULL, posterior.warped)
-        for i in range(mask.n_missing):
-            feature = mask.missing[i]
-            out[feature] = interpolate(
-                posterior.warped[feature], self.warped_knots + feature * KNOTS, self.knots + feature * KNOTS)
+        self.loops.weighted_sum(family.centres, self.rank, family.n_panels, posterior.weights + family.slot,
+                                1 / posterior.totals[label], posterior.spare)
+        self.complete(posterior, mask, label, posterior.spare, NULL, posterior.warped)
+        self.loops.interpolate(
+            posterior.warped, mask.missing, mask.n_missing, self.warped_knots, self.knots, out)
 
     cdef double fill_mean(self, const Posterior *posterior, const Mask *mask, double *out) noexcept nogil:
         cdef double weight, step, deviation, least = 0, total = 0, squares = 0
@@ -263,22 +245,23 @@ cdef class Mixture:
             total += weight
         return squares / total
 
-    cdef void add_completion(self, const Posterior *posterior, const Mask *mask, Py_ssize_t label,
-                             const double *centre, const double *jitter, double *warped) noexcept nogil:
-        """Add to `warped` the holes' mean under a component at `centre`."""
-        cdef double latent[MAX_RANK]
+    cdef inline void complete(self, const Posterior *posterior, const Mask *mask, Py_ssize_t label,
+                              const double *centre, const double *jitter, double *warped) noexcept nogil:
+        """Write the holes' warped mean under a component at `centre`."""
         cdef const Family *family = &self.families[label]
-        cdef Py_ssize_t i, rank = self.rank
-        self.loops.combine(self.covariance(mask, label), rank, self.in_order, rank, centre, latent)
-        for i in range(rank):
-            latent[i] += posterior.latents[label * rank + i] + (0 if jitter == NULL else jitter[i])
-        self.loops.add_products(family.factors, rank, mask.missing, mask.n_missing, latent, warped)
-        for i in range(mask.n_missing):
-            warped[mask.missing[i]] += family.mean[mask.missing[i]]
+        cdef Py_ssize_t rank = self.rank
+        cdef double *latent = posterior.spare + rank
+        self.loops.transform(self.covariance(mask, label), rank, centre, latent)
+        cdef Py_ssize_t i
+        for i in range(0 if jitter == NULL else rank):
+            latent[i] += jitter[i]
+        self.loops.add_products(family.factors, rank, mask.missing, mask.n_missing, latent,
+                                posterior.latents + label * rank, family.mean, warped)
 
     cdef void unwarp_draw(self, const double *warped, const double *means, const double *normals,
                           const Mask *mask, double *out) noexcept nogil:
         cdef Py_ssize_t j, size, knot, feature, i = 0
+        self.loops.interpolate(warped, mask.missing, mask.n_missing, self.warped_knots, self.knots, out)
         while i < mask.n_missing:
             feature, size = mask.missing[i], 1
             if self.kinds[feature] == ONE_HOT or self.kinds[feature] == AT_MOST_ONE_HOT:
@@ -288,10 +271,7 @@ cdef class Mixture:
             if size > 1:
                 self.draw_category(
                     means, feature, feature + size, erfc(-M_SQRT1_2 * normals[feature]) / 2, out)
-            elif self.kinds[feature] == NUMBER:
-                out[feature] = interpolate(
-                    warped[feature], self.warped_knots + feature * KNOTS, self.knots + feature * KNOTS)
-            else:
+            elif self.kinds[feature] != NUMBER:
                 knot = 0
                 for j in range(KNOTS - 1):
                     knot += self.cuts[feature * (KNOTS - 1) + j] < warped[feature]
@@ -320,8 +300,8 @@ cdef class Mixture:
                    double *out) noexcept nogil:
         """Components at evenly spaced quantiles of the posterior, each with its fixed normal deviates."""
         cdef double root[MAX_RANK * MAX_RANK]
-        cdef double centre[MAX_RANK]
-        cdef double jitter[MAX_RANK]
+        cdef double *centre = posterior.spare
+        cdef double *jitter = centre + 2 * self.rank
         cdef const Family *family
         cdef const double *normals
         cdef const double *panel
@@ -344,14 +324,13 @@ cdef class Mixture:
                     panel = family.centres + j // PANEL * PANEL * rank
                     for i in range(rank):
                         centre[i] = panel[i * PANEL + j % PANEL]
-                    self.loops.combine(root, rank, self.in_order, rank, normals, jitter)
+                    self.loops.transform(root, rank, normals, jitter)
+                    self.complete(posterior, mask, label, centre, jitter, posterior.warped)
                     for i in range(mask.n_missing):
                         feature = mask.missing[i]
-                        posterior.warped[feature] = sqrt(family.residuals[feature]) * normals[rank + feature]
-                        posterior.amounts[feature] = 0
-                    self.add_completion(posterior, mask, label, centre, jitter, posterior.warped)
+                        posterior.warped[feature] += sqrt(family.residuals[feature]) * normals[rank + feature]
                     if self.has_blocks:
-                        self.add_completion(posterior, mask, label, centre, NULL, posterior.amounts)
+                        self.complete(posterior, mask, label, centre, NULL, posterior.amounts)
                     self.unwarp_draw(posterior.warped, posterior.amounts, normals + rank, mask, out)
                     out += self.n_features
 
@@ -474,30 +453,9 @@ cdef inline double *values_of(array) noexcept:
     return <double *>cnp.PyArray_DATA(<cnp.ndarray>array)
 
 
-cdef inline double interpolate(double value, const double *knots, const double *results) noexcept nogil:
-    """Piecewise linear through ascending knots, which may repeat, and level beyond them."""
-    cdef Py_ssize_t low = 0, step = KNOTS // 2
-    value = min(max(value, knots[0]), knots[KNOTS - 1])
-    while step:
-        low += step * (knots[low + step] < value)
-        step //= 2
-    low = min(low, KNOTS - 2)
-    cdef double along = (value - knots[low]) / max(knots[low + 1] - knots[low], 1e-300)
-    return results[low] + along * (results[low + 1] - results[low])
-
-
-cdef inline double dot(const double *a, const double *b, Py_ssize_t size) noexcept nogil:
-    """For a size that is a multiple of PANEL. Separate sums need not wait for each other."""
-    cdef double sums[PANEL]
-    cdef double total = 0
-    cdef Py_ssize_t panel, i
-    memset(sums, 0, sizeof(sums))
-    for panel in range(size // PANEL):
-        for i in range(PANEL):
-            sums[i] += a[panel * PANEL + i] * b[panel * PANEL + i]
-    for i in range(PANEL):
-        total += sums[i]
-    return total
+cdef inline int power_for(const Mask *mask) noexcept nogil:
+    """One more degree of freedom where needed makes the density a whole power, which needs no logarithm."""
+    return (FREEDOM + mask.n_present + 1) // 2
 
 
 cdef inline double smallest(const double *values, Py_ssize_t count) noexcept nogil:

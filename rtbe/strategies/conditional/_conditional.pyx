@@ -41,7 +41,7 @@ cdef class Conditional(Completing):
         super().__init__(scorer, decision, most, note_size, scratch)
         if (mixture.n_features, mixture.n_classes) != (scorer.n_features, max(decision.n_classes, 1)):
             raise ValueError("The mixture does not fit the model.")
-        self.mixture, self.state_size = mixture, mixture.state_size
+        self.mixture, self.state_size, self.prepares_quickly = mixture, mixture.state_size, True
 
     cdef int prepare(self, Mask *mask, Work *work) except -1 nogil:
         return self.mixture.prepare(mask, work)

@@ -1,0 +1,189 @@
+# One class of the mixture, cut down to the features that a mask leaves. _completion.pyx has the notation.
+#
+# A mask is worked out in one of two ways, with the same result. `by_factors` inverts M. `by_holes` inverts
+# the holes' part of the precision P = (W W' + D)^-1, which is smaller when few are missing, and corrects
+# what holds with all present:
+#
+#     M^-1 = (M^-1 with all present) + A' P^-1 A        with A the holes' lines of (W / D) (that M^-1)
+
+from ..._runtime._common cimport Mask, round_up
+
+
+cdef extern from "completion.h" nogil:
+    enum:
+        PANEL
+        MAX_RANK
+        KNOTS  # mixture.KNOTS
+        TOGETHER
+
+    ctypedef struct factored:
+        double *matrix
+        double *lower
+        double *weights
+        double log_determinant
+        int size, width
+
+    ctypedef struct completion_loops:
+        void (*gram)(const double *, int, const int *, int, const double *, const double *, double,
+                     double *) noexcept nogil
+        void (*factor)(factored *, int) noexcept nogil
+        void (*subtract_forms)(const factored *, const double *, Py_ssize_t, const int *, Py_ssize_t,
+                               const double *, double *) noexcept nogil
+        void (*solve)(const factored *, const double *, Py_ssize_t, const int *, Py_ssize_t,
+                      double *) noexcept nogil
+        void (*diagonal)(const factored *, double *) noexcept nogil
+        void (*interpolate)(const double *, const int *, int, const double *, const double *,
+                            double *) noexcept nogil
+        double (*deviations)(const double *, const double *, const double *, Py_ssize_t,
+                             double *) noexcept nogil
+        void (*combine)(const double *, int, const int *, int, const double *, double *) noexcept nogil
+        double (*transform)(const double *, int, const double *, double *) noexcept nogil
+        void (*add_products)(const double *, int, const int *, int, const double *, const double *,
+                             const double *, double *) noexcept nogil
+        double (*distances)(const double *, int, Py_ssize_t, const double *, const double *, double, double,
+                            double *) noexcept nogil
+        double (*powers)(double *, Py_ssize_t, double, double, int) noexcept nogil
+        void (*weighted_sum)(const double *, int, Py_ssize_t, const double *, double, double *) noexcept nogil
+
+    const completion_loops *completion_loops_for(int level)
+
+
+cdef struct Family:
+    # The components of one class, and what they share: the arrays of layout.Tables.
+    const double *mean
+    const double *factors
+    const double *noise
+    const double *precisions
+    const double *residuals
+    const double *stretches
+    const double *losses
+    const double *centres
+    const double *lengths
+    const double *information
+    const double *covariance
+    const double *offsets
+    const double *precision  # these two are NULL if the model is too wide to hold them
+    const double *couplings
+    double log_noise, log_determinant, score_variance, log_prior
+    Py_ssize_t size, n_panels
+    Py_ssize_t slot  # of its first component, among all the classes' panels
+
+
+cdef struct Marginal:
+    # What a mask makes of one class, besides its M^-1 and its offsets.
+    double log_scale
+    double score_variance
+    double holes_variance
+
+
+cdef struct Algebra:
+    const completion_loops *loops
+    const int *in_order  # 0, 1, 2 and so on
+    const double *identity
+    int rank
+    Py_ssize_t n_features
+
+
+cdef enum:
+    LOG_NOISE, RESIDUAL_SCORE_VARIANCE, WHOLE_SCORE_VARIANCE, VARIANCE, N_LOSSES  # as in layout.py
+
+
+cdef inline bint by_holes(const Algebra *algebra, const Family *family, const Mask *mask) noexcept nogil:
+    return family.precision != NULL and 0 < mask.n_missing <= algebra.rank and mask.n_present > 0
+
+
+cdef inline void pose(const Algebra *algebra, const Family *family, const Mask *mask,
+                      factored *system) noexcept nogil:
+    """Write the matrix that is to be factored."""
+    cdef const double *line
+    cdef const int *missing = mask.missing
+    cdef double *matrix = system.matrix
+    cdef Py_ssize_t i, j, size = mask.n_missing, width = round_up(size, PANEL)
+    if by_holes(algebra, family, mask):
+        system.size, system.width = size, width
+        for i in range(size):
+            line = family.precision + missing[i] * algebra.n_features
+            for j in range(PANEL):
+                matrix[(i + 1) * width - PANEL + j] = 0
+            for j in range(i + 1):
+                matrix[i * width + j] = matrix[j * width + i] = line[missing[j]]
+        return
+    system.size = system.width = algebra.rank
+    if mask.n_missing < mask.n_present:
+        algebra.loops.gram(family.factors, algebra.rank, missing, mask.n_missing, family.precisions,
+                           family.information, -1, matrix)
+    else:
+        algebra.loops.gram(family.factors, algebra.rank, mask.present, mask.n_present, family.precisions,
+                           algebra.identity, 1, matrix)
+
+
+cdef inline Marginal settle(const Algebra *algebra, const Family *family, const Mask *mask, factored *system,
+                            double *covariance, double *offsets) noexcept nogil:
+    """Write M^-1 and the offsets, once the system is factored."""
+    cdef double losses[N_LOSSES]
+    cdef double variance
+    cdef Py_ssize_t i, j
+    for j in range(N_LOSSES):
+        losses[j] = 0
+    for i in range(mask.n_missing):
+        for j in range(N_LOSSES):
+            losses[j] += family.losses[mask.missing[i] * N_LOSSES + j]
+    cdef double log_determinant = system.log_determinant
+    if by_holes(algebra, family, mask):
+        variance = settle_by_holes(algebra, family, mask, system, covariance, offsets)
+        log_determinant += family.log_determinant + family.log_noise
+    else:
+        variance = settle_by_factors(algebra, family, mask, system, covariance, offsets)
+        log_determinant += family.log_noise - losses[LOG_NOISE] if mask.n_present else 0
+    variance = max(variance + losses[RESIDUAL_SCORE_VARIANCE], 0.0)
+    # What is present is taken to explain as much of the holes as it does of the score.
+    cdef double left = variance / losses[WHOLE_SCORE_VARIANCE] if losses[WHOLE_SCORE_VARIANCE] > 0 else 0
+    return Marginal(-0.5 * log_determinant, variance, left * losses[VARIANCE])
+
+
+cdef inline double settle_by_factors(const Algebra *algebra, const Family *family, const Mask *mask,
+                                     factored *system, double *covariance, double *offsets) noexcept nogil:
+    """Returns what the factors add to the score's variance."""
+    cdef const completion_loops *loops = algebra.loops
+    cdef int rank = algebra.rank
+    loops.gram(system.lower, rank, algebra.in_order, rank, system.weights, NULL, 1, covariance)
+    loops.subtract_forms(system, family.centres, rank, algebra.in_order, family.n_panels, family.lengths,
+                         offsets)
+    loops.gram(family.factors, rank, mask.missing, mask.n_missing, family.stretches, NULL, 1, system.matrix)
+    return dot(system.matrix, covariance, rank * rank)
+
+
+cdef inline double settle_by_holes(const Algebra *algebra, const Family *family, const Mask *mask,
+                                   factored *system, double *covariance, double *offsets) noexcept nogil:
+    cdef const completion_loops *loops = algebra.loops
+    cdef int holes[MAX_RANK]
+    cdef double diagonal[MAX_RANK]
+    cdef double variance = 0
+    cdef Py_ssize_t i, rank = algebra.rank, depth = algebra.n_features, width = system.width
+    for i in range(width):
+        holes[i] = mask.missing[i if i < system.size else 0]
+    loops.solve(system, family.couplings, depth, holes, rank // PANEL, system.matrix)
+    loops.subtract_forms(system, family.couplings + rank * depth, depth, holes, family.n_panels,
+                         family.offsets, offsets)
+    loops.gram(system.matrix, rank, algebra.in_order, system.size, system.weights, family.covariance, 1,
+               covariance)
+    # The diagonal of P^-1 is each hole's variance, with its noise.
+    loops.diagonal(system, diagonal)
+    for i in range(system.size):
+        variance += family.stretches[holes[i]] * (diagonal[i] - family.noise[holes[i]])
+    return variance
+
+
+cdef inline double dot(const double *a, const double *b, Py_ssize_t size) noexcept nogil:
+    """For a size that is a multiple of PANEL. Separate sums need not wait for each other."""
+    cdef double sums[PANEL]
+    cdef double total = 0
+    cdef Py_ssize_t panel, i
+    for i in range(PANEL):
+        sums[i] = 0
+    for panel in range(size // PANEL):
+        for i in range(PANEL):
+            sums[i] += a[panel * PANEL + i] * b[panel * PANEL + i]
+    for i in range(PANEL):
+        total += sums[i]
+    return total
