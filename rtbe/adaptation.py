@@ -78,7 +78,8 @@ def adapt(
     n_jobs : int, default 1
         Threads for a batch; -1 means one for each core.
     cache_bytes : int, default 16 MiB
-        The most memory to spend on remembering masks. When it is full, old masks make way.
+        The most memory to spend on remembering masks. When it is full, old masks make way. The default
+        strategy stores a mask once it comes back, since storing one costs about as much as working it out.
 
     Returns
     -------
