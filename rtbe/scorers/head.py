@@ -205,6 +205,14 @@ class Source(Head):
         """At most so many of the training rows that it keeps."""
         return np.empty((0, len(self.inputs.features)))
 
+    def own_means(self, count: int) -> Floats | None:
+        """For a sparse SVM, the means of so many equal groups of its support vectors."""
+        return None
+
+    def compacted(self) -> Machine | None:
+        """A machine that scores its own support vectors as this does, perhaps in other features."""
+        return self.machine
+
     @property
     def is_smooth(self) -> bool:
         """Whether it has `gradients`, so that one completion of a row tells how its scores would spread."""

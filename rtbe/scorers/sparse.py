@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._runtime.types import Floats, Indices
+from ..inputs.schema import Inputs
 from ._sparse import SPARSE_KERNELS, SparseKernel
 from .head import check_array, require
 from .machine import MAX_VALUES, Machine, check_size
 
 # A table keeps the strategies that learn how its features vary together. Words have little of that to learn.
 FEWEST_FEATURES, FEWEST_VALUES, MOST_DENSITY = 4096, 1 << 21, 0.1
+MOST_COMPACTED = 2048  # support vectors: the time is cubic in them, and the memory square
 
 
 class SparseRows(NamedTuple):
@@ -113,6 +115,27 @@ class SparseMachine(Machine):
         chosen = ((np.arange(count) + 0.5) * n_rows / max(count, 1)).astype(np.intp)
         return self.vectors.dense(chosen)
 
+    def own_means(self, count: int) -> Floats | None:
+        vectors = self.vectors
+        if vectors.n_rows < count:
+            return None
+        groups = np.arange(vectors.n_rows) * count // vectors.n_rows
+        means, owners = np.zeros((count, vectors.width)), groups[vectors.owners]
+        np.add.at(means, (owners, vectors.indices), vectors.values / np.bincount(groups)[owners])
+        return means
+
+    def compacted(self) -> Machine | None:
+        """Its kernels see only the vectors' products, which a square root of those keeps."""
+        from scipy.sparse import csr_array  # loading a model needs only NumPy
+
+        starts, indices, values, width = self.vectors
+        if not 0 < (count := self.vectors.n_rows) <= MOST_COMPACTED:
+            return None
+        rows = csr_array((values, indices, starts), (count, width))
+        products = (rows @ rows.T).toarray()
+        products.flat[:: count + 1] += 1e-9 * products.max() + 1e-300  # vectors may repeat
+        return self._dense(inputs=Inputs.plain(count), support_vectors=np.linalg.cholesky(products))
+
     def score_bounds(self, rows: Floats | None = None) -> Floats:
         squares = self.vectors.squared_norms if rows is None else np.einsum("ij,ij->i", rows, rows)
         square, largest = squares.max(initial=0), 1.0
@@ -127,8 +150,11 @@ class SparseMachine(Machine):
 
     def densified(self) -> Machine:
         check_size(self.vectors.n_rows, self.vectors.width)
+        return self._dense(support_vectors=self.vectors.dense())
+
+    def _dense(self, **changes: Any) -> Machine:
         own = {entry.name: getattr(self, entry.name) for entry in fields(Machine)}
-        own.update(support_vectors=self.vectors.dense(), stand_ins=None, slope=0.0)
+        own.update(changes, stand_ins=None, slope=0.0)
         return Machine(**own)
 
 

@@ -44,9 +44,9 @@ def slope_of(source: Source) -> float:
     """What turns its margins into log odds, as far as the source itself tells."""
     if source.known_slope or source.n_classes < 2:
         return source.known_slope or 1.0
-    if source.machine:
-        with np.errstate(all="ignore"):
-            return Population(source.machine).slope
+    with np.errstate(all="ignore"):
+        if machine := source.compacted():
+            return Population(machine).slope
     # The squared hinge loss is least at the score 2p - 1. The line nearest to the log odds is thrice that.
     return 3.0 if source.scheme == "rest" else 1.5
 

@@ -28,10 +28,16 @@ def shared_completer(parts: Parts) -> assembly.Completer | None:
 
 
 def donors(parts: Parts) -> Floats:
-    """Reference rows, evenly spread over the classes."""
-    rows, order = parts.reference.rows, np.argsort(parts.reference.classes, kind="stable")
-    return (
-        rows
-        if len(rows) <= N_DONORS
-        else rows[order[(2 * np.arange(N_DONORS) + 1) * len(rows) // (2 * N_DONORS)]]
-    )
+    """Reference rows. For a classifier, the means of equal groups of them, in the order of their classes.
+
+    Another document's own terms would take a row further from every support vector, and so drown what its
+    present terms say. A value's spread and a detector's alarms need just those terms.
+    """
+    source, rows = parts.source, parts.reference.rows
+    count = min(N_DONORS, len(rows))
+    if not source.n_classes:
+        return rows if count == len(rows) else rows[(2 * np.arange(count) + 1) * len(rows) // (2 * count)]
+    if rows is source.stand_ins and (means := source.own_means(count)) is not None:
+        return means  # a wide model has room for too few stand-ins to take means of
+    groups = np.array_split(np.argsort(parts.reference.classes, kind="stable"), count)
+    return np.array([rows[group].mean(axis=0) for group in groups])

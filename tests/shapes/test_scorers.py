@@ -207,6 +207,32 @@ def test_sparse_holes_are_the_average_over_donors(always_sparse):
     assert "sparse" not in repr(rtbe.adapt(source, strategy="rtbe"))
 
 
+def documents(seed):
+    """Most of a document's length is in rare terms that tell nothing, and the classes are unequal."""
+    rng = np.random.default_rng(seed)
+    y, topics = rng.choice(3, 300, p=[0.5, 0.25, 0.25]), np.random.default_rng(0).dirichlet([0.3] * 60, 3)
+    rows = [np.r_[rng.multinomial(5, topics[k]), rng.multinomial(5, [1 / 900] * 900)] for k in y]
+    return scipy.sparse.csr_matrix(Normalizer().transform(rows)), y
+
+
+@pytest.mark.parametrize("room", [1 << 22, 1], ids=["many stand-ins", "few"])
+@pytest.mark.parametrize("has_data", [False, True])
+def test_other_documents_terms_do_not_drown_a_rows_own(always_sparse, monkeypatch, room, has_data):
+    monkeypatch.setattr("rtbe.sources.stand_ins.MOST_VALUES", room)
+    (X, y), (fresh, truth) = documents(0), documents(1)
+    source, rows = SVC(C=10, gamma=2).fit(X, y), with_holes(fresh.toarray(), 0.6)
+    model = rtbe.adapt(source, data=(X, None) if has_data else None)
+    assert np.mean(model.predict(rows) == truth) >= source.score(np.nan_to_num(rows), truth) - 0.02
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_sparse_svms_risk_is_that_of_its_dense_form(always_sparse, kernel):
+    source, fresh = SVC(kernel=kernel, C=10).fit(*documents(0)), documents(1)[0]
+    sparse, dense = rtbe.adapt(source), rtbe.adapt(source, strategy="rtbe")
+    assert "sparse" in repr(sparse)
+    assert_allclose(sparse.risk(fresh), dense.risk(fresh), atol=2e-3)
+
+
 def test_sparse_svms_inside_wrappers(always_sparse):
     for source in OneVsRestClassifier(SVC()), CalibratedClassifierCV(SVC(), cv=2):
         assert source_of(assert_same_answers(source.fit(*counts(3)), counts(3, seed=1)[0])).is_sparse
