@@ -119,14 +119,17 @@ cdef class Decision:
 
     cdef void margins(self, const double *scores, double *out) noexcept nogil:
         cdef Py_ssize_t i, j, n = self.n_classes
+        cdef double worst
         for i in range(n):
             out[i] = (INFINITY if n > 1 else 0) if self.pairwise else scores[i]
         if self.pairwise:
             for i in range(n):
+                worst = out[i]
                 for j in range(i + 1, n):
-                    out[i] = min(out[i], scores[0])
+                    worst = min(worst, scores[0])
                     out[j] = min(out[j], -scores[0])
                     scores += 1
+                out[i] = worst
 
     cdef void probabilities(self, const double *scores, double *out, double *scratch) noexcept nogil:
         cdef Py_ssize_t i

@@ -10,7 +10,7 @@
 enum { PANEL = 8, MAX_RANK = 32, KNOTS = 16, TOGETHER = 2 };
 
 /* A positive definite matrix of `size` rows, and the factors of its inverse: lower' diag(weights) lower.
- * The rows of both arrays are `width` long, which is `size` rounded up to a panel, and padded with 0. */
+ * All rows are `width` long, which is `size` rounded up to a panel. The factors are padded with 0. */
 typedef struct {
     double matrix[MAX_RANK * MAX_RANK];
     double weights[MAX_RANK];
@@ -27,6 +27,8 @@ typedef struct {
     /* out = start + sign * (the sum of weights[f] line_f line_f', over the selected f). NULL starts at 0. */
     void (*gram)(const double *lines, int rank, const int *index, int count, const double *weights,
                  const double *start, double sign, double *out);
+    /* Takes the system's matrix from the selected rows and columns. `index` has `width` entries. */
+    void (*select)(const double *matrix, ptrdiff_t stride, const int *index, factored *system);
     /* Factors at most TOGETHER matrices of one size, which it overwrites. */
     void (*factor)(factored *systems, int count);
     /* With v_j the selected coordinates of each vector, of `depth` in all: out[j] = start[j] - v_j' A^-1 v_j.

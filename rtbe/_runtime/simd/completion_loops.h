@@ -65,13 +65,13 @@ INLINE void NAME(sum_lines)(const double *lines, const int rank, const int *inde
     const int vectors = rank / LANES, ways = WAYS(vectors);
     vec sums[4][MAX_RANK / LANES];
     EACH(way, ways) EACH(j, vectors) sums[way][j] = vsplat(0);
-    int i = 0;
-    for (; i + ways <= count; i += ways)
+    const ptrdiff_t whole = count / ways * ways;
+    for (ptrdiff_t i = 0; i < whole; i += ways)
         EACH(way, ways) {
             const ptrdiff_t line = index ? index[i + way] : i + way;
             EACH(j, vectors) sums[way][j] += vload(lines + line * rank + j * LANES) * amounts[line];
         }
-    for (; i < count; i++) {
+    for (ptrdiff_t i = whole; i < count; i++) {
         const ptrdiff_t line = index ? index[i] : i;
         EACH(j, vectors) sums[0][j] += vload(lines + line * rank + j * LANES) * amounts[line];
     }
@@ -188,9 +188,9 @@ static void NAME(weighted_sum)(const double *panels, int rank, ptrdiff_t n_panel
 }
 
 static const completion_loops AT_LEVEL(table) = {
-    NAME(gram),        NAME(factor),     NAME(subtract_forms), NAME(solve),     NAME(diagonal),
-    NAME(interpolate), NAME(deviations), NAME(combine),        NAME(transform), NAME(add_products),
-    NAME(distances),   NAME(powers),     NAME(weighted_sum),
+    NAME(gram),         NAME(select),      NAME(factor),     NAME(subtract_forms), NAME(solve),
+    NAME(diagonal),     NAME(interpolate), NAME(deviations), NAME(combine),        NAME(transform),
+    NAME(add_products), NAME(distances),   NAME(powers),     NAME(weighted_sum),
 };
 
 #undef PARTS

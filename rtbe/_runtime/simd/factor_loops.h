@@ -2,27 +2,33 @@
 
 #define TALL (PARTS == 1 ? 8 : 4) /* the rows of a tile that is one panel wide */
 #define WIDE (PARTS == 1 ? 3 : 1) /* the panels of a tile that is four rows tall */
+#ifdef __GNUC__ /* else GCC spends a register on each of the pointer's offsets */
+#define KEEP_POINTER(pointer) __asm__("" : "+r"(pointer))
+#else
+#define KEEP_POINTER(pointer)
+#endif
 
-static void NAME(gram)(const double *lines, int rank, const int *index, int count, const double *weights,
-                       const double *start, double sign, double *out) {
-    const int mirrors = count * PARTS > 16; /* else a tile is quicker to sum than to copy */
-    for (int top = 0; top < rank; top += TALL)
-        for (int left = mirrors ? top / PANEL * PANEL : 0; left < rank; left += PANEL) {
+INLINE void NAME(gram_fixed)(const double *lines, const ptrdiff_t rank, const int *index, ptrdiff_t count,
+                             const double *weights, const double *start, double sign, double *out) {
+    const int mirrors = count > 3; /* else a tile is quicker to sum than to copy */
+    for (ptrdiff_t top = 0; top < rank; top += TALL)
+        for (ptrdiff_t left = mirrors ? top / PANEL * PANEL : 0; left < rank; left += PANEL) {
             vec tile[TALL][PARTS];
             EACH(row, TALL) EACH_PART tile[row][part] = vsplat(0);
-            for (int i = 0; i < count; i++) {
-                const double *line = lines + (ptrdiff_t)index[i] * rank;
+            for (ptrdiff_t i = 0; i < count; i++) {
+                const double *line = lines + index[i] * rank, *down = line + top;
+                KEEP_POINTER(down);
                 vec across[PARTS];
                 EACH_PART across[part] = vload(AT(line + left)) * weights[index[i]];
-                EACH(row, TALL) EACH_PART tile[row][part] += across[part] * line[top + row];
+                EACH(row, TALL) EACH_PART tile[row][part] += across[part] * down[row];
             }
             EACH(row, TALL) EACH_PART {
-                const int at = (top + row) * rank + left;
+                const ptrdiff_t at = (top + row) * rank + left;
                 vstore(AT(out + at), (start ? vload(AT(start + at)) : vsplat(0)) + tile[row][part] * sign);
             }
         }
-    for (int top = PANEL; mirrors && top < rank; top += LANES)
-        for (int left = 0; left < top / PANEL * PANEL; left += LANES) {
+    for (ptrdiff_t top = PANEL; mirrors && top < rank; top += LANES)
+        for (ptrdiff_t left = 0; left < top / PANEL * PANEL; left += LANES) {
             vec block[LANES];
             EACH(row, LANES) block[row] = vload(out + (left + row) * rank + top);
             vtranspose(block);
@@ -30,22 +36,40 @@ static void NAME(gram)(const double *lines, int rank, const int *index, int coun
         }
 }
 
+static void NAME(gram)(const double *lines, int rank, const int *index, int count, const double *weights,
+                       const double *start, double sign, double *out) {
+    AT_FIXED(rank, NAME(gram_fixed)(lines, fixed, index, count, weights, start, sign, out))
+}
+
+static void NAME(select)(const double *matrix, ptrdiff_t stride, const int *index, factored *system) {
+    const ptrdiff_t size = system->size, width = system->width;
+    for (ptrdiff_t left = 0; left < width; left += PANEL) {
+        ptrdiff_t columns[PANEL];
+        EACH(j, PANEL) columns[j] = index[left + j];
+        for (ptrdiff_t row = 0; row < size; row++) {
+            const double *line = matrix + index[row] * stride;
+            KEEP_POINTER(line);
+            EACH(j, PANEL) system->matrix[row * width + left + j] = line[columns[j]];
+        }
+    }
+}
+
 /* One row of Gaussian elimination on [matrix | I]. The two triangles that result share a row, whose
  * diagonal holds the pivot plus 1; `matrix` takes that row, and `shares` the same over the pivot. */
-INLINE double NAME(eliminate)(factored *system, const int width, int row) {
+INLINE double NAME(eliminate)(factored *system, const ptrdiff_t width, ptrdiff_t row) {
     static const double places[MAX_RANK] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
                                             16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31};
     double *line = system->matrix + row * width, pivot = line[row];
     vec sums[MAX_RANK / LANES];
     EACH(j, width / LANES) sums[j] = vload(line + j * LANES);
-    for (int above = 0; above < row; above++) {
+    for (ptrdiff_t above = 0; above < row; above++) {
         const double *other = system->matrix + above * width, share = system->shares[above * width + row];
         pivot -= share * other[row];
         EACH(j, width / LANES) sums[j] -= vload(other + j * LANES) * share;
     }
     const double weight = system->weights[row] = 1 / pivot;
     EACH(j, width / LANES) {
-        const vec place = vload(places + j * LANES), here = vsplat(row), zero = vsplat(0);
+        const vec place = vload(places + j * LANES), here = vsplat(places[row]), zero = vsplat(0);
         const vec unit = vif_greater(place, here, zero, vif_greater(here, place, zero, vsplat(1)));
         vstore(line + j * LANES, sums[j] + unit);
         vstore(system->shares + row * width + j * LANES, sums[j] * weight);
@@ -75,7 +99,7 @@ static void NAME(factor)(factored *systems, int count) {
 }
 
 /* Four rows of `lower`, from `top`, times the selected coordinates of some panels. */
-INLINE void NAME(solve_tile)(const factored *system, int top, const double *panels, ptrdiff_t depth,
+INLINE void NAME(solve_tile)(const factored *system, ptrdiff_t top, const double *panels, ptrdiff_t depth,
                              const int *index, const int n_panels, vec tile[4][WIDE * PARTS]) {
     const ptrdiff_t width = system->width;
     const double *lower = system->lower + top * width;
@@ -85,7 +109,7 @@ INLINE void NAME(solve_tile)(const factored *system, int top, const double *pane
     EACH(row, 4) EACH_VECTOR tile[row][j] = LOAD(top + row);
     UNROLL for (int row = 3; row > 0; row--) /* from the bottom, so that those above are still untouched */
         EACH(k, row) EACH_VECTOR tile[row][j] += tile[k][j] * lower[row * width + top + k];
-    for (int k = 0; k < top; k++) {
+    for (ptrdiff_t k = 0; k < top; k++) {
         EACH_VECTOR across[j] = LOAD(k);
         EACH(row, 4) EACH_VECTOR tile[row][j] += across[j] * lower[row * width + k];
     }
@@ -96,7 +120,7 @@ INLINE void NAME(some_forms)(const factored *system, const double *panels, ptrdi
                              const int n_panels, const double *start, double *out) {
     vec totals[WIDE * PARTS], tile[4][WIDE * PARTS];
     EACH_VECTOR totals[j] = vload(start + j * LANES);
-    for (int top = 0; top < system->size; top += 4) {
+    for (ptrdiff_t top = 0; top < system->size; top += 4) {
         NAME(solve_tile)(system, top, panels, depth, index, n_panels, tile);
         EACH(row, 4) EACH_VECTOR totals[j] -= tile[row][j] * system->weights[top + row] * tile[row][j];
     }
@@ -106,7 +130,7 @@ INLINE void NAME(some_forms)(const factored *system, const double *panels, ptrdi
 INLINE void NAME(some_solutions)(const factored *system, const double *panels, ptrdiff_t depth, const int *index,
                                  const int n_panels, ptrdiff_t stride, double *out) {
     vec tile[4][WIDE * PARTS];
-    for (int top = 0; top < system->size; top += 4) {
+    for (ptrdiff_t top = 0; top < system->size; top += 4) {
         NAME(solve_tile)(system, top, panels, depth, index, n_panels, tile);
         EACH(row, 4) EACH_VECTOR vstore(out + (top + row) * stride + j * LANES, tile[row][j]);
     }
@@ -133,9 +157,9 @@ static void NAME(solve)(const factored *system, const double *panels, ptrdiff_t 
 }
 
 static void NAME(diagonal)(const factored *system, double *out) {
-    for (int left = 0; left < system->width; left += LANES) {
+    for (ptrdiff_t left = 0; left < system->width; left += LANES) {
         vec total = vsplat(0);
-        for (int row = left; row < system->size; row++) {
+        for (ptrdiff_t row = left; row < system->size; row++) {
             const vec part = vload(system->lower + row * system->width + left);
             total += part * system->weights[row] * part;
         }
@@ -143,6 +167,7 @@ static void NAME(diagonal)(const factored *system, double *out) {
     }
 }
 
+#undef KEEP_POINTER
 #undef TALL
 #undef WIDE
 #undef EACH_VECTOR

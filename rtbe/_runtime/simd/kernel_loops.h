@@ -107,19 +107,25 @@ static void NAME(apply)(const kernel_function *shared, const void *from, void *t
 
 INLINE void NAME(add_some_dots)(const real *matrix, ptrdiff_t stride, const int n_rows, const real *vector,
                                 ptrdiff_t count, const int *where, double *totals) {
-    vec sums[4];
-    UNROLL for (int r = 0; r < n_rows; r++) sums[r] = vsplat(0);
+    vec sums[LANES > 8 ? LANES : 8];
+    real lanes[LANES];
+    UNROLL for (size_t r = 0; r < sizeof sums / sizeof *sums; r++) sums[r] = vsplat(0);
     for (ptrdiff_t i = 0; i < count; i += LANES) {
         const vec x = vload(vector + i);
         UNROLL for (int r = 0; r < n_rows; r++) sums[r] += x * vload(matrix + r * stride + i);
     }
-    UNROLL for (int r = 0; r < n_rows; r++) totals[where[r]] += vsum(sums[r]);
+    UNROLL for (int r = 0; r < n_rows; r++) {
+        if (n_rows > 1 && r % LANES == 0) vstore(lanes, vsums(sums + r));
+        totals[where[r]] += n_rows > 1 ? lanes[r % LANES] : vsum(sums[r]);
+    }
 }
 
 static void NAME(add_dots)(const void *matrix, ptrdiff_t stride, int n_rows, const void *vector,
                            ptrdiff_t count, const int *where, double *totals) {
     const real *rows = matrix;
     int r = 0;
+    for (; r + 8 <= n_rows; r += 8)
+        NAME(add_some_dots)(rows + r * stride, stride, 8, vector, count, where + r, totals);
     for (; r + 4 <= n_rows; r += 4)
         NAME(add_some_dots)(rows + r * stride, stride, 4, vector, count, where + r, totals);
     for (; r < n_rows; r++) NAME(add_some_dots)(rows + r * stride, stride, 1, vector, count, where + r, totals);

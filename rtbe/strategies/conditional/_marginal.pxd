@@ -26,6 +26,7 @@ cdef extern from "completion.h" nogil:
     ctypedef struct completion_loops:
         void (*gram)(const double *, int, const int *, int, const double *, const double *, double,
                      double *) noexcept nogil
+        void (*select)(const double *, Py_ssize_t, const int *, factored *) noexcept nogil
         void (*factor)(factored *, int) noexcept nogil
         void (*subtract_forms)(const factored *, const double *, Py_ssize_t, const int *, Py_ssize_t,
                                const double *, double *) noexcept nogil
@@ -92,25 +93,26 @@ cdef inline bint by_holes(const Algebra *algebra, const Family *family, const Ma
     return family.precision != NULL and 0 < mask.n_missing <= algebra.rank and mask.n_present > 0
 
 
+cdef inline int pad_holes(const Mask *mask, int *holes) noexcept nogil:
+    """The missing features, the last of them repeated to fill a panel. Returns how many that makes."""
+    cdef int i, count = round_up(mask.n_missing, PANEL)
+    for i in range(count):
+        holes[i] = mask.missing[min(i, mask.n_missing - 1)]
+    return count
+
+
 cdef inline void pose(const Algebra *algebra, const Family *family, const Mask *mask,
                       factored *system) noexcept nogil:
     """Write the matrix that is to be factored."""
-    cdef const double *line
-    cdef const int *missing = mask.missing
+    cdef int holes[MAX_RANK]
     cdef double *matrix = system.matrix
-    cdef Py_ssize_t i, j, size = mask.n_missing, width = round_up(size, PANEL)
     if by_holes(algebra, family, mask):
-        system.size, system.width = size, width
-        for i in range(size):
-            line = family.precision + missing[i] * algebra.n_features
-            for j in range(PANEL):
-                matrix[(i + 1) * width - PANEL + j] = 0
-            for j in range(i + 1):
-                matrix[i * width + j] = matrix[j * width + i] = line[missing[j]]
+        system.size, system.width = mask.n_missing, pad_holes(mask, holes)
+        algebra.loops.select(family.precision, algebra.n_features, holes, system)
         return
     system.size = system.width = algebra.rank
     if mask.n_missing < mask.n_present:
-        algebra.loops.gram(family.factors, algebra.rank, missing, mask.n_missing, family.precisions,
+        algebra.loops.gram(family.factors, algebra.rank, mask.missing, mask.n_missing, family.precisions,
                            family.information, -1, matrix)
     else:
         algebra.loops.gram(family.factors, algebra.rank, mask.present, mask.n_present, family.precisions,
@@ -159,9 +161,8 @@ cdef inline double settle_by_holes(const Algebra *algebra, const Family *family,
     cdef int holes[MAX_RANK]
     cdef double diagonal[MAX_RANK]
     cdef double variance = 0
-    cdef Py_ssize_t i, rank = algebra.rank, depth = algebra.n_features, width = system.width
-    for i in range(width):
-        holes[i] = mask.missing[i if i < system.size else 0]
+    cdef Py_ssize_t i, rank = algebra.rank, depth = algebra.n_features
+    pad_holes(mask, holes)
     loops.solve(system, family.couplings, depth, holes, rank // PANEL, system.matrix)
     loops.subtract_forms(system, family.couplings + rank * depth, depth, holes, family.n_panels,
                          family.offsets, offsets)
