@@ -1,60 +1,96 @@
-"""Flash and RAM of exported models on a Cortex-M4: python -m bench.c_export
+"""Exported models on an emulated Cortex-M4: python -m bench.c_export
 
-Needs Debian's gcc-arm-none-eabi and libnewlib-arm-none-eabi. Each program is linked whole, so the flash
-includes what it takes from libm and libgcc. The stack is the compiler's figure for the header's functions,
-all added up, and leaves out libm's.
+Needs what .ci/firmware installs. The firmware is that of examples/cortex-m4. Instructions are counted by
+QEMU, so they are the same on any computer, and they are not cycles.
 """
 
-import subprocess
+import runpy
 import tempfile
 from pathlib import Path
 
+import numpy as np
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.svm import SVC, SVR
 
 import rtbe
 from bench import datasets
 
-COMPILE = [
-    *("arm-none-eabi-gcc", "-std=c99", "-Os", "-Wall", "-Wextra", "-Werror", "-fstack-usage"),
-    *("-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"),
-    *("-ffunction-sections", "-fdata-sections"),
+emulate = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "cortex-m4" / "run.py"))["emulate"]
+K = 1024
+N_ROWS = 400
+STEPS = {
+    "RBF": lambda: [SVC(C=10)],
+    "PCA, RBF": lambda: [PCA(10), SVC(C=10)],
+    "logistic": lambda: [LogisticRegression()],
+    "SVR": lambda: [SVR(C=100)],
+}
+MODELS = [
+    ("cancer", "RBF", "conditional", "float32"),
+    ("cancer", "RBF", "conditional", "float64"),
+    ("cancer", "RBF", "rtbe", "float32"),
+    ("cancer", "PCA, RBF", "conditional", "float32"),
+    ("cancer", "logistic", "conditional", "float32"),
+    ("digits", "RBF", "conditional", "float32"),
+    ("concrete", "SVR", "conditional", "float32"),
 ]
-LINK = ["--specs=nano.specs", "-nostartfiles", "-Wl,--gc-sections,--entry=classify"]
-PROGRAM = """
-#include "svm.h"
-static svm_workspace workspace;
-int classify(const svm_real *x, svm_real *mask_risk) { return svm_predict(x, &workspace, mask_risk); }
-"""
-MODELS = [("cancer", "linear"), ("cancer", "rbf"), ("digits", "rbf")]
+BUDGETS = [("cancer", 16, 4), ("digits", 128, 16), ("digits", 64, 16), ("digits", 40, 8), ("usps", 256, 32)]
 
 
-def footprint(model):
-    """Bytes of flash, of static RAM and of stack."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        model.export_c(folder / "svm.h")
-        (folder / "main.c").write_text(PROGRAM)
-        subprocess.run([*COMPILE, "-c", "main.c"], cwd=folder, check=True)
-        subprocess.run([*COMPILE, *LINK, "main.o", "-lm", "-o", "main.elf"], cwd=folder, check=True)
-        sizes = subprocess.check_output(["arm-none-eabi-size", "main.elf"], cwd=folder, text=True)
-        text, data, bss = map(int, sizes.splitlines()[1].split()[:3])
-        stack = sum(int(line.split("\t")[1]) for line in (folder / "main.su").read_text().splitlines())
-    return text + data, data + bss, stack
+def problem(name, steps):
+    """The source; and test rows, complete and with holes of their own, and their targets."""
+    if name == "concrete":
+        arrays = datasets.read(name)
+        is_test = np.arange(len(arrays["y"])) % 5 < 2
+        X, tests, y, truth = (arrays[key][part] for key in "Xy" for part in (~is_test, is_test))
+    else:
+        X, tests, y, truth = datasets.raw_split(name)
+    scaler = MinMaxScaler() if name in datasets.IMAGE_RANGES else StandardScaler()
+    source, rng = make_pipeline(scaler, *STEPS[steps]()).fit(X.astype(float), y), np.random.default_rng(0)
+    order = rng.permutation(len(tests))
+    tests = tests[order].astype(float)
+    return source, tests, np.where(rng.random(tests.shape) < 0.3, np.nan, tests), truth[order]
 
 
-def main():
-    print("| model | support vectors x features | precision | flash | static RAM | stack |")
-    print("|---|---|---|---:|---:|---:|")
-    for name, kernel in MODELS:
-        X, _, y, _ = datasets.raw_split(name)
-        source = make_pipeline(StandardScaler(), SVC(kernel=kernel, C=10)).fit(X, y)
-        shape = "{} x {}".format(*source[-1].support_vectors_.shape)
-        for dtype in ("float32", "float64"):
-            sizes = footprint(rtbe.adapt(source, strategy="rtbe", dtype=dtype))
-            print(f"| {name}, {kernel} | {shape} | {dtype} |", *(f"{size:,} |" for size in sizes))
+def print_costs(header):
+    print("| model | strategy | type | flash | RAM | complete | seen mask | new mask | labels | gap |")
+    print("|---|---|---|---:|---:|---:|---:|---:|---:|---:|")
+    for name, steps, strategy, dtype in MODELS:
+        source, tests, holed, _ = problem(name, steps)
+        rtbe.adapt(source, strategy=strategy, dtype=dtype).export_c(header)
+        holed = holed[:N_ROWS]
+        rows = np.r_[np.repeat(holed, 2, axis=0), tests[:21]]
+        run = emulate(header, rows.astype(dtype), flash="4M", ram="1M")
+        answers, doubts = rtbe.adapt(source, strategy=strategy).answer(rows)
+        gap, same = abs(run.doubts - doubts).max(), f"{np.mean(run.answers == answers):.1%}"
+        if steps == "SVR":
+            gap, same = max(gap, abs(run.answers - answers).max()), ""
+        new, seen = run.instructions[: 2 * len(holed)].reshape(-1, 2).T
+        counts = (f"{np.median(some):,.0f}" for some in (run.instructions[-21:], seen, new))
+        cells = f"{name}, {steps}", strategy, dtype, f"{run.flash:,}", f"{run.ram:,}", *counts, same
+        print("|", " | ".join(cells), f"| {gap:.0e} |", flush=True)
+
+
+def print_losses(header):
+    print("| model | limits | flash | RAM | stated | with `rows` | found | accuracy | whole model's |")
+    print("|---|---|---:|---:|---:|---:|---:|---:|---:|")
+    for name, flash, ram in BUDGETS:
+        source, tests, holed, truth = problem(name, "RBF")
+        model, half = rtbe.adapt(source, dtype="float32"), len(tests) // 2
+        limits = {"max_flash": flash * K, "max_ram": ram * K}
+        stated = [model.export_c(header, **limits, rows=rows).with_holes for rows in (None, tests[:half])]
+        run = emulate(header, holed[half:].astype(np.float32), flash=flash * K, ram=ram * K)
+        labels, truth = model.predict(holed[half:]), truth[half:]
+        shares = [change.answer for change in stated]
+        shares += [np.mean(run.answers != labels), np.mean(run.answers == truth), np.mean(labels == truth)]
+        cells = name, f"{flash}K, {ram}K", f"{run.flash:,}", f"{run.ram:,}", *(f"{s:.1%}" for s in shares)
+        print("|", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as folder:
+        print_costs(Path(folder) / "model.h")
+        print()
+        print_losses(Path(folder) / "model.h")

@@ -28,6 +28,7 @@ from .risk.guarantees import targets_from_answers
 from .risk.held_out import HeldOut
 
 if TYPE_CHECKING:
+    from .export.footprint import Footprint
     from .risk.explanation import Explanation
     from .stream import Stream
 
@@ -596,8 +597,16 @@ class AdaptedModel(FittedEstimator):
         with replacing(path) as temporary, open(temporary, "wb") as file:
             saved.write(self._predictor.recipe, file)
 
-    def export_c(self, path: str | os.PathLike[str], *, name: str | None = None) -> None:
-        """Write one C99 header that predicts as this model does, with no allocation and only libm.
+    def export_c(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        name: str | None = None,
+        max_flash: int | None = None,
+        max_ram: int | None = None,
+        rows: Any = None,
+    ) -> Footprint:
+        """Write one C99 header that answers as this model does, with no allocation and only libm.
 
         It needs the default strategy, "average" or "rtbe".
 
@@ -606,12 +615,22 @@ class AdaptedModel(FittedEstimator):
         path : str or path
             The file to write. A failure leaves an existing one whole.
         name : str, optional
-            What the C names start with. By default the file's own: "pump.h" defines ``pump_predict``.
+            What the C names start with. By default the file's own: "pump.h" defines ``pump_decide``.
+        max_flash, max_ram : int, optional
+            The bytes that the header may take. A larger model is cut down to fit, which changes some answers.
+        rows : array or frame, optional
+            Rows that the model was not trained on, to choose the cuts by and to measure their loss on. They
+            need no labels, and do not go into the header.
+
+        Returns
+        -------
+        Footprint
+            The header's ``flash`` and ``ram`` in bytes, and what any cuts lost. It prints readably.
         """
         from .export.header import write_header
 
         self._predictor.require("export_c")
-        write_header(self._predictor, path, name)
+        return write_header(self._predictor, path, name, max_flash, max_ram, rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _pickled(self._predictor.recipe)

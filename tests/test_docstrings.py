@@ -9,11 +9,12 @@ from sklearn.svm import SVC
 
 import rtbe
 from rtbe import evaluation
+from rtbe.export.footprint import Footprint
 from rtbe.multioutput import MultiOutputModel
 from rtbe.risk.explanation import Explanation, Guess
 from rtbe.stream import SensorHealth
 
-RESULTS = (MultiOutputModel, Explanation, Guess, SensorHealth)  # users get these, but never import them
+RESULTS = (MultiOutputModel, Explanation, Guess, SensorHealth, Footprint)  # users never import these
 MADE_BY_RTBE = ("AdaptedModel", "MaskedModel", "MultiOutputModel", "Stream", "Sweep", "Description")
 
 

@@ -22,7 +22,7 @@ from ..model import predictor_of
 from ..options import STRATEGIES
 from .columns import keep_pandas_out
 from .destination import as_path, protect, refuse_terminal, streaming
-from .flags import FILE, FILE_OR_INPUT, MISSING_VALUES, model_flags, table_flags
+from .flags import FILE, FILE_OR_INPUT, MISSING_VALUES, byte_count, model_flags, table_flags
 from .layout import Request
 from .models import ModelFlags, open_model
 from .output import TextWriter
@@ -143,13 +143,34 @@ def adapt(model: str, out: str, flags: ModelFlags, request: Request) -> None:
 @click.argument("model", type=FILE)
 @click.option("-o", "--out", type=OUT, required=True, help="The header, such as pump.h.")
 @click.option("--name", help="What the C names start with.  [default: the header's own, or 'model']")
+@click.option("--max-flash", type=byte_count, metavar="BYTES", help="Cut the model to fit, such as 64K.")
+@click.option("--max-ram", type=byte_count, metavar="BYTES", help="The same for RAM, stack included.")
+@click.option("--rows", type=FILE, help="Rows to choose the cuts by, and to measure their loss on.")
 @model_flags
 @table_flags
-def export(model: str, out: str, name: str | None, flags: ModelFlags, request: Request) -> None:
-    """Write a C99 header that predicts by the strategy rtbe."""
+def export(
+    model: str,
+    out: str,
+    name: str | None,
+    max_flash: int | None,
+    max_ram: int | None,
+    rows: str | None,
+    flags: ModelFlags,
+    request: Request,
+) -> None:
+    """Write a C99 header, and print the flash and RAM that it needs.
+
+    An SVM that has no strategy yet gets rtbe, whose header is the smallest. For the answers that predict
+    gives, pass --strategy conditional.
+    """
     with as_path(out) as path:
         adapted = open_model(model, flags, request, strategy="rtbe")
-        adapted.export_c(path, name="model" if name is None and out == "-" else name)
+        name = "model" if name is None and out == "-" else name
+        predictor = predictor_of(adapted)
+        request = replace(request, inputs=predictor.inputs.given)
+        X = read_labelled(rows, request, predictor.classes, False)[0] if rows else None
+        footprint = adapted.export_c(path, name=name, max_flash=max_flash, max_ram=max_ram, rows=X)
+    click.echo(repr(footprint), err=True)  # the header itself may be on standard output
 
 
 @rtbe.command()

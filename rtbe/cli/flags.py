@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -39,6 +40,13 @@ def _mark(context: click.Context, parameter: click.Parameter, text: str | None) 
 
 def _names(context: click.Context, parameter: click.Parameter, text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in text.split(",")]
+
+
+def byte_count(text: str) -> int:
+    """As a linker script has them: K is 1,024 bytes, and M is 1,024 K."""
+    if not (found := re.fullmatch(r"([0-9]+) ?(?:([KM])(?:I?B)?)?", text.strip().upper())):
+        raise ValueError(f"{text!r} is no number of bytes, such as 20000, 64K or 1M.")
+    return int(found[1]) * {None: 1, "K": 1 << 10, "M": 1 << 20}[found[2]]
 
 
 MISSING_VALUES = click.option(

@@ -15,6 +15,7 @@ from ..model import AdaptedModel, load, predictor_of
 from ..multioutput import require_one_output
 from ..predictor import Predictor
 from ..scorers.head import Source
+from ..scorers.machine import Machine
 from ..sources.files.content import opened
 from ..sources.files.formats import read_model
 from ..sources.files.signatures import is_pickle
@@ -49,7 +50,7 @@ class ModelFlags:
 
 
 def open_model(path: str, flags: ModelFlags, request: Request, strategy: str = "auto") -> AdaptedModel:
-    """`strategy` is for a source that has none yet, and `request` says how to read --data."""
+    """`strategy` is for a plain SVM that has none yet, and `request` says how to read --data."""
     source = require_one_output(_read(path, flags, request), "the command", ADVICE)
     model = _adapted(source, flags, request, strategy)
     predictor = predictor_of(model)
@@ -65,7 +66,7 @@ def open_model(path: str, flags: ModelFlags, request: Request, strategy: str = "
 
 
 def _adapted(source: Any, flags: ModelFlags, request: Request, strategy: str) -> AdaptedModel:
-    options: dict[str, Any] = {"strategy": strategy}
+    options: dict[str, Any] = {}
     if isinstance(source, AdaptedModel):
         if not flags.change_the_model:
             return source
@@ -79,7 +80,7 @@ def _adapted(source: Any, flags: ModelFlags, request: Request, strategy: str) ->
         options["absent"] = "missing" if any(c.optional for c in source.inputs.given.columns) else "error"
     outline = _outline(source, has_data=bool(flags.data))
     inputs, classes = with_markers(outline.inputs, flags.missing_values), outline.classes
-    options |= flags.settings
+    options = {"strategy": strategy if outline.is_svm else "auto"} | options | flags.settings
     if flags.groups:
         options["groups"] = dict(_group(word, inputs) for word in flags.groups)
     if flags.costs:
@@ -105,6 +106,7 @@ class Outline(NamedTuple):
     classes: Array
     is_labelled: bool = True
     finds_text: bool = False
+    is_svm: bool = False
 
 
 def _outline(given: Any, has_data: bool) -> Outline:
@@ -128,7 +130,8 @@ def _outline(given: Any, has_data: bool) -> Outline:
         except Unsupported:
             classes = np.asarray(getattr(given, "classes_", ()))
             return Outline(outline(given)[1], classes, not is_outlier_detector(given), finds_text=True)
-    return Outline(source.inputs.given, source.classes, source.task != "one_class")
+    is_svm = isinstance(source, Machine)
+    return Outline(source.inputs.given, source.classes, source.task != "one_class", is_svm=is_svm)
 
 
 def _read(path: str, flags: ModelFlags, request: Request) -> Any:

@@ -16,7 +16,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, TargetEncoder
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler, TargetEncoder
 from sklearn.svm import SVC, SVR, OneClassSVM
 
 import rtbe
@@ -108,7 +108,7 @@ def test_the_options_of_adapt_are_flags(shell, clinic, model):
         ("info named.rtbe --group age", "NAME=COLUMN"),
         ("info named.rtbe --n-features 3", "--n-features is for a LIBSVM model"),
         ("info rows.csv", "is not a LIBSVM model, nor"),
-        ("export named.rtbe -o clinic.h", "Pass --strategy rtbe"),
+        ("export named.rtbe -o clinic.h --strategy mean", "Pass --strategy conditional"),
         ("predict named.rtbe rows.csv -o rows.csv", "would replace one of the inputs"),
         ("predict named.rtbe rows.csv -o absent/out.csv", "does not exist"),
         ("predict named.rtbe rows.csv --encoding hex", "not a text encoding"),
@@ -167,6 +167,25 @@ def test_export(shell, clinic):
     shell("export", "source.joblib", "--allow-pickle", "-o", "out.h", "--name", "clinic")
     rtbe.adapt(clinic.source, strategy="rtbe").export_c("clinic.h")
     assert Path("out.h").read_text() == Path("clinic.h").read_text()
+    assert "strategy: rtbe\nflash: at most " in shell.last.stderr
+
+
+def test_export_to_a_size(shell, clinic):
+    words = ["export", "source.joblib", "--allow-pickle", "--strategy", "conditional", "-o", "-"]
+    footprint = clinic.named.export_c("model.h", max_flash=24 * 1024, rows=clinic.rows)
+    clinic.rows.to_csv("fresh.csv", index=False)
+    assert shell(*words, "--max-flash", "24K", "--rows", "fresh.csv") == Path("model.h").read_text()
+    assert footprint.cuts and shell.last.stderr == f"{footprint}\n"
+    assert "Raise --max-ram" in shell.error(*words, "--max-ram", "100")
+    assert "no number of bytes" in shell.error(*words, "--max-ram", "1.5G")
+
+
+def test_export_gives_the_default_strategy_to_what_is_no_svm(shell, clinic):
+    joblib.dump(
+        make_pipeline(StandardScaler(), LogisticRegression()).fit(clinic.X, clinic.y), "linear.joblib"
+    )
+    shell("export", "linear.joblib", "--allow-pickle", "-o", "linear.h")
+    assert "strategy: conditional" in shell.last.stderr
 
 
 def test_describe(shell, clinic):

@@ -1,6 +1,7 @@
 """Exported headers, built for this computer and called through ctypes."""
 
 import ctypes
+import re
 import shutil
 import subprocess
 
@@ -119,3 +120,37 @@ def assert_same_answers(model, rows, compiled, numbers=None):
         answers, doubts = compiled.answer(numbers)
         np.testing.assert_allclose(doubts, expected[1], rtol=0, atol=1e-6)
         np.testing.assert_array_equal(answers, compiled.run(numbers, with_risks=False)[0])
+
+
+CORTEX_M4 = ["-std=c99", "-Os", "-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]
+EVERY_FUNCTION = """
+#include "model.h"
+model_workspace workspace;
+void (*const functions[])(void) = {
+    (void (*)(void))model_predict, (void (*)(void))model_decision_function,
+#if MODEL_IS_REGRESSION
+    (void (*)(void))model_predict_std,
+#else
+    (void (*)(void))model_label,
+#endif
+#if MODEL_N_CLASSES
+    (void (*)(void))model_decide,
+#endif
+#if MODEL_HAS_NAMES
+    (void (*)(void))model_column_name,
+#endif
+#if MODEL_HAS_TEXT
+    (void (*)(void))model_category,
+#endif
+};
+"""
+
+
+def linked_sizes(folder):
+    """The flash that model.h takes on a Cortex-M4 with all its functions, and the size of its workspace."""
+    (folder / "all.c").write_text(EVERY_FUNCTION)
+    link = ["--specs=nano.specs", "-nostartfiles", "-Wl,--gc-sections,--entry=0,-u,functions,-u,workspace"]
+    subprocess.run(["arm-none-eabi-gcc", *CORTEX_M4, *link, "all.c", "-lm"], cwd=folder, check=True)
+    sizes = subprocess.check_output(["arm-none-eabi-size", "a.out"], cwd=folder, text=True).split()
+    symbols = subprocess.check_output(["arm-none-eabi-nm", "-S", "a.out"], cwd=folder, text=True)
+    return int(sizes[6]) + int(sizes[7]), int(re.search(r"(\w+) B workspace", symbols)[1], 16)

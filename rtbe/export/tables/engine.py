@@ -12,10 +12,12 @@ from ...risk import calibration
 from ...risk.held_out import HeldOut, labels_and_probabilities
 from ...risk.rates import RateLimit
 from ...strategies.reference import LOSSES, loss_unit
+from ...strategies.sampled import shared_completer
 from ..c_source import CSource
 from .averaging import sparse_rows
 
 FLOAT_ROUNDING = 2.5e-7  # of a score, as a share of the terms that sum to it
+NEGATIVE_BITS = 16  # at least, for the rows that set a threshold
 SMALL_GAP = 1e-6  # as in _core.pyx
 
 
@@ -60,12 +62,14 @@ def _reference(c: CSource, predictor: Predictor, rows: Indices) -> None:
         c.code("#define model_rows model_svm_vectors")
         c.indices("row_places", rows)
     else:
-        c.table("rows", sparse_rows(reference.rows[rows]) if source.is_sparse else reference.rows[rows])
+        own = sparse_rows(reference.rows[rows]) if source.is_sparse else reference.rows[rows]
+        c.table("rows", own, NEGATIVE_BITS if predictor.rate_limit else 0)
         c.indices("row_places", np.arange(len(rows)))
     c.reals("row_weights", reference.weights[rows])
 
     # A row is not completed from its own component.
-    owners = parts.fitted.get("owners") if predictor.options.strategy != "rtbe" else None
+    has_own_mixture = predictor.options.strategy != "rtbe" and not shared_completer(parts)
+    owners = parts.fitted.get("owners") if has_own_mixture else None
     c.define(HAS_OWNERS=owners is not None)
     if owners is not None:
         c.indices("row_owners", np.r_[owners, np.full(len(reference.rows), -1)][rows] + 1)
@@ -99,7 +103,7 @@ def _negatives(c: CSource, predictor: Predictor, limit: RateLimit) -> None:
         c.code("#define model_negatives model_rows")
         c.indices("negative_places", limit.negatives)
     else:
-        c.table("negatives", sparse_rows(rows) if predictor.source.is_sparse else rows)
+        c.table("negatives", sparse_rows(rows) if predictor.source.is_sparse else rows, NEGATIVE_BITS)
         c.indices("negative_places", np.arange(len(rows)))
     if limit.holes.any():
         holes = c.starts("hole_starts", (np.flatnonzero(row).tolist() for row in limit.holes))

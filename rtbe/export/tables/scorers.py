@@ -62,7 +62,7 @@ def _scorer(c: CSource, name: str, source: Source) -> str:
 
 
 def _affine(c: CSource, name: str, weights: Floats, biases: Floats) -> str:
-    vectors, offsets = c.table(f"{name}_vectors", weights), c.reals(f"{name}_biases", biases)
+    vectors, offsets = c.table(f"{name}_vectors", weights, WEIGHT_BITS), c.reals(f"{name}_biases", biases)
     kernel = c.choice("KERNEL", "linear")
     return c.record(
         "machine", name, 0.0, kernel, 0, len(biases), 0, f"&{vectors}", None, offsets, *[None] * 3

@@ -1,0 +1,146 @@
+"""The ways in which a model can be made smaller. Each result is a model that Python can run and judge."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from .._runtime.types import Array, Indices
+from ..predictor import Predictor
+from ..recipe import Recipe
+from ..scorers.composite import Composite
+from ..scorers.head import Source
+from ..strategies.reference import Data
+from ..strategies.sampled import SHARED, shared_completer
+from .packing import rounded
+from .pruning import Pruning
+from .tables.averaging import rank_of
+
+KEPT = 0.75  # of the components, factors or rows, in each round
+FEWEST_ROWS = 32
+PRUNING_ROUNDS = 2  # in each of these
+
+
+class Cuts(NamedTuple):
+    """The bits of a value in the large tables, and how many rounds of each other cut are made."""
+
+    bits: int | None = None
+    vectors: int = 0
+    components: int = 0
+    factors: int = 0
+    rows: int = 0
+    held_out: int = 0
+
+    def further(self) -> Iterator[Cuts]:
+        yield from (self._replace(bits=bits) for bits in (16, 8) if bits < (self.bits or 32))
+        yield from (self._replace(**{name: getattr(self, name) + 1}) for name in self._fields[1:])
+
+
+class Cutter:
+    def __init__(self, whole: Predictor) -> None:
+        self.whole = whole
+        self._prunings = {part: Pruning(part.machine) for part in _parts(whole.source) if part.machine}
+        self._source = cache(self._cut_source)
+
+    def predictor(self, cuts: Cuts) -> Predictor:
+        whole = self.whole
+        recipe = replace(
+            whole.recipe, source=self._source(cuts.vectors, cuts.bits), fitted=dict(whole.parts.fitted)
+        )
+        if mixture := _mixture(whole):
+            prefix = SHARED if shared_completer(whole.parts) else ""
+            recipe.fitted.update({prefix + name: a for name, a in _cut_mixture(mixture, cuts).items()})
+        if whole.parts.reference.is_support:
+            _keep(recipe.fitted, "owners", self._prunings[whole.source].kept(PRUNING_ROUNDS * cuts.vectors))
+        elif not whole.rate_limit:  # whose promise rests on every row
+            recipe = self._with_fewer_rows(recipe, cuts)
+        if recipe.held_out and cuts.held_out:
+            held_out = recipe.held_out.labelled()
+            n = len(held_out.targets)
+            is_kept = np.random.default_rng(0).permutation(n) < max(n * KEPT**cuts.held_out, FEWEST_ROWS)
+            recipe = replace(recipe, held_out=held_out.only(is_kept))
+        return Predictor(recipe)
+
+    def _cut_source(self, rounds: int, bits: int | None) -> Source:
+        source = self.whole.recipe.source
+        parts = [
+            self._prunings[part].machine(PRUNING_ROUNDS * rounds, bits) if part.machine else part
+            for part in _parts(self.whole.source)
+        ]
+        if isinstance(source, Composite):
+            return replace(source, parts=tuple(parts))
+        return replace(parts[0], rule=source.rule)
+
+    def _with_fewer_rows(self, recipe: Recipe, cuts: Cuts) -> Recipe:
+        """The same share of each class, with their holes filled."""
+        reference, data = self.whole.parts.reference, recipe.rows
+        assert data is not None
+        kept = np.arange(len(reference.rows))
+        if cuts.rows:
+            count = max(len(self.whole.assessed_rows()) * KEPT**cuts.rows, FEWEST_ROWS)
+            order = np.random.default_rng(0).permutation(kept)
+            members = (order[reference.classes[order] == label] for label in np.unique(reference.classes))
+            kept = np.sort(np.concatenate([own[: int(len(own) * count / len(kept)) + 1] for own in members]))
+        for name in "owners", "labels":
+            _keep(recipe.fitted, name, kept)
+        recipe.fitted.pop("fills", None)
+        rows = reference.rows[kept] if recipe.source.is_sparse else rounded(reference.rows[kept], cuts.bits)
+        if recipe.data is not None:
+            return replace(recipe, data=Data(rows, data.targets[kept]))
+        classes = None if recipe.source.stand_in_classes is None else recipe.source.stand_in_classes[kept]
+        return replace(recipe, source=replace(recipe.source, stand_ins=rows, stand_in_classes=classes))
+
+
+def counts(predictor: Predictor, bits: int | None) -> dict[str, int]:
+    """What the cuts reduce, in users' words."""
+    mixture, held_out, parts = _mixture(predictor), predictor.recipe.held_out, _parts(predictor.source)
+    return {
+        "bits of a value in the large tables": bits or 8 * np.dtype(predictor.options.dtype).itemsize,
+        "support vectors": sum(len(part.machine.support_vectors) for part in parts if part.machine),
+        "components of the mixture": len(mixture["centres"]) if mixture else 0,
+        "factors of the mixture": rank_of(mixture) if mixture else 0,
+        "reference rows": 0 if predictor.parts.reference.is_support else len(predictor.assessed_rows()),
+        "held-out rows": len(held_out.labelled().targets) if held_out else 0,
+    }
+
+
+def _mixture(predictor: Predictor) -> Mapping[str, Array] | None:
+    """The one that the strategy completes rows from."""
+    if predictor.options.strategy == "rtbe" or predictor.source.is_sparse:
+        return None
+    return (shared_completer(predictor.parts) or predictor.completer).fitted
+
+
+def _parts(source: Source) -> tuple[Source, ...]:
+    return source.parts if isinstance(source, Composite) else (source,)
+
+
+def _keep(fitted: dict[str, Array], name: str, kept: Indices) -> None:
+    if name in fitted:
+        fitted[name] = fitted[name][kept]
+
+
+def _cut_mixture(fitted: Mapping[str, Array], cuts: Cuts) -> dict[str, Array]:
+    """The arrays that change. What the weakest factors explained becomes noise."""
+    rank, sizes, factors = rank_of(fitted), fitted["counts"], fitted["factors"]
+    for _ in range(cuts.factors):
+        rank = max(int(rank * KEPT), 1)
+    is_used, lost = np.arange(factors.shape[2]) < rank, np.square(factors[..., rank:]).sum(axis=2)
+    # A class's components are in random order. Its first ones are kept, and moved to the mean of them all.
+    fewer, classes = np.ceil(sizes * KEPT**cuts.components).astype(np.intp), np.cumsum(sizes)[:-1]
+    by_class = zip(np.split(fitted["centres"] * is_used, classes), fewer, strict=True)
+    centres = np.concatenate([own[:n] + (own.mean(axis=0) - own[:n].mean(axis=0)) for own, n in by_class])
+    is_kept = np.concatenate([np.arange(size) < n for size, n in zip(sizes, fewer, strict=True)])
+    places = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, -1), -1)
+    return {
+        "factors": rounded((factors * is_used).reshape(-1, len(is_used)), cuts.bits).reshape(factors.shape),
+        "residuals": fitted["residuals"] + lost,
+        "noise": fitted["noise"] + lost / fitted["width"],
+        "centres": rounded(centres, cuts.bits),
+        "counts": fewer,
+        "owners": places[fitted["owners"]],
+    }
