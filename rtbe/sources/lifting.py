@@ -12,14 +12,15 @@ from .._runtime.types import Floats
 from ..inputs._encoder import Encoder
 from ..inputs.decoding import decode
 from ..inputs.schema import Feature, Inputs
-from ..scorers.composite import NORMS
+from ..scorers.composite import NORMS, lengths
 from ..scorers.head import Source
 from .graph import Graph, Moments, Node, origin_of
-from .stand_ins import deviates, drawn, from_moments, known_enough, row_count, with_stand_ins
+from .stand_ins import clustered, deviates, drawn, from_moments, known_enough, row_count, with_stand_ins
 from .steps import Features
 from .typical import is_discrete, typical_rows
 
 MOST_MEMBERS = 32  # whose support vectors are used
+LEANING_ROUNDS = 40
 
 
 def with_lifted_rows(source: Source, graph: Graph) -> Source:
@@ -68,7 +69,10 @@ def with_lifted_rows(source: Source, graph: Graph) -> Source:
         source = replace(
             source, inputs=replace(source.inputs, squares=tuple(np.square(rows).mean(axis=0).tolist()))
         )
-    return replace(source, stand_ins=known_enough(rows, source), stand_in_classes=known_classes)
+    rows = known_enough(rows, source)
+    if not blocks and not any(node.moments for node in graph.nodes):
+        rows = clustered(rows, source, rng)
+    return replace(source, stand_ins=rows, stand_in_classes=known_classes)
 
 
 class Lifting:
@@ -134,9 +138,12 @@ class Lifting:
         else:
             centred = [f._replace(mean=0.0) if math.isnan(f.mean) else f for f in features]
             like = from_moments(centred, self._deviates(len(features)))
-        lengths = np.linalg.norm(like, NORMS[node.action], axis=1, keepdims=True)
-        is_free = np.isnan(lengths).any() and node.reads[0].column < self.graph.n_user_columns
-        self._put(node.reads, directions * (1 if is_free and self.graph.sees_only_directions else lengths))
+        sizes = np.linalg.norm(like, NORMS[node.action], axis=1, keepdims=True)
+        is_free = np.isnan(sizes).any() and node.reads[0].column < self.graph.n_user_columns
+        rows = directions * (1 if is_free and self.graph.sees_only_directions else sizes)
+        if np.isfinite(rows + like).all() and not is_discrete(like).any():  # a flag cannot be stretched
+            rows = _leaning(rows, like.mean(axis=0))
+        self._put(node.reads, rows)
 
     def _with_siblings(self, rows: Floats) -> Floats:
         """Members may bend or encode one column each in its own way. One of those tells the others."""
@@ -151,6 +158,20 @@ class Lifting:
 
     def _deviates(self, n_columns: int) -> Floats:
         return self.rng.permutation(deviates(self.n_rows, n_columns, self.rng))
+
+
+def _leaning(rows: Floats, means: Floats) -> Floats:
+    """The rows, each stretched so that they come nearer to these means.
+
+    Where few rows point one way and many the other, the few must be the longer: so skewed columns show.
+    """
+    size = np.linalg.norm(rows)
+    for _ in range(LEANING_ROUNDS if size else 0):
+        norms = lengths(rows, "l2")
+        pulls = (rows / norms) @ (means - rows.mean(axis=0)) / norms.mean()
+        rows = rows * np.c_[np.exp(pulls.clip(-1, 1))]
+        rows *= size / np.linalg.norm(rows)
+    return rows
 
 
 def _guessed(feature: Feature, graph: Graph) -> Feature:

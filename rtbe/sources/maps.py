@@ -28,8 +28,12 @@ def _normalizer(step: Any, features: Features, graph: Graph) -> Features:
     )
     if not length > 0:
         return after
-    pairs = zip(after, features, strict=True)
-    return [new._replace(mean=old.mean / length, variance=old.variance / length**2) for new, old in pairs]
+    # It cuts long tails short, so the mean moves to the median. An imputer's value near it is one.
+    middles = [f.fill if (f.fill - f.mean) ** 2 <= f.variance else f.mean for f in features]
+    return [
+        new._replace(mean=middle / length, variance=old.variance / length**2)
+        for new, old, middle in zip(after, features, middles, strict=True)
+    ]
 
 
 @mixes("PCA", "IncrementalPCA")

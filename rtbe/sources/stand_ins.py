@@ -15,10 +15,12 @@ from ..inputs.decoding import decode
 from ..inputs.schema import Feature, Inputs, abridged
 from ..inputs.text import Vectoriser
 from ..scorers.head import Source
-from ..strategies.population import Population
+from ..strategies.population import MAX_SCORES, Population, margins, normal_quantiles
 from .refusals import NeedsData
 
 FEWEST_ROWS, MOST_ROWS, MOST_VALUES = 8, 2048, 1 << 22
+STEP = 1 / 16  # of a drawn column, in spreads, so that a saved file holds each of its values in a byte
+APART = 0.5  # how much further from the centre a class's mean lies than under independent columns
 MOST_SKEW = 0.68  # the mean's distance from the median, in spreads, at which one half has no width left
 
 
@@ -32,8 +34,9 @@ def with_stand_ins(source: Source) -> Source:
         return source
     count = row_count(len(source.inputs.features))
     if not len(rows := source.own_rows(count)):
-        rows = drawn(source.inputs, count, np.random.default_rng(0))
-    return replace(source, stand_ins=known_enough(rows, source))
+        rng = np.random.default_rng(0)
+        rows = clustered(known_enough(drawn(source.inputs, count, rng), source), source, rng)
+    return replace(source, stand_ins=rows)
 
 
 def with_slope(source: Source) -> Source:
@@ -73,9 +76,8 @@ def drawn(inputs: Inputs, n_rows: int, rng: np.random.Generator) -> Floats:
         return rows
     numeric = np.flatnonzero([feature.kind not in ("table", "indicator") for feature in features])
     columns, owners = np.unique(inputs.feature_columns[numeric], return_inverse=True)
-    rows[:, numeric] = from_moments(
-        [features[i] for i in numeric], deviates(n_rows, len(columns), rng)[:, owners]
-    )
+    normals = deviates(n_rows, len(columns), rng, STEP)
+    rows[:, numeric] = from_moments([features[i] for i in numeric], normals[:, owners])
     numeric = numeric[inputs.feature_columns[numeric] < inputs.n_given]
     if len(others := np.setdiff1d(np.arange(len(features)), numeric)):
         encoded = replace(inputs, features=tuple(features[i] for i in others), squares=())
@@ -88,11 +90,36 @@ def drawn(inputs: Inputs, n_rows: int, rng: np.random.Generator) -> Floats:
     return rows
 
 
-def deviates(n_rows: int, n_columns: int, rng: np.random.Generator) -> Floats:
+def clustered(rows: Floats, source: Source, rng: np.random.Generator) -> Floats:
+    """Rows of independent columns, with each column's values dealt again so that the classes lie apart.
+
+    Many classes are as a rule clusters, whose columns tell of each other. Two are as often a cut through one.
+    """
+    if source.n_classes < 3 or source.is_sparse or not rows.size:
+        return rows
+    source.check_scores(rows, "float64")
+    scorer, n_chunks = source.make_scorer("float64"), len(rows) * source.n_outputs // MAX_SCORES + 1
+    found = np.concatenate([margins(source, scorer.scores(some)) for some in np.array_split(rows, n_chunks)])
+    classes = (slope_of(source) * found + rng.gumbel(size=found.shape)).argmax(axis=1)
+    _, firsts, owners = np.unique(source.inputs.feature_columns, return_index=True, return_inverse=True)
+    order = np.lexsort((rng.random((len(rows), len(firsts))), rows[:, firsts]), axis=0)
+    normals = normal_quantiles((np.arange(len(rows)) + 0.5) / len(rows))[order.argsort(axis=0)]
+    # A class's mean counts only as far as its margins explain it: the rest is chance.
+    found -= found.mean(axis=0)
+    means = np.zeros((source.n_classes,) * 2)
+    np.add.at(means, classes, found / np.c_[np.bincount(classes)[classes]])
+    moved = normals + APART * (means @ np.linalg.lstsq(found, normals, rcond=1e-6)[0])[classes]
+    donors = np.take_along_axis(order, moved.argsort(axis=0).argsort(axis=0), axis=0)
+    return np.take_along_axis(rows, donors[:, owners], axis=0)
+
+
+def deviates(n_rows: int, n_columns: int, rng: np.random.Generator, step: float = 0) -> Floats:
     """Normal deviates of exactly no mean and unit variance; with rows enough, of no correlation either."""
     half = rng.standard_normal((-(-n_rows // 2), n_columns))
     if 0 < 2 * n_columns <= len(half):
         half = np.linalg.qr(half).Q
+    if step:
+        half = np.round(half / half.std() / step)
     half /= np.sqrt(np.square(half).mean(axis=0))
     return np.concatenate([half, -half])[:n_rows]
 

@@ -30,6 +30,7 @@ FORMAT = "rtbe"
 PLAIN = Column()
 MAX_METADATA_BYTES = 256 << 20
 MOST_STAND_INS, MAX_STAND_IN_VALUES = 2048, 1 << 25  # where their zeros are left out
+N_CODES = 256
 
 
 class Several(NamedTuple):
@@ -64,7 +65,7 @@ def write(recipe: Recipe, file: io.BufferedIOBase) -> dict[str, Any] | None:
         "head": {"class_weights": source.class_weights}
         | ({} if source.stand_in_classes is None else {"stand_in_classes": source.stand_in_classes}),
         "data": recipe.data._asdict() if recipe.data else {},
-        "stand_ins": _without_zeros(source.stand_ins),
+        "stand_ins": _packed(source.stand_ins),
         "fitted": recipe.fitted,
         "held_out": recipe.held_out._asdict() if recipe.held_out else {},
     }
@@ -119,7 +120,7 @@ def _recipe(
             floats(metadata.get("squares", ())),
         ),
         class_weights=arrays["head.class_weights"],
-        stand_ins=_with_zeros(**kept) if (kept := section("stand_ins.")) else None,
+        stand_ins=_unpacked(**kept) if (kept := section("stand_ins.")) else None,
         stand_in_classes=arrays.get("head.stand_in_classes"),
         slope=float(metadata["head"].get("slope", 0)),
         found=tuple(map(str, metadata["found"])),
@@ -205,16 +206,29 @@ def _plain(value: object) -> object:
     )
 
 
-def _without_zeros(rows: Array | None) -> dict[str, Array]:
+def _packed(rows: Array | None) -> dict[str, Array]:
+    """Without their zeros if most values are 0, or as a byte for each if every column has few values."""
     if rows is None:
         return {}
     places = np.flatnonzero(rows)
-    if 2 * len(places) > rows.size or len(rows) > MOST_STAND_INS or rows.size > MAX_STAND_IN_VALUES:
-        return {"values": rows}
-    return {"values": rows.ravel()[places], "places": places, "shape": np.array(rows.shape)}
+    forms = [{"values": rows}]
+    if 2 * len(places) <= rows.size <= MAX_STAND_IN_VALUES and len(rows) <= MOST_STAND_INS:
+        forms.append({"values": rows.ravel()[places], "places": places, "shape": np.array(rows.shape)})
+    if len(rows) > N_CODES:
+        found = [np.unique(column, return_inverse=True) for column in rows.T]
+        if 0 < (most := max((len(values) for values, _ in found), default=0)) <= N_CODES:
+            table = np.column_stack([np.resize(values, most) for values, _ in found])
+            forms.append({"values": table, "codes": np.column_stack([c for _, c in found]).astype(np.uint8)})
+    return min(forms, key=lambda form: sum(array.nbytes for array in form.values()))
 
 
-def _with_zeros(values: Array, places: Array | None = None, shape: Any = None) -> Array:
+def _unpacked(
+    values: Array, places: Array | None = None, shape: Any = None, codes: Array | None = None
+) -> Array:
+    if codes is not None:
+        if codes.ndim != 2 or codes.shape[1:] != values.shape[1:]:
+            raise ValueError("the rows that stand for its training set do not fit their values")
+        return np.take_along_axis(values, codes, axis=0)
     if places is None:
         return values
     n_rows, width = map(int, shape)

@@ -99,6 +99,11 @@ class Parts:
         return value_terms(self.data.targets if self.data and has_targets else self.complete_values)
 
     @property
+    def has_stand_ins(self) -> bool:
+        """Whether the reference rows were made up."""
+        return self.data is not None and self.data.rows is self.source.stand_ins
+
+    @property
     def machine(self) -> Machine:
         """For what the catalogue allows only under a kernel."""
         return cast("Machine", self.source.machine)

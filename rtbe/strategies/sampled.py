@@ -37,7 +37,7 @@ def donors(parts: Parts) -> Floats:
     count = min(N_DONORS, len(rows))
     if not source.n_classes:
         return rows if count == len(rows) else rows[(2 * np.arange(count) + 1) * len(rows) // (2 * count)]
-    if rows is source.stand_ins and (means := source.own_means(count)) is not None:
+    if parts.has_stand_ins and (means := source.own_means(count)) is not None:
         return means  # a wide model has room for too few stand-ins to take means of
     groups = np.array_split(np.argsort(parts.reference.classes, kind="stable"), count)
     return np.array([rows[group].mean(axis=0) for group in groups])

@@ -144,7 +144,7 @@ def test_a_damaged_file_is_an_error_or_a_model(kind, tmp_path):
             array = array[..., :-1]
         else:
             array.flat[rng.integers(array.size)] = rng.choice(
-                [-1, 10**9] if array.dtype.kind == "i" else [np.inf]
+                {"i": [-1, 10**9], "u": [255], "f": [np.inf]}[array.dtype.kind]
             )
         changed |= {name: array, "metadata": np.frombuffer(json.dumps(metadata).encode(), np.uint8)}
         with open(path, "wb") as file:

@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 import scipy.sparse
+import scipy.stats
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.decomposition import PCA, SparsePCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
@@ -143,6 +145,40 @@ def test_stand_ins_keep_flags_categories_and_moments():
     assert_allclose([rows.mean(axis=0), rows.std(axis=0)], [real.mean(axis=0), real.std(axis=0)], atol=0.01)
     for made, own in zip(rows.T[[0, 1, 2, 4]], real.T[[0, 1, 2, 4]], strict=True):
         assert_allclose(np.unique(made), np.unique(own))
+
+
+def test_many_classes_are_taken_for_clusters():
+    """With independent columns, a linear model's risk would be far too high on rows like these."""
+    X, y = load_digits(return_X_y=True)
+    source = scaled(LinearSVC(C=0.1)).fit(X[::2], y[::2])
+    model, real = rtbe.adapt(source), source[0].transform(X[::2])
+    labels, risks = model.answer(with_holes(X[1::2], 0.5))
+    assert abs(risks.mean() - np.mean(labels != y[1::2])) < 0.15
+    rows = source_of(model).stand_ins
+    assert_allclose(rows.mean(axis=0), real.mean(axis=0), atol=0.01)
+
+
+def test_independent_stand_ins_add_no_noise_to_a_value():
+    X = np.random.default_rng(0).normal(size=(600, 8))
+    source, rows = scaled(LinearSVR(random_state=0)).fit(X, X.sum(axis=1)), with_holes(X, 0.3)
+    gaps = rtbe.adapt(source).predict(rows) - source.predict(np.where(np.isnan(rows), X.mean(axis=0), rows))
+    assert gaps.std() < 0.05
+
+
+def test_a_linear_model_is_saved_in_little_room(tmp_path):
+    X, y = load_breast_cancer(return_X_y=True)
+    (model := rtbe.adapt(scaled(LinearSVC()).fit(X, y))).save(path := tmp_path / "model")
+    assert path.stat().st_size < 200_000
+    assert_array_equal(source_of(rtbe.load(path)).stand_ins, source_of(model).stand_ins)
+
+
+def test_behind_a_normalizer_a_long_tail_has_long_rows():
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(800, 1)) * rng.lognormal(0, 0.3, (800, 5))
+    source = scaled(Normalizer(), SVC()).fit(X, rng.random(800) < 0.5)
+    made, real = source_of(rtbe.adapt(source)).stand_ins, source[0].transform(X)
+    assert scipy.stats.skew(made.sum(axis=1)) > 0.25 * scipy.stats.skew(real.sum(axis=1))
+    assert_allclose(np.median(made, axis=0), np.median(real, axis=0), atol=0.12)
 
 
 def test_the_refusal_names_the_columns_that_nothing_tells_of():

@@ -131,6 +131,7 @@ class Fitting:
             blocks=imputation.blocks_of(source.inputs),
             restored=self.restored,
             shifts=self.shifts,
+            may_be_plain=self.parts.has_stand_ins,
         )
         return fitted | self.measured
 

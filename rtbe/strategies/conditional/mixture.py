@@ -55,13 +55,15 @@ def fit(
     blocks: Indices | None = None,
     restored: list[Floats] | None = None,
     shifts: Floats | float = 0.0,
+    may_be_plain: bool = False,
 ) -> dict[str, Array]:
     """Fit the mixture to complete rows and their class indices.
 
     Without `same_units` each feature is standardised first. `loading` scales the noise that is added to
     every feature. Neighbouring features with the same number in `blocks` may be one one-hot block.
     `restored` is, for each class, a root of covariance that it has beyond that of these rows, and
-    `shifts` are how far its mean lies from theirs.
+    `shifts` are how far its mean lies from theirs. With `may_be_plain`, each class is one component if
+    the rows' own predict no better, since they would then only add noise.
     """
     n_features = rows.shape[1]
     rank = _rank(n_features, n_classes)
@@ -90,7 +92,10 @@ def fit(
     load = loading * (
         SHARED_LOADING * max(variances.sum() / max(n_features, 1), 0.01) + OWN_LOADING * variances
     )
-    locality = _choose_locality(deviations, shapes, load, rng)
+    locality = _choose_locality((0.0,) * may_be_plain + LOCALITIES, deviations, shapes, load, rng)
+    centres = locality * np.concatenate([shape.latents for shape in shapes])
+    if not locality:
+        centres, counts, owners = np.zeros((n_classes, rank)), np.ones_like(counts), np.full_like(owners, -1)
     residuals = np.array([shape.residuals for shape in shapes])
     factors = np.array([shape.factors for shape in shapes])
     modelled = np.einsum("cfr,cfr->cf", factors, factors) + residuals
@@ -106,7 +111,7 @@ def fit(
         "residuals": residuals,
         "noise": _noise(residuals, load, locality),
         "width": np.array(_width(locality)),
-        "centres": locality * np.concatenate([shape.latents for shape in shapes]),
+        "centres": centres,
         "counts": np.maximum(counts, 1),
         "owners": owners,
         "normals": _normals(rank, n_features, rng),
@@ -332,17 +337,21 @@ def _noise(residuals: Floats, load: Floats, locality: float) -> Floats:
 
 
 def _choose_locality(
-    deviations: list[Floats], shapes: list[_Shape], load: Floats, rng: np.random.Generator
+    localities: tuple[float, ...],
+    deviations: list[Floats],
+    shapes: list[_Shape],
+    load: Floats,
+    rng: np.random.Generator,
 ) -> float:
     """By how well half of a row's features predict the rest, without the row's own component."""
-    errors = np.zeros(len(LOCALITIES))
+    errors = np.zeros(len(localities))
     for own, shape in 2 * list(zip(deviations, shapes, strict=True)):
         if len(own) < 2:
             continue
         hidden, kept = np.split(rng.permutation(len(load)), [len(load) // 2])
         tried = rng.permutation(len(own))[: max(TRIAL_ROWS // len(shapes), 2)]
         values, truth, factors = own[np.ix_(tried, kept)], own[np.ix_(tried, hidden)], shape.factors[kept]
-        for i, locality in enumerate(LOCALITIES):
+        for i, locality in enumerate(localities):
             noise, centres = _noise(shape.residuals, load, locality)[kept], locality * shape.latents
             covariance = np.linalg.inv(np.eye(factors.shape[1]) + factors.T / noise @ factors)
             projected = values / noise @ factors
@@ -354,7 +363,7 @@ def _choose_locality(
             weights = (distances.min(axis=1, keepdims=True) / distances) ** ((FREEDOM + len(kept)) / 2)
             latents += weights @ centres @ covariance / weights.sum(axis=1, keepdims=True)
             errors[i] += np.square(truth - latents @ shape.factors[hidden].T).sum()
-    return LOCALITIES[errors.argmin()]
+    return localities[errors.argmin()]
 
 
 def _normals(rank: int, n_features: int, rng: np.random.Generator) -> Floats:
