@@ -30,6 +30,7 @@ from ._findings import Findings
 from ._masks import AS_GIVEN, Seed, default_masks, group_masks, patch_masks, read_masks
 from ._models import as_model, column_groups
 from ._outages import outage_finding
+from ._own import estimator_among
 from ._results import METRIC_TITLES, Sweep
 from ._sweep import sweep
 
@@ -61,6 +62,7 @@ def report(
     path: str | os.PathLike[str],
     *,
     train: tuple[Any, Any] | None = None,
+    source: Any = None,
     groups: Mapping[Any, Any] | None = None,
     masks: Mapping[Any, Any] | None = None,
     strategies: Iterable[str] | None = None,
@@ -105,7 +107,7 @@ def report(
         The summary gives the risk threshold that leaves this share of the answers wrong.
     title : str, optional
         The page's heading.
-    pos_label, random_state, n_jobs, progress
+    source, pos_label, random_state, n_jobs, progress
         As for `sweep`.
 
     Returns
@@ -115,7 +117,7 @@ def report(
     """
     template = _template()
     check_error_rate(error_rate)
-    model = as_model(model, train)
+    source, model = estimator_among(source, model), as_model(model, train)
     numbers, targets = read_labelled(model, X, y, "test set")
     columns = column_groups(model, groups)
     if n_masks is None:
@@ -136,7 +138,9 @@ def report(
         over_time = None
         if outages is not None:
             over_time = run(outages=outages, times=times, mask_risk=False, random_state=random_state)
-        result = run(random | named, strategies=strategies, train=train, mask_risk=MAX_MASK_RISKS)
+        result = run(
+            random | named, strategies=strategies, train=train, source=source, mask_risk=MAX_MASK_RISKS
+        )
         result.outages = over_time
         findings = Findings(result, list(random)[1:], list(named))
         alone = ungrouped_columns(model, columns)

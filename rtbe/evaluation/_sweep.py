@@ -22,7 +22,7 @@ from ._data import read_labelled, read_training_set
 from ._masks import Seed, default_masks, group_masks, read_masks
 from ._models import as_model, positive_position
 from ._outages import FOR_LOGS, log_baseline, named_outages
-from ._own import own_imputer
+from ._own import estimator_among, own_imputer
 from ._results import Sweep, Trial
 
 # scikit-learn fails if it finds pandas half imported, as it can on a fresh Dask worker with several
@@ -45,6 +45,7 @@ def sweep(
     *,
     strategies: Iterable[str] | None = None,
     train: tuple[Any, Any] | None = None,
+    source: Any = None,
     outages: int | Iterable[int] | None = None,
     times: Any = None,
     pos_label: Any = None,
@@ -70,7 +71,10 @@ def sweep(
         (`KNNImputer`) and "refit" (training again for each mask). By default the model's own strategy, then
         whichever of "conditional", "rtbe", "mean", "zero", "own", "knn" and "refit" apply.
     train : (X, y), optional
-        The training set. Only "knn" and "refit" see it, unless the source is no SVM: then it is `data` too.
+        The training set. Only "knn" and "refit" see it, unless `model` is a source that cannot be adapted
+        without ``data``: then it is that too.
+    source : estimator, optional
+        What `model` was adapted from. "own" needs it if its imputer fills in no constant, as `KNNImputer`.
     outages : int or iterable of int, optional
         The rows are a log in time order. Three tenths of the columns go down for this many rows at a time
         (see `outage_masks`), and only those rows are scored. These replace the default masks, and by default
@@ -106,7 +110,7 @@ def sweep(
     >>> result["no petal length", "conditional"]["accuracy"] > result["no petal length", "mean"]["accuracy"]
     True
     """
-    model = as_model(model, train)
+    source, model = estimator_among(source, model), as_model(model, train)
     numbers, targets = read_labelled(model, X, y, "test set")
     positive = positive_position(model, pos_label)
     if masks is None and outages is None:
@@ -119,7 +123,7 @@ def sweep(
     if down and strategies is None:
         strategies = [model.strategy, *FOR_LOGS]
     training = None if train is None else read_training_set(model, train)
-    contenders, notes = _line_up(model, strategies, training, numbers, named, times)
+    contenders, notes = _line_up(model, strategies, training, numbers, named, times, source)
     if down:
         notes.append("Under an outage's masks, only the rows in an outage are scored.")
 
@@ -145,6 +149,7 @@ def _line_up(
     numbers: Floats,
     masks: dict[Any, Flags],
     times: Any,
+    source: Any,
 ) -> tuple[dict[str, Contender], list[str]]:
     """The strategies to run, and a note for each default baseline that cannot be."""
 
@@ -154,7 +159,7 @@ def _line_up(
         if name in FOR_LOGS:
             return log_baseline(name, model, numbers, times)
         if name == "own":
-            return own_imputer(model, numbers)
+            return own_imputer(model, numbers, source)
         if name in ("retrain", "refit") and name != model.strategy:
             _check_fits(name, numbers, masks)
         if name in STRATEGIES:
@@ -171,8 +176,11 @@ def _line_up(
     contenders: dict[str, Contender] = {model.strategy: model}
     notes = []
     for name in DEFAULT_STRATEGIES:
-        with suppress(ValueError):  # not every source allows every strategy
+        try:
             contenders[name] = contender(name)
+        except ValueError as refusal:  # not every source allows every strategy
+            if name == "own" and any("Imputer" in step for step in predictor_of(model).source.bypassed):
+                notes.append(f'"own" was left out. {refusal}')
     for name in BASELINES if training else ():
         try:
             contenders[name] = contender(name)
