@@ -99,7 +99,9 @@ TRANSLATED = {
         help="Columns that fail together, as in a,b or 0-8. Repeatable.",
     ),
     "priors": click.option("--priors", metavar="SHARES", help="The classes' shares: 0.9,0.1 or no=9,yes=1."),
-    "data": click.option("--data", type=FILE_OR_INPUT, help="Labelled rows to adapt on; see --target."),
+    "data": click.option(
+        "--data", type=FILE_OR_INPUT, help="Rows to adapt on, labelled if --target is given."
+    ),
     "calibrate": click.option(
         "--calibrate",
         type=FILE_OR_INPUT,

@@ -94,7 +94,9 @@ def _adapted(source: Any, flags: ModelFlags, request: Request, strategy: str) ->
         options["priors"] = _priors(flags.priors, classes)
     if flags.data:
         request = replace(request, inputs=inputs, finds_text=outline.finds_text)
-        options["data"] = read_labelled(flags.data, request, classes, outline.is_labelled)[:2]
+        is_labelled = outline.is_labelled and request.target is not None
+        X, y, _ = read_labelled(flags.data, request, classes, is_labelled)
+        options["data"] = X, y if is_labelled else None
     markers = {i: list(column.markers) for i, column in enumerate(inputs.columns) if column.markers}
     return adapt(source, missing_values=markers, **options)
 

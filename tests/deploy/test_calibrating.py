@@ -51,3 +51,13 @@ def test_flags_that_do_not_go_together(shell):
     assert "--calibrate" in shell.error("predict", "named.rtbe", "rows.csv", "--coverage", 0.9)
     assert "goes with --coverage" in shell.error("predict", "named.rtbe", "rows.csv", "--by-class")
     assert "NAME=PRICE" in shell.error("info", "named.rtbe", "--cost", "age")
+
+
+def test_data_without_a_target_is_unlabelled(shell, clinic):
+    source = SVC().fit(clinic.X, clinic.y)
+    rtbe.adapt(source).save("model")
+    np.save("data.npy", clinic.X)
+    shell("adapt", "model", "--data", "data.npy", "-o", "informed")
+    expected = rtbe.adapt(source, data=(clinic.X, None)).risk(clinic.numbers)
+    assert_allclose(rtbe.load("informed").risk(clinic.numbers), expected)
+    assert "negatives" in shell.error("info", "model", "--data", "data.npy", "--false-positive-rate", 0.1)

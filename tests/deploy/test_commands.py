@@ -100,7 +100,7 @@ def test_the_options_of_adapt_are_flags(shell, clinic, model):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("info named.rtbe --data train.csv", "with --target"),
+        ("describe train.csv", "--target"),
         ("info named.rtbe --data train.csv --target age", "one of the model's columns"),
         ("info named.rtbe --false-positive-rate 0.1", "pass --data FILE --target COLUMN"),
         ("info named.rtbe --missing-values agee=0", "names the column 'agee'"),
