@@ -1,4 +1,4 @@
-"""`python -m bench.jobs`: the clinic, score fusion and land cover, as docs/jobs.md reports them."""
+"""`python -m bench.jobs`: the clinic, score fusion and land cover, as the guides in docs/ report them."""
 
 import itertools
 import timeit

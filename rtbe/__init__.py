@@ -43,6 +43,11 @@ def get_include() -> str:
     return os.path.dirname(os.path.dirname(__file__))
 
 
+def __dir__() -> list[str]:
+    # So that completion in a notebook offers the names below too.
+    return sorted({*globals(), *__all__, "dataset", "evaluation"})
+
+
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that a process that only loads a model and predicts starts quickly.
     if name in ("read_model", "read_libsvm"):

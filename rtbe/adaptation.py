@@ -104,7 +104,9 @@ def adapt(
     if isinstance(source, AdaptedModel):
         raise TypeError("This model is adapted already. Give adapt its source, with all the options.")
     if data is not None and not (isinstance(data, tuple | list) and len(data) == 2):
-        raise TypeError(f"data must be a pair (X, y), not {type(data).__name__}.")
+        raise TypeError(
+            f"data must be a pair (X, y), or (X, None) without labels, not {type(data).__name__}."
+        )
     X, y = (None, None) if data is None else data[:2]
 
     def recipe_for(one: Any, targets: Any) -> Recipe:

@@ -182,6 +182,6 @@ def as_table(X: Any, width: int) -> Any:
     if table.ndim != 2:
         raise ValueError(
             f"Expected a 2D array of rows, but got {type(X).__name__} with the shape {table.shape}. "
-            "Reshape your data, or use predict_one for one row."
+            "Reshape your data, or use predict_one or answer_one for one row."
         )
     return np.asarray(table) if isinstance(table, np.matrix) else table

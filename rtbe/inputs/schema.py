@@ -386,13 +386,18 @@ def with_terms(
     return numbers
 
 
+FOR_MANY_ROWS = "Use predict or answer for many rows."
+
+
 def cells_by_position(row: Any, inputs: Inputs) -> tuple[object, ...]:
     """One row as a tuple in the columns' order, from a sequence, a mapping or a table with one row."""
     if type(row) is list:
         return tuple(row)
     if inputs.is_one_document and (isinstance(row, str) or is_missing(row)):
         return (row,)
-    if hasattr(row, "columns") and len(row) == 1:
+    if hasattr(row, "columns"):
+        if len(row) != 1:
+            raise ValueError(f"Expected one row, but got a frame of {len(row):,}. {FOR_MANY_ROWS}")
         named = {name: _cells(row[name])[0] for name in row.columns}
         row = named if inputs.has_names and any(isinstance(name, str) for name in named) else row.to_numpy()
     elif hasattr(row, "_asdict") and inputs.has_names and any(key in row._fields for key in inputs.keys):
@@ -410,7 +415,7 @@ def cells_by_position(row: Any, inputs: Inputs) -> tuple[object, ...]:
     if cells.ndim == 2 and len(cells) == 1:
         cells = cells[0]
     if cells.ndim != 1:
-        raise ValueError(f"Expected one row, but got the shape {cells.shape}. Use predict for many rows.")
+        raise ValueError(f"Expected one row, but got the shape {cells.shape}. {FOR_MANY_ROWS}")
     return tuple(cells) if cells.dtype.kind == "f" else tuple(cells.tolist())
 
 

@@ -155,3 +155,18 @@ def test_another_spelling_is_pointed_out_and_is_never_a_hole(absent):
             call(rows)
     with pytest.raises(ValueError, match="'blood_presure'"):
         rtbe.adapt(SVC().fit(frame, Y)).predict(frame.rename(columns={"blood_pressure": "blood_presure"}))
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("n_rows", [0, 3])
+def test_a_frame_of_several_rows_is_not_one_row(library, n_rows):
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    model = rtbe.adapt(SVC().fit(frame, Y))
+    rows = library.DataFrame(frame.to_dict("list"))[:n_rows]
+    for call in model.answer_one, model.decide, model.explain, model.stream().answer_one:
+        with pytest.raises(ValueError, match=f"Expected one row, but got a frame of {n_rows}"):
+            call(rows)
+
+
+def test_completion_offers_the_names_that_are_imported_on_first_use():
+    assert {"read_model", "RTBEClassifier", "Stream"} <= set(dir(rtbe))
