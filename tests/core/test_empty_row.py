@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 
 import rtbe
 
-from ..deploy.test_export import Compiled
+from ..device.headers import Compiled
 from .samples import KERNELS, blobs, with_holes
 
 X, Y = blobs(4)

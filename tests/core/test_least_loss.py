@@ -8,7 +8,7 @@ from sklearn.svm import SVC
 
 import rtbe
 
-from ..deploy.test_export import Compiled
+from ..device.headers import Compiled
 from .reference import kernel
 from .samples import KERNELS
 

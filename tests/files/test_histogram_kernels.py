@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import rtbe
 from rtbe.options import STRATEGIES
 
-from ..deploy.test_export import Compiled, assert_same, with_holes
+from ..device.headers import Compiled, assert_same, with_holes
 from .writers import histograms, opencv_svm
 
 cv2 = pytest.importorskip("cv2")
