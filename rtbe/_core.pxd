@@ -44,7 +44,7 @@ cdef struct Indicator:
 cdef struct Verdict:
     Py_ssize_t label
     double score  # the first one, which for regression is the value
-    double risk
+    double risk  # for regression, the std
 
 
 cdef struct Outputs:

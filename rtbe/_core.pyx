@@ -276,14 +276,16 @@ cdef class Engine:
         cdef Py_ssize_t fault = self.encoder.encode(row, space.features, space.window_holes)
         if fault != NO_FAULT:
             return fault
-        cdef Group group = self.empty_group(space, with_risk)
+        cdef Group group = self.empty_group(space, with_risk and self.n_classes)
+        if with_risk and self.strategy.gives_std:
+            group.std = &verdict.risk
         group.size, group.rows[0] = 1, space.features
         self.use_mask(space.window_holes, space)
         self.answer_group(&group, space)
         if not all_finite(group.scores, self.n_outputs):
             return OVERFLOW
         verdict.label, verdict.score = group.labels[0], group.scores[0]
-        if with_risk:
+        if with_risk and self.n_classes:
             if self._corrector is not None:
                 self._corrector.correct(row, verdict.label, group.probabilities, space.corrector_scratch)
             verdict.risk = 1 - group.probabilities[verdict.label]
@@ -319,6 +321,14 @@ cdef class Engine:
         cdef Verdict verdict = Verdict(0, 0, 0)
         self.judge(x, True, &verdict)
         return self.labels[verdict.label], verdict.risk
+
+    def answer_one(self, x):
+        """One row's label and risk, value and std, or label and score, if the strategy gives them."""
+        cdef Verdict verdict = Verdict(0, 0, 0)
+        self.judge(x, True, &verdict)
+        if self.labels is None:
+            return verdict.score, verdict.risk
+        return self.labels[verdict.label], verdict.risk if self.n_classes else verdict.score
 
     cdef void link_groups(self, Py_ssize_t n_rows, Workspace space) noexcept nogil:
         """Chain the window's rows by mask. last_in_group is -1 except at the first row of a chain."""

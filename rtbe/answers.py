@@ -40,7 +40,8 @@ ANSWERS: dict[str, type[Answers]] = {
 
 def one_answer(task: str, first: Any, second: Any) -> dict[str, Any]:
     """What `answer_one` returns."""
-    return dict(zip(ANSWERS[task]._fields, (_for_json(first), float(second)), strict=True))
+    first_name, second_name = ANSWERS[task]._fields
+    return {first_name: first if type(first) is float else _for_json(first), second_name: float(second)}
 
 
 def _for_json(label: Any) -> Any:

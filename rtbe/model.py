@@ -245,8 +245,7 @@ class AdaptedModel(FittedEstimator):
         {'label': 0, 'risk': 0.0...}
         """
         predictor = self._predictor
-        first, second = predictor.answer_chunk(predictor.encoder.numbers(x), -1, bytearray(1))
-        return one_answer(predictor.source.task, first[0], second[0])
+        return one_answer(predictor.source.task, *predictor.answer_one(x))
 
     def mask_risk(self, X: Any, *, progress: bool = False) -> Floats:
         """Return how much each row's set of holes harms the model: equation 8 of Bendale and Boult.

@@ -212,6 +212,12 @@ class Predictor:
     def answer(self, X: Any, progress: bool = False) -> Answers:
         return ANSWERS[self.source.task](*self.run(X, self.answer_chunk, progress))
 
+    def answer_one(self, x: Any) -> tuple[Any, float]:
+        if self.labels is not None or self.engine.strategy.gives_std:
+            return self.engine.answer_one(x)
+        values, stds = self.answer_chunk(self.encoder.numbers(x), -1, bytearray(1))
+        return values[0], stds[0]
+
     def answer_chunk(self, numbers: Floats, first_row: int, stop: bytearray) -> list[Array]:
         """The two arrays of `answer`."""
         answer = self.engine.answer

@@ -10,5 +10,6 @@ class Kernel(Scorer):
     n_vectors: int
     n_slots: int
     symmetric: bool
+    gives_slopes: bool
     def __init__(self, machine: Machine, dtype: str) -> None: ...
     def masked_sums(self, row: Floats, present: Flags) -> Floats: ...

@@ -178,3 +178,19 @@ def classify(svm, fitted, row, left_out=-1, *, votes=True, n_draws=0):
             (probabilities[top] - most) / (probabilities[top] - posterior[top]) * (posterior - probabilities)
         )
     return scores, probabilities
+
+
+def regress(svm, fitted, row):
+    """The value and std of an RBF SVR by its gradient, for which this takes central differences."""
+    (posterior,), missing = condition(fitted, row), np.isnan(row)
+    shrinkage, spread = fitted["weights"]
+    score = svm.predict([posterior.completion])[0]
+    lost = shrinkage * (1 - np.exp(-svm.gamma * posterior.holes_variance))
+    steps = 1e-5 * np.eye(len(row))[missing]
+    gradient = (svm.predict(posterior.completion + steps) - svm.predict(posterior.completion - steps)) / 2e-5
+    gradient *= np.sqrt(fitted["stretches"][0, missing])
+    factors, residuals = fitted["factors"][0, missing], fitted["residuals"][0, missing]
+    variance = gradient @ (factors @ posterior.factor_covariance @ factors.T + np.diag(residuals)) @ gradient
+    return score - lost * (score - svm.intercept_[0]), np.sqrt(
+        spread * (variance + posterior.score_variance) / 2
+    )

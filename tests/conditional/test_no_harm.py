@@ -306,3 +306,25 @@ def test_a_very_rare_class_is_seen_to_be_rare_and_is_still_tried():
     assert parts_of(svm).shares[1] < 0.03
     (fold,) = trial.folds(y, predictor_of(rtbe.adapt(svm)).inputs, 480)
     assert y[fold.tried].sum() >= y.sum() // 3 and not np.isin(fold.tried, fold.kept).any()
+
+
+def regression_pipeline(X, y):
+    return make_pipeline(SimpleImputer(), StandardScaler(), SVR(C=10)).fit(X, (y - y.mean()) / y.std())
+
+
+def test_a_close_regression_of_skewed_columns_beats_its_imputer():
+    """Its support vectors are the rows with the largest values."""
+    X = np.random.default_rng(0).lognormal(size=(1400, 6))
+    source = regression_pipeline(X[:1000], X[:1000].sum(axis=1))
+    rows, complete = with_holes(X[1000:], 0.5), source.predict(X[1000:])
+    values, stds = rtbe.adapt(source).predict(rows, return_std=True)
+    assert np.mean((values - complete) ** 2) < 1.1 * np.mean((source.predict(rows) - complete) ** 2)
+    assert np.mean(abs(values - complete) <= 2 * stds) > 0.9
+
+
+def test_a_regression_keeps_its_draws_where_the_gradient_would_mislead():
+    X = np.random.default_rng(0).normal(size=(1000, 6))
+    source = regression_pipeline(X, X[:, 0] ** 2)
+    values, stds = rtbe.adapt(source).predict(np.where(np.arange(6) > 0, X[:200], np.nan), return_std=True)
+    # The mean completion is at the bottom of the bowl, which is -0.7 and level. The true std is 1.
+    assert abs(values.mean()) < 0.25 and 0.7 < np.median(stds) < 1.3

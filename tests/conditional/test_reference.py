@@ -11,7 +11,8 @@ from sklearn.svm import SVR, OneClassSVM
 
 import rtbe
 from rtbe._runtime import _cpu
-from rtbe.strategies.conditional import _completion, mixture
+from rtbe.scorers import _kernel
+from rtbe.strategies.conditional import _completion, mixture, regression
 from rtbe.strategies.conditional._completion import Mixture
 from tests.core.samples import KERNELS, blobs, classifier, settings_for, with_holes
 
@@ -82,7 +83,8 @@ def test_a_callback_matches_the_reference(n_classes):
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_a_regression_is_the_mean_over_draws(kernel):
+def test_a_regression_is_the_mean_over_draws(monkeypatch, kernel):
+    monkeypatch.setattr(regression, "TOLERATED_LOSS", -1)
     X, _ = blobs(n_rows=60)
     svm = SVR(**settings_for(kernel, 6)).fit(X, X[:, 0] * X[:, 1])
     model, rows = rtbe.adapt(svm, strategy="conditional"), with_holes(X[:5], 0.5)
@@ -90,6 +92,24 @@ def test_a_regression_is_the_mean_over_draws(kernel):
     assert_allclose(
         model.predict(rows, return_std=True), [values.mean(axis=1), values.std(axis=1)], atol=1e-8
     )
+
+
+@pytest.mark.parametrize("level", range(len(_cpu.AVAILABLE)), ids=_cpu.AVAILABLE)
+@pytest.mark.parametrize(
+    ("n_rows", "offset", "dtype"), [(40, 0, "float64"), (700, 30, "float64"), (300, 0, "float32")]
+)
+def test_an_rbf_regression_may_use_its_gradient(monkeypatch, level, n_rows, offset, dtype):
+    monkeypatch.setattr(regression, "TOLERATED_LOSS", np.inf)
+    monkeypatch.setattr(_kernel, "LEVEL", level)
+    X = blobs(n_rows=n_rows)[0] + offset
+    svm = SVR(gamma=0.1).fit(X, np.sin(X[:, 0]) * (X[:, 1] - offset))
+    model, rows = rtbe.adapt(svm, dtype=dtype), with_holes(X[:12], 0.5)
+    rows[:, 0], rows[-1] = np.nan, np.nan
+    values, stds = np.transpose([reference.regress(svm, fitted_of(model), row) for row in rows])
+    tolerance = 1e-7 if dtype == "float64" else 1e-3
+    assert_allclose(model.predict(rows, return_std=True), [values, stds], atol=tolerance)
+    assert_allclose(model.predict(rows), values, atol=tolerance)
+    assert_allclose(list(model.answer_one(rows[0]).values()), [values[0], stds[0]], atol=tolerance)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

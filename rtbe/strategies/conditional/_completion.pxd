@@ -63,6 +63,8 @@ cdef class Mixture:
     cdef void draw(self, const Posterior *posterior, const Mask *mask, Py_ssize_t count, Py_ssize_t only,
                    double *out) noexcept nogil
     cdef Doubt doubt(self, const Posterior *posterior, const Mask *mask) noexcept nogil
+    # The first class's variance of the holes' product with slopes, which start Work.scratch and are lost.
+    cdef double variance_along(self, const Mask *mask, Work *work) noexcept nogil
 
     cdef const double *keep(self, values) except NULL
     cdef int lay_out(self, Family *family, tables) except -1

@@ -83,7 +83,7 @@ cdef class Mixture:
         family.losses, family.n_panels = self.keep(tables.losses), len(tables.centres)
         family.centres, family.lengths = self.keep(tables.centres), self.keep(tables.lengths)
         family.information, family.covariance = self.keep(tables.information), self.keep(tables.covariance)
-        family.offsets = self.keep(tables.offsets)
+        family.offsets, family.scales = self.keep(tables.offsets), self.keep(tables.scales)
         if tables.precision is not None:
             family.precision, family.couplings = self.keep(tables.precision), self.keep(tables.couplings)
         family.log_noise, _, family.score_variance, _ = tables.losses.sum(axis=0)
@@ -215,6 +215,19 @@ cdef class Mixture:
         doubt.share = min(doubt.score_variance / whole, 1.0) if whole > 0 else (
             <double>mask.n_missing / max(self.n_features, 1))
         return doubt
+
+    cdef double variance_along(self, const Mask *mask, Work *work) noexcept nogil:
+        cdef const Family *family = self.families
+        cdef double *slopes = work.scratch
+        cdef double *along = slopes + self.n_padded
+        cdef double variance = 0
+        cdef Py_ssize_t i, feature
+        for i in range(mask.n_missing):
+            feature = mask.missing[i]
+            slopes[feature] *= family.scales[feature]
+            variance += slopes[feature] * slopes[feature] * family.residuals[feature]
+        self.loops.combine(family.factors, self.rank, mask.missing, mask.n_missing, slopes, along)
+        return variance + max(self.loops.transform(self.covariance(mask, 0), self.rank, along, along), 0.0)
 
     cdef void fill(self, const Posterior *posterior, const Mask *mask, Py_ssize_t label,
                    double *out) noexcept nogil:

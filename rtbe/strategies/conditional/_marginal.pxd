@@ -56,6 +56,7 @@ cdef struct Family:
     const double *noise
     const double *precisions
     const double *residuals
+    const double *scales
     const double *stretches
     const double *losses
     const double *centres

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -11,9 +11,9 @@ from ..._runtime.types import Array, Floats, Indices
 from .._strategy import Strategy
 from ..parts import Parts
 from ..population import MAX_SCORES, margins
-from . import alarms, constants, imputation, mixture, sensitivity, trial
+from . import alarms, constants, imputation, mixture, regression, sensitivity, trial
 from ._completion import Mixture
-from ._conditional import ConditionalInlier, ConditionalLabel, ConditionalValue
+from ._conditional import ConditionalInlier, ConditionalLabel
 from .trial import Observed, Weights
 
 CALLBACK_DRAWS = 16
@@ -36,6 +36,8 @@ class Fitting:
             self.holes = imputation.imputer_fills(self.rows, source.inputs)
             holed = np.where(self.holes, np.nan, self.rows)
             self.rows = imputation.imputed(holed, self.classes, source.inputs, self.rows)
+            if source.machine and source.scheme == "regression":
+                self.rows = regression.like_training_rows(source.machine, self.rows)
         else:
             self.holes = np.isnan(parts.data.rows)
         self.restored: list[Floats] | None = None
@@ -47,6 +49,8 @@ class Fitting:
             if reference.is_support:
                 self.restored = sensitivity.restored_spread(slopes, self.rows, self.classes)
                 self.shifts = parts.population.mean_shifts
+        elif regression.sloped_kernel(parts):
+            self.measured["sensitivities"] = sensitivity.value_sensitivities(source, self.rows)
 
     def arrays(self) -> dict[str, Array]:
         fitted = self._mixture_arrays(np.arange(len(self.rows)))
@@ -56,7 +60,19 @@ class Fitting:
             corrections = constants.FROM_SUPPORT if self.parts.data is None else constants.FROM_DATA
             weights = map(corrections.of, measured) if self.parts.source.machine else measured
             fitted |= {"sharpness": np.array(sharpness), "weights": np.array(list(weights))}
+        elif (kernel := regression.sloped_kernel(self.parts)) and self._can_be_tried():
+            fitted |= regression.trial(self.parts, kernel, self._value_folds())
         return fitted
+
+    def _can_be_tried(self) -> bool:
+        return len(self.rows) >= FEWEST_ROWS and not self.parts.source.inputs.always_present.all()
+
+    def _holed(self, fold: trial.Fold) -> Floats:
+        return np.where(fold.hidden | self.holes[fold.tried], np.nan, self.rows[fold.tried])
+
+    def _value_folds(self) -> Iterator[tuple[Mixture, Floats, Floats]]:
+        for fold in trial.folds(self.classes, self.parts.source.inputs, regression.TRIAL_ANSWERS):
+            yield self._mixture(self._mixture_arrays(fold.kept)), self.rows[fold.tried], self._holed(fold)
 
     @cached_property
     def trial(self) -> tuple[float, Weights, Weights]:
@@ -64,13 +80,13 @@ class Fitting:
         parts, source = self.parts, self.parts.source
         start = Weights(prior=1.0, spread=1.0, shrinkage=0.5) if source.is_smooth else Weights()
         unmeasured = 1.0, start._replace(prior=0.0), start
-        if len(self.rows) < FEWEST_ROWS or source.n_classes < 2 or source.inputs.always_present.all():
+        if source.n_classes < 2 or not self._can_be_tried():
             return unmeasured
         n_answers = TRIAL_ANSWERS if source.is_smooth else CALLBACK_TRIAL_ANSWERS
         width = max(source.n_outputs, self.rows.shape[1]) * (1 if source.is_smooth else CALLBACK_DRAWS)
         folds = list(trial.folds(self.classes, source.inputs, min(n_answers, MAX_SCORES // width + 1)))
         fits = [self._mixture_arrays(fold.kept) for fold in folds]
-        holed = [np.where(f.hidden | self.holes[f.tried], np.nan, self.rows[f.tried]) for f in folds]
+        holed = [self._holed(fold) for fold in folds]
         tried = np.concatenate([fold.tried for fold in folds])
         classes, importance, log_shares = self.classes[tried], self._importance(tried), np.log(priors(parts))
 
@@ -159,7 +175,7 @@ def make_strategy(parts: Parts, votes: bool = True) -> Strategy:
     """Without `votes`, the source's average alone."""
     source, completing = parts.source, make_completer(parts).mixture
     if source.scheme == "regression":
-        return ConditionalValue(parts.scorer, parts.decision, completing)
+        return regression.make_strategy(parts, completing)
     if source.scheme == "one_class":
         shape = (alarms.N_STEPS + 1 + parts.scorer.n_features,)
         drops = parts.learned("drops", shape, lambda: alarms.drops(parts, completing), -1e100)

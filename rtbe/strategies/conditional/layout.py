@@ -22,6 +22,7 @@ class Tables(NamedTuple):
     noise: Floats  # D
     precisions: Floats  # 1 / D
     residuals: Floats  # the variance of each feature that the factors leave
+    scales: Floats  # a feature's own units in each warped one, on average
     stretches: Floats  # from each feature's variance here to what it adds to the score's
     # For each feature: the log of its noise; what its residual, and all its variance, add to the score's;
     # and its variance in its own units.
@@ -59,6 +60,7 @@ def tables(fitted: Mapping[str, Array], label: int, centres: Floats) -> Tables:
         noise,
         _padded(1 / noise),
         residuals,
+        np.sqrt(fitted["stretches"][label]),
         stretches,
         np.column_stack([np.log(noise), stretches * residuals, stretches * variances, own_variances]),
         _panels(centres),

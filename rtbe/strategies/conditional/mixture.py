@@ -115,7 +115,7 @@ def fit(
         "counts": np.maximum(counts, 1),
         "owners": owners,
         "normals": _normals(rank, n_features, rng),
-        "kinds": _kinds(sample, np.arange(n_features) if blocks is None else blocks),
+        "kinds": kinds_of(sample, np.arange(n_features) if blocks is None else blocks),
         "cuts": _cuts(sample, warped, knots),
         # A classifier measures these two for itself.
         "sensitivities": np.tile(sizes.clip(max=1e200), (n_classes, 1)),
@@ -233,7 +233,7 @@ def _normal_scores(ranks: Indices, count: int) -> Floats:
     return np.asarray(normal_quantiles((distinct / count).clip(1e-9, 1 - 1e-9))[places].reshape(ranks.shape))
 
 
-def _kinds(rows: Floats, blocks: Indices) -> Indices:
+def kinds_of(rows: Floats, blocks: Indices) -> Indices:
     """A feature is discrete if it has few values, or if most rows have the same one."""
     ordered = np.sort(rows, axis=0)
     n_values, half = 1 + np.count_nonzero(np.diff(ordered, axis=0), axis=0), len(rows) // 2

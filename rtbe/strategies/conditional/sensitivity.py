@@ -34,6 +34,12 @@ def sensitivities(by_class: list[Floats]) -> Floats:
     return np.asarray((squares + squares.sum(axis=0) / max(counts.sum(), 1)) / (counts + 1))
 
 
+def value_sensitivities(source: Source, rows: Floats) -> Floats:
+    """The same for a regression, which is one class."""
+    rows = rows[np.random.default_rng(0).permutation(len(rows))[:SAMPLE_ROWS]]
+    return sensitivities([np.nan_to_num(source.gradients(rows, np.ones((len(rows), 1)))).clip(-1e90, 1e90)])
+
+
 def restored_spread(by_class: list[Floats], vectors: Floats, classes: Indices) -> list[Floats]:
     """For each class, a root of the covariance that being chosen as support vectors took away.
 
