@@ -23,6 +23,13 @@ def looks_numeric(text: str) -> bool:
     return bool(NUMBER.fullmatch(text.strip().replace(",", ".")) or MARKED.fullmatch(text.strip()))
 
 
+def is_hole(word: str, column: Column) -> bool:
+    """A marker that is a number, such as -1, also marks a hole among words."""
+    if word in MISSING or word in column.markers:
+        return True
+    return NUMBER.fullmatch(word) is not None and float(word) in column.markers
+
+
 def are_booleans(texts: Iterable[str | None], column: Column) -> bool:
     """A "true" among numbers is a mistake."""
     words = ((text or "").strip() for text in texts)

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from .._runtime.types import Array
 from ..inputs.schema import Column, abridged
-from .cells import MISSING, Notation, are_booleans, looks_numeric
+from .cells import MISSING, Notation, are_booleans, is_hole, looks_numeric
 from .layout import Chunk, Layout, Request, tidied
 
 
@@ -73,15 +73,16 @@ class Converter:
         written = {i: columns[i].to_pylist() for i in rules if is_text(columns[i]) and not rules[i].is_text}
         self.notation.settle(text for texts in written.values() for text in texts if text)
         shape = len(columns[0]), len(layout.inputs.columns)
-        cells = np.zeros(shape, object if layout.inputs.has_text or self._finds_text else float, order="F")
+        new_text = {i for i, texts in written.items() if self._is_new_text(texts, i)}
+        cells = np.zeros(shape, object if layout.inputs.has_text or new_text else float, order="F")
         cells[:, np.setdiff1d(np.flatnonzero(layout.inputs.used), list(layout.features.values()))] = np.nan
         faults = []
         for position, column in layout.features.items():
             if rules[position].is_text:
                 cells[:, column] = self._categories(columns[position], position, place)
-            elif position in written and self._is_new_text(written[position], position):
+            elif position in new_text:
                 words = [tidied(text or "") for text in written[position]]
-                cells[:, column] = [None if word in MISSING else word for word in words]
+                cells[:, column] = [None if is_hole(word, rules[position]) else word for word in words]
             elif position in written:
                 is_boolean = position not in self._numeric and are_booleans(
                     written[position], rules[position]
@@ -108,14 +109,10 @@ class Converter:
 
     def _is_new_text(self, texts: list[str | None], position: int) -> bool:
         """A word among numbers is still an error."""
-        words = (text for text in texts if text and text.strip() not in MISSING)
-        if (
-            not self._finds_text
-            or self.rules[position].categories
-            or are_booleans(texts, self.rules[position])
-        ):
+        column = self.rules[position]
+        if not self._finds_text or column.categories or are_booleans(texts, column):
             return False
-        return not any(map(looks_numeric, words))
+        return not any(looks_numeric(text) for text in texts if text and not is_hole(text.strip(), column))
 
     def _categories(self, array: Any, position: int, place: Callable[[int], str]) -> Array:
         """A category keeps its meaning even where it is spelled like a hole, as North America's NA is."""

@@ -261,15 +261,22 @@ def describe(
 ) -> None:
     """Measure each class of a training set, and predict its AP.
 
-    The labels are in the column --target. Every other column that is not named by --keep holds numbers.
+    The labels are in the column --target. Every other column is a feature, unless --keep names it.
+    A column of words counts as categories.
     """
     from .. import dataset
 
-    X, y, layout = read_labelled(rows, replace(request, missing_values=missing_values), None)
+    X, y, layout = read_labelled(rows, replace(request, missing_values=missing_values, finds_text=True), None)
     if all(re.fullmatch(r"[+-]?[0-9]{1,15}(\.0*)?", label) for label in set(y.tolist())):
         y = y.astype(float).astype(int)  # so that 10 comes after 9
     given = {name: value for name, value in options.items() if value is not None}
-    found = dataset.describe(Encoder(layout.inputs).features(X), y, progress=sys.stderr.isatty(), **given)
+    inputs = layout.inputs
+    if X.dtype == object:
+        given["missing_values"] = {i: list(c.markers) for i, c in enumerate(inputs.columns) if c.markers}
+        features: Any = [dict(zip(inputs.keys, row, strict=True)) for row in X] if inputs.has_names else X
+    else:
+        features = Encoder(inputs).features(X)
+    found = dataset.describe(features, y, progress=sys.stderr.isatty(), **given)
     if not as_csv:
         click.echo(repr(found))
         return

@@ -93,7 +93,7 @@ def read_labelled(
             raise ValueError(f"Say which column of {path} holds the labels, with --target.")
         encoder = Encoder(layout.inputs)
         for chunk in chunks:
-            if not request.finds_text:
+            if not (request.finds_text and chunk.cells.dtype == object):
                 with locating(chunk, layout):  # now, while the lines are known
                     encoder.features(Rows(chunk.cells, layout.inputs, encoder).numbers())
             if needs_targets and layout.target is not None:

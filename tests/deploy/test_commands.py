@@ -198,7 +198,30 @@ def test_describe(shell, clinic):
     dump_svmlight_file(clinic.X, clinic.y == "well", "rows.txt", zero_based=False)
     found = shell.table("describe", "rows.txt", "--csv")
     np.testing.assert_allclose(found["predicted_ap"], [row["predicted_ap"] for row in expected.records()])
-    assert "line 2, column 'ward' holds" in shell.error(*words[:4])
+
+
+@pytest.mark.parametrize("name", ["wards.csv", "wards.parquet"])
+def test_describe_takes_text_and_holes(shell, name):
+    rng = np.random.default_rng(0)
+    y = rng.choice(["ill", "well"], 90)
+    ward = np.where(y == "ill", rng.choice(["east", "west"], 90), rng.choice(["west", "far north"], 90))
+    X = pd.DataFrame({"age": rng.integers(20, 90, 90), "ward": ward, "name": [f"p{i}" for i in range(90)]})
+    X = X.mask(rng.random(X.shape) < 0.2)
+    expected = f"{dataset.describe(X, y)!r}\n"
+    assert "categories: 'ward'." in expected
+
+    def words(frame):
+        (frame.assign(y=y).to_csv if name.endswith("csv") else frame.assign(y=y).to_parquet)(
+            name, index=False
+        )
+        return "describe", name, "--target", "y"
+
+    assert shell(*words(X)) == expected
+    assert shell(*words(X.fillna({"age": -1, "ward": "-1"})), "--missing-values", "-1") == expected
+    assert shell(*words(X.fillna({"ward": "none"})), "--missing-values", "ward=none") == expected
+    mistyped = X.assign(age=["4O", *map(str, range(89))])
+    assert "column 'age' holds '4O'" in shell.error(*words(mistyped))
+    assert "infinity" in shell.error(*words(X.assign(age=np.inf)))
 
 
 def test_report(shell):
