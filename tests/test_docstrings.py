@@ -8,7 +8,7 @@ import pytest
 from sklearn.svm import SVC
 
 import rtbe
-from rtbe import evaluation
+from rtbe import dataset, evaluation
 from rtbe.export.footprint import Footprint
 from rtbe.multioutput import MultiOutputModel
 from rtbe.risk.explanation import Explanation, Guess
@@ -19,7 +19,7 @@ MADE_BY_RTBE = ("AdaptedModel", "MaskedModel", "MultiOutputModel", "Stream", "Sw
 
 
 def public():
-    exported = [getattr(package, name) for package in (rtbe, evaluation) for name in package.__all__]
+    exported = [getattr(package, name) for package in (rtbe, evaluation, dataset) for name in package.__all__]
     for value in dict.fromkeys([*exported, *RESULTS]):
         yield pytest.param(value, id=value.__name__)
         for name, member in inspect.getmembers(value, callable) if inspect.isclass(value) else ():

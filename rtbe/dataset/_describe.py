@@ -66,6 +66,15 @@ def describe(
     -------
     Description
         Prints as a table; ``result[label]`` is one class.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from rtbe import dataset
+    >>> iris = load_iris(as_frame=True)
+    >>> result = dataset.describe(iris.data, iris.target_names[iris.target])
+    >>> max(result, key=lambda label: result[label].predicted_ap)
+    'setosa'
     """
     check_count("max_class_size", max_class_size, MIN_POSITIVES, MAX_ROWS)
     check_count("max_negatives", max_negatives, MIN_NEGATIVES, MAX_ROWS)

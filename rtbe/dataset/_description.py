@@ -25,12 +25,14 @@ class ClassDescription:
 
     Attributes
     ----------
-    label
+    label : str, int or bool
+        The class's value in ``y``.
     rows : ndarray of int
         The positions of its rows in ``X``.
     connectivity : ndarray
         For each of `rows`, its similarity to the most similar other row of the class.
     moments : Moments
+        The four measures of its similarity matrix.
     predicted_ap : float
         The average precision to expect of a classifier trained on these rows, where 10% of the test
         rows are of this class.
@@ -55,12 +57,34 @@ class ClassDescription:
         return 0 < self.n_positives < len(self.rows)
 
     def most_connected(self, count: int = 10) -> Indices:
-        """The positions in ``X`` of up to `count` rows, the most connected first."""
+        """The rows that are most connected to the rest of the class.
+
+        Parameters
+        ----------
+        count : int
+            The most rows to return.
+
+        Returns
+        -------
+        ndarray of int
+            Positions in ``X``, the most connected first. Empty if the class was not measured.
+        """
         check_count("count", count, 0)
         return self.least_connected(len(self.rows))[::-1][:count]
 
     def least_connected(self, count: int = 10) -> Indices:
-        """The positions in ``X`` of up to `count` rows, the least connected first."""
+        """The rows that are least connected to the rest of the class.
+
+        Parameters
+        ----------
+        count : int
+            The most rows to return.
+
+        Returns
+        -------
+        ndarray of int
+            Positions in ``X``, the least connected first. Empty if the class was not measured.
+        """
         return self.rows[_lowest(self.connectivity, count)]
 
 
@@ -93,7 +117,7 @@ class Description(Mapping[Any, ClassDescription]):
         return len(self._classes)
 
     def sample(self, size: int | float, connectivity: Literal["high", "low"] = "high") -> Indices:
-        """The sorted positions of each class's most or least connected rows.
+        """Take each class's most or least connected rows.
 
         Parameters
         ----------
@@ -101,6 +125,12 @@ class Description(Mapping[Any, ClassDescription]):
             The most rows to take of each class, or the share of it in (0, 1], rounded up.
             A class that was not measured gives its share too, in no order of merit.
         connectivity : {"high", "low"}
+            Which end to take them from.
+
+        Returns
+        -------
+        ndarray of int
+            Sorted positions in ``X``.
         """
         if connectivity not in ("high", "low"):
             raise ValueError(f"connectivity must be 'high' or 'low', got {connectivity!r}.")
@@ -117,10 +147,20 @@ class Description(Mapping[Any, ClassDescription]):
         return np.sort(np.concatenate(chosen))
 
     def likely_mislabelled(self, count: int = 10) -> Indices:
-        """The positions of the `count` rows whose labels most deserve a second look, the worst first.
+        """The rows whose labels most deserve a second look.
 
         Rows are ranked by connectivity as a share of their class's median, so that a hard class does
         not fill the list. Rare but correct rows rank high too.
+
+        Parameters
+        ----------
+        count : int
+            The most rows to return.
+
+        Returns
+        -------
+        ndarray of int
+            Positions in ``X``, the most suspect first.
         """
         relative = np.empty_like(self.connectivity)
         for described in self.values():
@@ -128,7 +168,14 @@ class Description(Mapping[Any, ClassDescription]):
         return _lowest(relative, count)
 
     def records(self) -> list[dict[str, Any]]:
-        """The table as plain values, a dictionary for each class: ready for a data frame or JSON."""
+        """The table as plain values, ready for a data frame or JSON.
+
+        Returns
+        -------
+        list of dict
+            For each class its ``label``, its number of ``rows``, the four moments, ``predicted_ap``,
+            ``ap_low``, ``ap_high``, and whether it was ``sampled``.
+        """
         return [
             {
                 "label": described.label,

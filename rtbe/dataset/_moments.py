@@ -48,6 +48,12 @@ def moments(K: Any) -> Moments:
     -------
     Moments
         Means over pairs take in all n * n of them; a point's path to itself is empty.
+
+    Examples
+    --------
+    >>> from rtbe import dataset
+    >>> dataset.moments([[1, 0.5], [0.5, 1]])
+    Moments(local=0.5, semi_global=0.75, path_cost=0.25, path_length=0.5)
     """
     matrix = _read_similarities(K)
     costs, hops = _graph.shortest_paths(matrix)
@@ -77,6 +83,13 @@ def shortest_paths(K: Any) -> tuple[Floats, Array]:
         The poster's D_G.
     hops : ndarray of int32, of shape (n, n)
         The number of edges, P_G.
+
+    Examples
+    --------
+    >>> from rtbe import dataset
+    >>> costs, hops = dataset.shortest_paths([[1, 0.75, 0], [0.75, 1, 0.75], [0, 0.75, 1]])
+    >>> print(costs[0, 2], hops[0, 2])
+    0.5 2
     """
     return _graph.shortest_paths(_read_similarities(K))
 

@@ -26,10 +26,13 @@ class PredictedAPDisplay:
     Parameters
     ----------
     predicted : array-like of shape (n,)
+        The predicted AP of each class.
     measured : array-like of shape (n,), optional
+        Its measured AP.
     bands : array-like of shape (n, 2), optional
         The low and high end of each prediction's band.
     labels : sequence of length n, optional
+        The classes' names.
 
     Attributes
     ----------
@@ -60,9 +63,18 @@ class PredictedAPDisplay:
         Parameters
         ----------
         description : Description
+            What `describe` returned.
         measured : mapping or Series from label to AP, or array-like in the order of the classes, optional
             Measured with 10% of the test rows positive, to be comparable.
         ax : matplotlib Axes, optional
+            Where to draw; by default on a new figure.
+        **scatter_kwargs
+            Passed on to `Axes.scatter`.
+
+        Returns
+        -------
+        PredictedAPDisplay
+            The display, with ``ax_`` and ``figure_`` set.
         """
         if isinstance(measured, Mapping) or hasattr(measured, "keys"):
             if absent := [label for label in description if label not in measured]:
@@ -77,7 +89,20 @@ class PredictedAPDisplay:
         return display.plot(ax, **scatter_kwargs)
 
     def plot(self, ax: Axes | None = None, **scatter_kwargs: Any) -> Self:
-        """Draw on `ax`, or on a new figure. Further arguments go to `Axes.scatter`."""
+        """Draw the predictions.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw; by default on a new figure.
+        **scatter_kwargs
+            Passed on to `Axes.scatter`.
+
+        Returns
+        -------
+        PredictedAPDisplay
+            The display, with ``ax_`` and ``figure_`` set.
+        """
         n = len(self.predicted)
         names = [label_text(label) for label in (range(n) if self.labels is None else self.labels)]
         if self.measured is None:
@@ -109,6 +134,7 @@ class ConnectivityDisplay:
     Parameters
     ----------
     classes : sequence of ClassDescription
+        The classes to show, from the top.
     images : ndarray of shape (n_rows, height, width) or (n_rows, height, width, 3), optional
         A picture for each row of ``X``.
     count : int
@@ -142,6 +168,7 @@ class ConnectivityDisplay:
         Parameters
         ----------
         description : Description
+            What `describe` returned.
         X : array-like or frame, optional
             The rows that were described, or any pictures in their order. Read only with `image_shape`.
         image_shape : (height, width) or (height, width, 3), optional
@@ -151,6 +178,12 @@ class ConnectivityDisplay:
         count : int
             How many rows to show at each end.
         ax : matplotlib Axes, optional
+            Where to draw; by default on a new figure.
+
+        Returns
+        -------
+        ConnectivityDisplay
+            The display, with ``ax_`` and ``figure_`` set.
         """
         images = None
         if image_shape is not None:
@@ -167,7 +200,18 @@ class ConnectivityDisplay:
         return cls(classes, images, count=count).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
-        """Draw on `ax`, or on a new figure."""
+        """Draw a line for each class.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw; by default on a new figure.
+
+        Returns
+        -------
+        ConnectivityDisplay
+            The display, with ``ax_`` and ``figure_`` set.
+        """
         if self.images is None:
             ax = axes_or_new(ax, 8, height_for(len(self.classes)))
             self._draw_ranges(ax)

@@ -37,6 +37,15 @@ class PerformancePredictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     coef_ : ndarray
         A weight for each entry of ``v``.
     intercept_ : float
+        The constant term.
+
+    Examples
+    --------
+    >>> from rtbe.dataset import Moments, PerformancePredictor
+    >>> tasks = [Moments(local, 0.2, 0.8, 1.0) for local in (0.2, 0.5, 0.8)]
+    >>> predictor = PerformancePredictor("local").fit(tasks, [0.2, 0.5, 0.8])
+    >>> predictor.predict([Moments(0.7, 0.2, 0.8, 1.0)]).round(1)
+    array([0.7])
     """
 
     def __init__(self, moments: str | Sequence[str] | None = None) -> None:
@@ -44,7 +53,13 @@ class PerformancePredictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def default(cls) -> Self:
-        """The fitted predictor behind ``predicted_ap``: AP where 10% of the test rows are positive."""
+        """The predictor behind ``predicted_ap``: AP where 10% of the test rows are positive.
+
+        Returns
+        -------
+        PerformancePredictor
+            Fitted, for the moments of `similarity` with its default detector and one vector for each item.
+        """
         shipped = _shipped()
         predictor = cls(tuple(shipped["moments"]))
         predictor.n_features_in_ = len(Moments._fields)
@@ -58,8 +73,14 @@ class PerformancePredictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         X : list of Moments, or array-like of shape (n_tasks, n_columns)
+            The moments of each task, which is one class against the rest.
         y : array-like of shape (n_tasks,) or (n_tasks, n_classifiers)
             AP within [0, 1], of one classifier or of several. One curve is fitted to all of them.
+
+        Returns
+        -------
+        PerformancePredictor
+            This predictor.
         """
         X, y = validate_data(self, X, y, dtype=float, multi_output=True, y_numeric=True)
         if y.min() < 0 or y.max() > 1:
@@ -86,14 +107,40 @@ class PerformancePredictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Floats:
-        """The predicted AP of each row of moments."""
+        """Predict the AP of tasks from their moments.
+
+        Parameters
+        ----------
+        X : list of Moments, or array-like of shape (n_tasks, n_columns)
+            With the columns that `fit` got.
+
+        Returns
+        -------
+        ndarray of shape (n_tasks,)
+            Between 0 and 1.
+        """
         check_is_fitted(self)
         X = validate_data(self, X, dtype=float, reset=False)
         predicted: Floats = expit(X[:, self._columns] @ self.coef_ + self.intercept_)
         return predicted
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R^2 against `y`, or against its mean over several classifiers."""
+        """Compare the predictions with measured performance.
+
+        Parameters
+        ----------
+        X : list of Moments, or array-like of shape (n_tasks, n_columns)
+            With the columns that `fit` got.
+        y : array-like of shape (n_tasks,) or (n_tasks, n_classifiers)
+            Measured AP. Of several classifiers, the mean counts.
+        sample_weight : array-like of shape (n_tasks,), optional
+            How much each task counts.
+
+        Returns
+        -------
+        float
+            R^2, which is 1 for perfect predictions.
+        """
         return float(r2_score(_mean_over_classifiers(y), self.predict(X), sample_weight=sample_weight))
 
     def _find_columns(self) -> list[int]:

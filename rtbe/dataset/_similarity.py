@@ -59,6 +59,14 @@ def similarity(
     -------
     ndarray of shape (n, n)
         Symmetric, within [0, 1], and 1 on the diagonal.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from rtbe import dataset
+    >>> X, y = load_iris(return_X_y=True)
+    >>> dataset.similarity(X[y == 1], X[y != 1]).shape
+    (50, 50)
     """
     if detector not in ("closed_form", "svm"):
         raise ValueError(f"detector must be 'closed_form' or 'svm', got {detector!r}.")
