@@ -10,16 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
-from .peers import PEERS
+from .peers import IMPUTERS, PEERS
+from .speed_cases import CASES
 from .tables import print_table
-from .test_speed import CASES
 
 TURNS, SECONDS = 15, 0.01
 
-# It runs in either checkout, with that one's own cases.
+# It runs in either checkout, with that one's rtbe and this one's cases.
 WORKER = """
-import sys, time
-from bench.test_speed import CASES
+import sys, time, rtbe
+sys.path.insert(0, sys.argv[1])
+from bench.speed_cases import CASES
 cases, known = {case.__name__: case for case in CASES}, None
 for line in sys.stdin:
     *key, count = line.strip().split("|")
@@ -35,9 +36,9 @@ for line in sys.stdin:
 
 def start_worker(checkout):
     environment = os.environ | {"PYTHONPATH": str(checkout), "OMP_NUM_THREADS": "1"}
-    environment.setdefault("RTBE_DATA", str(Path(__file__).parents[2] / "shared" / "data"))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-    return subprocess.Popen([sys.executable, "-c", WORKER], cwd=checkout, env=environment, **pipes)
+    command = [sys.executable, "-c", WORKER, Path(__file__).resolve().parents[1]]
+    return subprocess.Popen(command, cwd=checkout, env=environment, **pipes)
 
 
 def seconds(worker, key, count):
@@ -49,7 +50,7 @@ def main(other, *words):
     workers, rows = [start_worker(Path(path).resolve()) for path in (other, Path(__file__).parents[1])], []
     for case, (names, runners) in CASES.items():
         for key in ((case.__name__, name, who) for name in names for who in runners):
-            if key[2] in (*PEERS, "NumPy") or (words and not any(word in " ".join(key) for word in words)):
+            if key[2] in (*PEERS, *IMPUTERS) or (words and not any(word in " ".join(key) for word in words)):
                 continue
             count = int(SECONDS / min(seconds(worker, key, 2) for worker in workers)) + 1
             times = np.array([[seconds(worker, key, count) for worker in workers] for _ in range(TURNS)])

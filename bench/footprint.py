@@ -11,8 +11,8 @@ import rtbe
 from rtbe.sources.estimators import read_estimator
 
 from .datasets import split
+from .speed_cases import DATA, mask, problem
 from .tables import print_table
-from .test_speed import DATA, mask, problem
 
 N_VECTORS = 12_000
 

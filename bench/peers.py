@@ -4,6 +4,8 @@ import ctypes
 from importlib.util import find_spec
 
 import numpy as np
+from sklearn.base import is_regressor
+from sklearn.impute import KNNImputer, SimpleImputer
 
 
 def scikit_learn(svm, X, y):
@@ -16,15 +18,17 @@ def onnx_runtime(svm, X, y):
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    graph = to_onnx(svm, X[:1].astype(np.float32), options={"zipmap": False, "raw_scores": True})
+    only_labels = None if is_regressor(svm) else {"zipmap": False, "raw_scores": True}
+    graph = to_onnx(svm, X[:1].astype(np.float32), options=only_labels)
     session = onnxruntime.InferenceSession(graph.SerializeToString(), options)
-    return lambda rows: session.run(["label"], {"X": rows.astype(np.float32, copy=False)})[0]
+    wanted = [session.get_outputs()[0].name]
+    return lambda rows: session.run(wanted, {"X": rows.astype(np.float32, copy=False)})[0]
 
 
 def intelex(svm, X, y):
-    from sklearnex.svm import SVC
+    from sklearnex.svm import SVC, SVR
 
-    return SVC(C=svm.C, gamma=svm.gamma, n_jobs=1).fit(X, y).predict
+    return (SVR if is_regressor(svm) else SVC)(C=svm.C, gamma=svm.gamma, n_jobs=1).fit(X, y).predict
 
 
 def libsvm(svm, X, y):
@@ -32,7 +36,8 @@ def libsvm(svm, X, y):
     from libsvm import svm as types
     from libsvm import svmutil
 
-    model = svmutil.svm_train(y.tolist(), X.tolist(), f"-q -c {svm.C} -g {1 / (X.shape[1] * X.var())}")
+    options = f"-q -s {3 if is_regressor(svm) else 0} -c {svm.C} -g {1 / (X.shape[1] * X.var())}"
+    model = svmutil.svm_train(y.tolist(), X.tolist(), options)
     nodes = np.zeros(X.shape[1] + 1, np.dtype([("index", np.intc), ("value", np.float64)], align=True))
     nodes["index"] = [*range(1, X.shape[1] + 1), -1]
     values, pointer = nodes["value"][:-1], nodes.ctypes.data_as(ctypes.POINTER(types.svm_node))
@@ -55,3 +60,6 @@ PEERS = {
 }
 if find_spec("sklearnex"):
     PEERS |= {"intelex 64": (intelex, "float64"), "intelex 32": (intelex, "float32")}
+
+# What answers a row with holes without rtbe, when put before the SVM.
+IMPUTERS = {"SimpleImputer": SimpleImputer, "KNNImputer": KNNImputer}

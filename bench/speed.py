@@ -15,11 +15,19 @@ import numpy as np
 
 from rtbe._runtime import _cpu
 
-from .peers import PEERS
+from . import speed_cases
+from .peers import IMPUTERS, PEERS
+from .speed_cases import BATCH_ROWS, CASES, DATA, GROWTH
 from .tables import print_table
-from .test_speed import BATCH_ROWS, CASES, DATA, GROWTH, latency
 
-ONE_ROW_TARGETS = {"cancer": "8x", "digits": "10x", "usps": "4x"}
+TARGETS = {
+    ("one_row", "one mask"): 7,
+    ("one_row", "new masks"): 2.5,
+    ("batch", "one mask"): 3,
+    ("batch", "new masks"): 1,
+    ("regression", "answer_one"): 3,
+    ("regression", "predict"): 3,
+}
 
 
 def measure(arguments):
@@ -50,69 +58,65 @@ def figure(value):
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
+def line(label, values):
+    return [label, *map(figure, values)]
+
+
+def ratio(label, values):
+    return [f"**{label}**", *(f"**{value:.2f}x**" if value < 3 else f"**{value:.1f}x**" for value in values)]
+
+
 def main():
     machine, passes = measure(sys.argv[1:])
     print(f"{machine}, {_cpu.NAME} loops. Medians, in microseconds.")
+    header, batch_rows = ["", *DATA], np.array([BATCH_ROWS[name] for name in DATA])
 
-    def times(case, who, per_row=False):
-        medians = [np.median([np.median(one) for one in passes[case, name, who]] or np.nan) for name in DATA]
-        return np.array(medians) / [BATCH_ROWS[name] if per_row else 1 for name in DATA]
-
-    def line(label, values):
-        return [label, *map(figure, values)]
-
-    def ratio(label, values):
-        return [
-            f"**{label}**",
-            *(f"**{value:.2f}x**" if value < 3 else f"**{value:.1f}x**" for value in values),
-        ]
-
-    def fastest(case, precisions, per_row=False):
-        return np.min(
-            [times(case, who, per_row) for who, (_, dtype) in PEERS.items() if dtype in precisions], axis=0
+    def times(case, who, names=DATA):
+        return np.array(
+            [np.median([np.median(one) for one in passes[case, name, who]] or np.nan) for name in names]
         )
 
-    header, targets = ["", *DATA], ", ".join(ONE_ROW_TARGETS[name] for name in DATA)
-    rows = [line(who, times("one_row", who)) for who in ("rtbe", "rtbe complete", *PEERS)]
-    best = fastest("one_row", ("float32", "float64"))
-    rows.append(ratio(f"fastest peer / rtbe (targets {targets})", best / times("one_row", "rtbe")))
-    rows.append(ratio("the same, rtbe on complete rows", best / times("one_row", "rtbe complete")))
-    print_measured("One row", header, rows)
+    def fastest(case, precisions=("float32", "float64")):
+        return np.min([times(case, who) for who, (_, dtype) in PEERS.items() if dtype in precisions], axis=0)
 
-    runners = ("rtbe 64", "rtbe 64 complete", "rtbe 32", "rtbe 32 complete", *PEERS)
-    rows = [line(who, times("batch", who, True)) for who in runners]
-    for bits in 64, 32:
-        best = fastest("batch", (f"float{bits}",), True)
-        rows.append(
-            ratio(
-                f"float{bits}: fastest peer / rtbe (target 3x)", best / times("batch", f"rtbe {bits}", True)
-            )
-        )
-        rows.append(
-            ratio("the same, rtbe on complete rows", best / times("batch", f"rtbe {bits} complete", True))
-        )
-    print_measured("A batch that shares a mask, per row", header, rows)
+    def race(title, case, best, per=1):
+        runners = CASES[getattr(speed_cases, case)][1]
+        rows = [line(who, times(case, who) / per) for who in runners]
+        for who in (who for who in runners if who not in PEERS | IMPUTERS):
+            target = f" (target {TARGETS[case, who]}x)" if (case, who) in TARGETS else ""
+            rows.append(ratio(f"fastest peer / {who}{target}", best / times(case, who)))
+        print_measured(title, header, rows)
 
-    ours, product = times("new_mask", "rtbe"), times("new_mask", "NumPy")
-    rows = [line("rtbe", ours), line("NumPy's `S @ S.T`", product)]
-    rows.append(ratio("rtbe / NumPy (target on digits and usps: 2x at most)", ours / product))
-    print_measured("A new mask", header, rows)
-    speedup = times("threads", "1") / times("threads", "2")
-    print_measured("Threads", header, [ratio("one thread / two (target 1.7x)", speedup)])
+    race("One row, by `decide`", "one_row", fastest("one_row"))
+    race("A batch, per row, against float64 peers", "batch", fastest("batch", ["float64"]), batch_rows)
+    race("One row of a regression, with its std", "regression", fastest("regression"))
 
-    works = ["one row", "batch", "new mask"]
     rows = [
-        line(size, [np.median(np.concatenate(passes["growth", size, work] or [[np.nan]])) for work in works])
-        for size in GROWTH
+        ratio(masks, times("threads", f"1, {masks}") / times("threads", f"2, {masks}"))
+        for masks in ("one mask", "new masks")
     ]
-    print_measured("Growth from 1,000 rows, 50 features and 500 support vectors", ["", *works], rows)
+    print_measured("One thread / two (target 1.7x)", header, rows)
 
     def percentiles(name, who):
         rounds = np.concatenate(passes["latency", name, who] or [[np.nan]])
         return " / ".join(map(figure, np.percentile(rounds, [50, 99, 99.9])))
 
-    rows = [[who, *(percentiles(name, who) for name in DATA)] for who in CASES[latency][1]]
+    rows = [[who, *(percentiles(name, who) for name in DATA)] for who in ("one mask", "new masks")]
     print_measured("Latency: 50th / 99th / 99.9th percentile, with the timer's own cost", header, rows)
+    print_measured("Adapting", header, [line("seconds", times("adapt", "conditional") / 1e6)])
+
+    rows = [line(who, times("growth", who, GROWTH)) for who in ("one mask", "new masks")]
+    rows.append(line("`adapt`, seconds", times("growth", "adapt", GROWTH) / 1e6))
+    print_measured("Growth from 50 features, 500 support vectors and 2 classes", ["", *GROWTH], rows)
+
+    one = times("bias_estimation", "one row")
+    rows = [line("one row", one), ratio("fastest peer / rtbe", fastest("one_row") / one)]
+    for dtype in "float64", "float32":
+        whole = times("bias_estimation", dtype)
+        rows.append(line(f"a batch in {dtype}, per row", whole / batch_rows))
+        rows.append(ratio(f"fastest {dtype} peer / rtbe (target 3x)", fastest("batch", [dtype]) / whole))
+    rows.append(line("a new mask", times("bias_estimation", "a new mask")))
+    print_measured('The strategy "rtbe"', header, rows)
 
 
 if __name__ == "__main__":
