@@ -17,6 +17,7 @@ from sklearn.svm import SVC, SVR, OneClassSVM
 
 import rtbe
 from rtbe.export import header
+from rtbe.strategies.conditional import regression
 
 from .headers import STRICT, Compiled, assert_same, assert_same_answers, needs, problem, with_holes
 
@@ -83,7 +84,6 @@ def test_c_answers_as_python_does(case, tmp_path):
         ("polynomial, class weights", "average"),
         ("data and priors", "conditional"),
         ("false positive rate", "conditional"),
-        ("regression", "conditional"),
         ("one class", "conditional"),
         ("one against the rest", "conditional"),
         ("Platt threshold", "conditional"),
@@ -92,6 +92,14 @@ def test_c_answers_as_python_does(case, tmp_path):
 def test_c_completes_rows_as_python_does(case, strategy, tmp_path):
     model, rows = adapted(case, strategy=strategy)
     assert_same_answers(model, rows, Compiled(model, tmp_path))
+
+
+@pytest.mark.parametrize(("by_gradient", "strategy"), [(False, "conditional"), (True, "average")])
+def test_a_regression_goes_by_draws_or_by_its_gradient(by_gradient, strategy, tmp_path, monkeypatch):
+    monkeypatch.setattr(regression, "TOLERATED_LOSS", np.inf if by_gradient else -1)
+    model, rows = adapted("regression", strategy=strategy)
+    assert_same_answers(model, rows, Compiled(model, tmp_path))
+    assert ("pump_normals[32]" in (tmp_path / "pump.h").read_text()) != by_gradient
 
 
 @pytest.mark.parametrize(

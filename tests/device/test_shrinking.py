@@ -18,6 +18,7 @@ from rtbe.export.assembly import assemble
 from rtbe.export.cuts import Cuts, Cutter, counts
 from rtbe.export.packing import packed, rounded
 from rtbe.model import predictor_of
+from rtbe.strategies.conditional import regression
 
 from .headers import Compiled, needs, with_holes
 
@@ -52,7 +53,8 @@ MODELS = {
         X[DATA], Y[DATA]
     ),
     "linear": lambda: adapted(LogisticRegression()),
-    "regression": lambda: adapted(SVR(), y=X[:, 0], has_data=True),
+    "draws": lambda: adapted(SVR(kernel="poly"), y=X[:, 0], has_data=True),
+    "a gradient": lambda: adapted(SVR(), y=X[:, 0]),
     "a rate": lambda: adapted(OneClassSVM(), has_data=True, false_positive_rate=0.1),
 }
 
@@ -60,6 +62,7 @@ MODELS = {
 @needs("gcc", "g++")
 @pytest.mark.parametrize("name", MODELS)
 def test_the_header_is_the_model_that_was_judged(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(regression, "TOLERATED_LOSS", np.inf)
     whole, cuts = predictor_of(MODELS[name]()), Cuts(8, 1, 1, 1, 1, 1)
     smaller = Cutter(whole).predictor(cuts)
     monkeypatch.setattr("rtbe.export.header.shrunk", lambda *_: (cuts, smaller, None))

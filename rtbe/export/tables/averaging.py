@@ -11,8 +11,9 @@ from ...predictor import Predictor
 from ...scorers.calculus import FOR_HISTOGRAMS
 from ...scorers.sparse import SparseRows
 from ...strategies import sampled
-from ...strategies.conditional import alarms, assembly, mixture
+from ...strategies.conditional import alarms, assembly, mixture, regression
 from ...strategies.conditional._conditional import HALF_VOTE
+from ...strategies.conditional._regression import ConditionalSlope
 from ...strategies.conditional.trial import Weights
 from ...strategies.parts import Parts
 from ..c_source import CSource
@@ -25,10 +26,11 @@ def declare(c: CSource, predictor: Predictor) -> list[str]:
     """Returns the templates that read it."""
     parts, source, machine = predictor.parts, predictor.source, predictor.source.machine
     shared = sampled.shared_completer(parts)
-    is_mean = bool(source.is_sparse or shared) or source.task == "regression"
+    is_slope = isinstance(predictor.engine.strategy, ConditionalSlope)
+    is_mean = bool(source.is_sparse or shared) or (source.task == "regression" and not is_slope)
     is_inlier = not is_mean and source.task == "one_class"
     c.code("\n/* How a row's holes are filled. */")
-    c.define(ANSWER_MEAN=is_mean, ANSWER_INLIER=is_inlier)
+    c.define(ANSWER_MEAN=is_mean, ANSWER_SLOPE=is_slope, ANSWER_INLIER=is_inlier)
     is_histogram = machine and machine.kernel in FOR_HISTOGRAMS and (machine.support_vectors >= 0).all()
     c.define(NEVER_NEGATIVE=bool(is_histogram))
     c.work(completion=len(source.inputs.features), drawn=source.n_outputs, spare=source.n_classes)
@@ -44,6 +46,10 @@ def declare(c: CSource, predictor: Predictor) -> list[str]:
         c.define(N_STEPS=alarms.N_STEPS)
         c.reals("drops", fitted["drops"][: alarms.N_STEPS + 1])
         c.reals("feature_drops", fitted["drops"][alarms.N_STEPS + 1 :])
+    elif is_slope:
+        n_draws, has_falloff, weights = 0, True, regression.Weights(*fitted["weights"])
+        c.define(SHRINKAGE=weights.shrinkage, SPREAD=weights.spread)
+        c.work(slopes=len(source.inputs.features))
     elif not is_mean:
         n_draws = 0 if source.is_smooth else assembly.CALLBACK_DRAWS
         has_falloff = _vote(c, parts, votes=predictor.options.strategy == "conditional")
