@@ -25,7 +25,8 @@ CLASSES = (
 )
 VALUES = ("abalone", "california", "ames")
 ANOMALIES = ("odds_cardio", "odds_mammography")
-# No choice of method or constant looked at these, but for the floor under alarms.drops: odds_mammography.
+# No choice of method or constant looked at these, with two exceptions: the floor under alarms.drops saw
+# odds_mammography, and the choice between a regression's gradient and its draws saw california.
 SET_ASIDE = (
     *("mfeat", "pendigits", "page_blocks", "magic", "wall_robot", "cells", "weather_aus"),
     *("california", "odds_mammography"),

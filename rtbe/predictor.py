@@ -193,7 +193,11 @@ class Predictor:
         results: Sequence[Array]
         if return_std:
             self.require("return_std")
-            results = self.answer(X, progress)
+            if not progress and self._is_one_plain_row(X):  # a batch's set-up would cost more than the row
+                value, std = self.answer_one(X[0])
+                results = np.array([value]), np.array([std])
+            else:
+                results = self.answer(X, progress)
         elif labels is None:
             results = [self.decision_function(X, progress)]
         else:
@@ -201,6 +205,10 @@ class Predictor:
         if self.source.predicts_column:
             results = [result[:, np.newaxis] for result in results]
         return tuple(results) if return_std else results[0]
+
+    def _is_one_plain_row(self, X: Any) -> bool:
+        is_plain = type(X) is np.ndarray and X.dtype == float and not self.inputs.has_text
+        return is_plain and X.shape == (1, len(self.inputs.columns))
 
     def decision_function(self, X: Any, progress: bool = False) -> Floats:
         def task(numbers: Floats, first_row: int, stop: bytearray) -> list[Floats]:

@@ -41,6 +41,24 @@ def test_every_level_conditions_and_draws_as_the_reference(monkeypatch, level, n
         assert_allclose(draws, reference.draws(fitted, priors, row, 7), atol=1e-9)
 
 
+@pytest.mark.parametrize("level", range(len(_cpu.AVAILABLE)), ids=_cpu.AVAILABLE)
+@pytest.mark.parametrize("n_features", [75, 400], ids=["holds its precision", "too wide for that"])
+def test_each_way_to_work_out_a_mask_agrees_with_the_reference(monkeypatch, level, n_features):
+    monkeypatch.setattr(_completion, "LEVEL", level)
+    X, y = blobs(2, n_features, 81)
+    fitted = mixture.fit(X[1:], y[1:], 2)
+    compiled, order = (
+        Mixture(fitted, n_features, [0.5, 0.5]),
+        np.random.default_rng(0).permutation(n_features),
+    )
+    for n_holes in 1, 8, 9, 32, 33, n_features - 1:
+        row = np.where(order < n_holes, np.nan, X[0])
+        means, covariances = compiled.by_class(row)
+        expected = reference.condition(fitted, row)
+        assert_allclose(means, [p.completion for p in expected], atol=1e-9)
+        assert_allclose(covariances, [p.factor_covariance for p in expected], atol=1e-10)
+
+
 @pytest.mark.parametrize("dropped", [0, 1])
 def test_categories_are_drawn_as_the_reference_draws_them(dropped):
     X, y = blobs(2, 5, 90)
@@ -110,6 +128,7 @@ def test_an_rbf_regression_may_use_its_gradient(monkeypatch, level, n_rows, offs
     assert_allclose(model.predict(rows, return_std=True), [values, stds], atol=tolerance)
     assert_allclose(model.predict(rows), values, atol=tolerance)
     assert_allclose(list(model.answer_one(rows[0]).values()), [values[0], stds[0]], atol=tolerance)
+    assert_allclose(model.predict(rows[:1], return_std=True), [values[:1], stds[:1]], atol=tolerance)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

@@ -10,6 +10,7 @@ import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -118,6 +119,16 @@ def peak_bytes(call):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("strategy", ["conditional", "average", "rtbe"])
+def test_a_mask_seen_before_allocates_nothing(strategy):
+    svm, X, _ = classifier(n_features=8)
+    decide, rows = rtbe.adapt(svm, strategy=strategy).decide, list(with_holes(X[:10]))
+    expected = [decide(row) for row in rows]
+    assert [decide(row) for row in rows] == expected  # the second sighting stores a mask
+    assert [peak_bytes(partial(decide, row)) for row in rows] == [0] * len(rows)
+    assert [decide(row) for row in rows] == expected
 
 
 def test_memory_does_not_grow_with_the_rows():
