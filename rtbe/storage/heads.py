@@ -16,7 +16,7 @@ SCALARS = {"scheme": str, "sign": int, "shows_votes": bool, "predicts_column": b
 def write_head(head: Head, classes: Array) -> dict[str, Any]:
     return {
         **{name: getattr(head, name) for name in SCALARS},
-        "classes": {"dtype": classes.dtype.str, "labels": classes.tolist()},
+        "classes": {"dtype": classes.dtype.str, "labels": _labels(classes)},
         "rule": head.rule._asdict(),
         "link": head.link._asdict(),
     }
@@ -44,8 +44,16 @@ def floats(values: Any) -> tuple[float, ...]:
     return tuple(map(float, values))
 
 
+def _labels(classes: Array) -> list[Any]:
+    """Dates and durations as counts of their unit. What `_classes` would refuse must not be written."""
+    if classes.itemsize > 4 * MAX_LABEL_CHARACTERS:
+        raise ValueError(f"A label of more than {MAX_LABEL_CHARACTERS:,} characters cannot be saved.")
+    plain = {"m": np.int64, "M": np.int64, "f": np.float64}.get(classes.dtype.kind, classes.dtype)
+    return list(classes.astype(plain).tolist())
+
+
 def _classes(dtype: str, labels: list[Any]) -> Array:
     kind = np.dtype(exactly(str, dtype))
-    if kind.kind not in "biufUO" or kind.itemsize > 4 * MAX_LABEL_CHARACTERS or len(labels) > MAX_CLASSES:
+    if kind.kind not in "biufmMUO" or kind.itemsize > 4 * MAX_LABEL_CHARACTERS or len(labels) > MAX_CLASSES:
         raise ValueError(f"its labels have the type {kind}, or are too many")
     return np.array([exactly(str | int | float, label) for label in labels], kind)
