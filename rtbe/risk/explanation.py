@@ -12,7 +12,7 @@ import numpy as np
 from .._runtime.display import axes_or_new, label_text
 from .._runtime.types import Floats
 from ..inputs.schema import Column, Inputs
-from .fetching import Choice, Fetching
+from .fetching import Choice, Fetching, rank
 
 RANGE = 0.9
 MAX_SHOWN = 12
@@ -168,6 +168,7 @@ def explain(
     """`complete_risks` are a classifier's risks for the row's completions."""
     missing = np.flatnonzero(fetching.holes).tolist()
     tried = [(choice, gain.share) for choice, gain in fetching.tried(choices) if gain]
+    tried.sort(key=lambda pair: rank(pair[1], pair[0].price))  # by the figures that are shown
     from_holes = None
     if complete_risks is not None:
         from_holes = max(answer["risk"] - float(complete_risks.mean()), 0.0) if missing else 0.0

@@ -57,7 +57,7 @@ def choices_of(
 def by_worth(choices: list[Choice], of_features: Floats, inputs: Inputs) -> list[Choice]:
     """The best for its price first, where a choice is worth the sum of what its features are."""
     columns = np.bincount(inputs.feature_columns, of_features, len(inputs.columns))
-    return sorted(choices, key=lambda choice: _rank(columns[choice.columns].sum(), choice.price))
+    return sorted(choices, key=lambda choice: rank(columns[choice.columns].sum(), choice.price))
 
 
 class Fetching:
@@ -93,7 +93,7 @@ class Fetching:
         if len(choices) > MAX_TRIED:
             choices = self.by_linear_worth(choices)
         gains = [(choice, self.gain(choice.columns)) for choice in choices[:MAX_TRIED]]
-        gains.sort(key=lambda pair: _rank(pair[1].variance, pair[0].price))
+        gains.sort(key=lambda pair: rank(pair[1].variance, pair[0].price))
         return [*gains, *((choice, None) for choice in choices[MAX_TRIED:])]
 
     def gain(self, columns: list[int]) -> Gain:
@@ -134,6 +134,6 @@ class Fetching:
         return values(self._engine, rows)[:, np.newaxis]
 
 
-def _rank(variance: float, price: float) -> tuple[bool, float]:
+def rank(worth: float, price: float) -> tuple[bool, float]:
     """What is free comes first, unless it tells nothing."""
-    return (price > 0 or not variance > 0), -variance / (price or 1)
+    return (price > 0 or not worth > 0), -worth / (price or 1)

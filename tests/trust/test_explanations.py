@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import preprocessing as pre
+from sklearn.datasets import load_wine
 from sklearn.impute import SimpleImputer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -172,3 +173,11 @@ def test_a_hole_that_the_source_fills_itself_can_be_fetched():
 def test_bad_costs(costs, message):
     with pytest.raises((ValueError, TypeError), match=message):
         rtbe.adapt(classifier(), costs=costs)
+
+
+def test_what_to_fetch_is_in_the_order_of_the_figures_shown():
+    X, y = load_wine(return_X_y=True)
+    model = rtbe.adapt(make_pipeline(pre.StandardScaler(), SVC()).fit(X, y))
+    for row in np.where(np.random.default_rng(0).random(X.shape) < 0.6, np.nan, X)[::9]:
+        shares = list(model.explain(row).worth.values())
+        assert shares == sorted(shares, reverse=True)
