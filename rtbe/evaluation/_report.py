@@ -19,7 +19,6 @@ from .._runtime.display import label_text
 from .._runtime.files import replacing
 from .._runtime.types import Array, Floats
 from ..model import AdaptedModel, predictor_of
-from ..options import STRATEGIES
 from . import _coverage
 from . import _plots as plots
 from ._bias_curve import bias_curve
@@ -325,7 +324,7 @@ def _risk(findings: Findings, error_rate: float) -> Section | None:
         cells = [f"{threshold:.3g}" if coverage < 1 else "no need", f"{coverage:.1%}", f"{reached:.2%}"]
         table.append([f"{100 * rate:.3g}%", *(cells if coverage else ["out of reach", "-", "-"])])
     compared = [
-        strategy for strategy in result.strategies if strategy in (findings.strategy, *STRATEGIES[:2])
+        strategy for strategy in result.strategies if strategy in (findings.strategy, "conditional", "rtbe")
     ]
     pictures = [
         _picture(
