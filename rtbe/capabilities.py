@@ -10,15 +10,10 @@ from .scorers.head import Source
 from .strategies.catalogue import AVERAGING, CATALOGUE
 
 TASKS = {"classification": "classifiers", "regression": "regression", "one_class": "one-class models"}
-SCORERS = {
-    "kernel": "SVMs that rtbe takes apart",
-    "sparse": "sparse SVMs",
-    "linear": "linear models",
-    "composite": "maps and ensembles",
-    "callback": "models that rtbe calls",
-}
-COMPILED = tuple(kind for kind in SCORERS if kind != "callback")
 KERNEL, CLASSIFIERS = ("kernel",), ("classification",)
+COMPILED = (*KERNEL, "sparse", "linear", "composite")
+SCORERS = (*COMPILED, "callback")
+MODELS = {KERNEL: "plain SVMs", COMPILED: "models that rtbe takes apart", SCORERS: "all"}
 # What a model of any scorer may be, in words; how to tell; and why that bars some things.
 TRAITS: dict[str, tuple[Callable[[Source], object], str]] = {
     "models of text": (lambda source: source.inputs.vectorisers, "A document is no single value."),
@@ -36,7 +31,7 @@ class Capability(NamedTuple):
 
     tasks: tuple[str, ...] = tuple(TASKS)
     strategies: tuple[str, ...] = tuple(CATALOGUE)
-    scorers: tuple[str, ...] = tuple(SCORERS)
+    scorers: tuple[str, ...] = SCORERS
     task_advice: str = ""
     scorer_advice: str = ""
     strategy_reason: str = ""
@@ -45,7 +40,7 @@ class Capability(NamedTuple):
 
 
 _PROBABILITIES = Capability(
-    CLASSIFIERS, task_advice="A regressor has predict(X, return_std=True), and every model has mask_risk."
+    CLASSIFIERS, task_advice="Every model has answer and answer_one, which give a regressor's std."
 )
 _BY_BIAS = Capability(strategies=("rtbe",), scorers=KERNEL)
 _ANY_SCORER = ", ".join(f'"{name}"' for name, entry in CATALOGUE.items() if not entry.needs_kernel)
@@ -108,8 +103,8 @@ def refusal(name: str, source: Source, strategy: str) -> Exception | None:
     parts: tuple[Part, ...]
     if source.scorer_kind not in needs.scorers:
         parts = (
-            f"{name} is for {_either(SCORERS[kind] for kind in needs.scorers)}, and this is a "
-            f"{repr(source)[1:-1]}. {needs.scorer_advice}".strip(),
+            f"{name} is for {MODELS[needs.scorers]}, which this is not: {repr(source)[1:-1]}. "
+            f"{needs.scorer_advice}".strip(),
         )
     elif trait := next((trait for trait in needs.barred if TRAITS[trait][0](source)), None):
         parts = (f"{name} is not for {trait}. {TRAITS[trait][1]}",)
@@ -137,8 +132,7 @@ def as_markdown() -> str:
         cells = (
             _listed(needs.tasks, TASKS),
             _listed(needs.strategies, {strategy: f"`{strategy}`" for strategy in CATALOGUE}),
-            _listed(needs.scorers, SCORERS)
-            + (f"; not {_either(needs.barred, 'or')}" if needs.barred else ""),
+            MODELS[needs.scorers] + (f"; not {_either(needs.barred, 'or')}" if needs.barred else ""),
         )
         rows.setdefault(cells, []).append(f"`{name}`")
     lines = [f"| {', '.join(names)} | {' | '.join(cells)} |" for cells, names in rows.items()]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
@@ -127,13 +127,14 @@ class _WidenedRows(Rows):
 
 def read_mask(mask: Any, inputs: Inputs) -> Flags:
     """A user's mask, in the order of the columns."""
-    present = np.array(mask)
+    present = np.array(list(mask.values()) if isinstance(mask, Mapping) else mask)
     if present.dtype != bool or present.shape != (len(inputs.columns),):
         raise ValueError(
             f"present must be {len(inputs.columns)} booleans, one for each column, but it has the type "
             f"{present.dtype} and the shape {present.shape}."
         )
-    if hasattr(mask, "keys") and inputs.has_names and all(isinstance(key, str) for key in mask.keys()):  # noqa: SIM118
+    has_names = hasattr(mask, "keys") and all(isinstance(key, str) for key in mask.keys())  # noqa: SIM118
+    if isinstance(mask, Mapping) or (has_names and inputs.has_names):
         if set(mask.keys()) != set(inputs.keys):
             raise inputs.absence_error(set(mask.keys()))
         present = np.array([mask[key] for key in inputs.keys])

@@ -400,8 +400,8 @@ class AdaptedModel(FittedEstimator):
             The most that the rows with ``risk <= limit`` may err.
         confidence : float, default 0.9
             How often, over draws of the held-out rows, that must be true.
-        present : array-like of bool, optional
-            A mask over the columns, for a limit that holds under it. Without one, the limit is for rows
+        present : sequence or mapping of bool, optional
+            A mask as for `for_mask`, for a limit that holds under it. Without one, the limit is for rows
             whose holes are like those of the held-out rows.
 
         Returns
@@ -544,8 +544,8 @@ class AdaptedModel(FittedEstimator):
 
         Parameters
         ----------
-        present : array-like of bool, of shape (n_columns,)
-            True where a column is present.
+        present : sequence or mapping of bool
+            For every column, in order or by name: true where it is present.
 
         Returns
         -------

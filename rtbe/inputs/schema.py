@@ -1,4 +1,4 @@
-"""The user's columns, and how each of the SVM's features is made from one of them."""
+"""The user's columns, and how each of the model's features is made from one of them."""
 
 from __future__ import annotations
 
@@ -84,7 +84,7 @@ class Column(NamedTuple):
 
 
 class Feature(NamedTuple):
-    """One feature of the SVM: clip((f(column) - shift) * scale, low, high), where `kind` gives f.
+    """One feature of the model: clip((f(column) - shift) * scale, low, high), where `kind` gives f.
 
     ======================  ===========================================================
     number                  the value itself
@@ -143,7 +143,7 @@ class Feature(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """Everything between a user's row and the SVM's features."""
+    """Everything between a user's row and the model's features."""
 
     columns: tuple[Column, ...]
     features: tuple[Feature, ...]
@@ -392,6 +392,8 @@ FOR_MANY_ROWS = "Use predict or answer for many rows."
 def cells_by_position(row: Any, inputs: Inputs) -> tuple[object, ...]:
     """One row as a tuple in the columns' order, from a sequence, a mapping or a table with one row."""
     if type(row) is list:
+        if len(row) != len(inputs.columns) and row and isinstance(row[0], list | tuple | Mapping):
+            raise ValueError(f"Expected one row, but got a list of {len(row):,} rows. {FOR_MANY_ROWS}")
         return tuple(row)
     if inputs.is_one_document and (isinstance(row, str) or is_missing(row)):
         return (row,)

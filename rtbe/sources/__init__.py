@@ -1,1 +1,1 @@
-"""Foreign model formats -> Machine."""
+"""Foreign model formats -> Source."""

@@ -50,7 +50,7 @@ def _read_fitted(estimator: Any, X: Any, missing_values: Any) -> Source:
     if not answers or not hasattr(estimator, "predict"):
         raise ValueError(f"{reason} Nor can the source be run as it is: it gives new rows no label or value.")
     if X is None:
-        advice = ", and rtbe will complete rows from that and run the source as it is."
+        advice = ", and rtbe will complete rows from that and run the source as it is. It needs no labels."
         raise NeedsData(f"{reason} Or pass ", Argument("data"), advice)
     try:
         return checked(read_opaque(estimator, X, missing_values), estimator, X)

@@ -1,6 +1,7 @@
 """An adapted model in scikit-learn's tools, a notebook and JSON."""
 
 import json
+import pickle
 
 import matplotlib
 import numpy as np
@@ -115,16 +116,25 @@ def test_the_regressor_is_its_adapted_model():
         *((np.array([np.str_("a"), "é"], kind), ["a", "é"]) for kind in (str, object)),
         (np.array(["2020-01-31", "2021-02-28"], "M8[D]"), ["2020-01-31", "2021-02-28"]),
         (np.array([1, 2], "m8[h]"), ["1 hours", "2 hours"]),
+        (np.array([1, 2], "m8[ns]"), ["1 nanoseconds", "2 nanoseconds"]),
     ],
     ids=lambda labels: getattr(labels, "dtype", np.dtype("V")).char,
 )
-def test_every_kind_of_label_goes_into_json(labels, in_json):
+def test_every_kind_of_label_goes_into_json_and_a_file(labels, in_json, tmp_path):
     model = rtbe.adapt(SVC().fit(X, labels[Y]))
     expected = in_json[model.classes_.searchsorted(model.predict(ROWS[1:2]))[0]]
     for answerer in model, model.stream():
         answer = json.loads(json.dumps(answerer.answer_one(ROWS[1])))
         assert answer == {"label": expected, "risk": pytest.approx(model.risk(ROWS[1:2])[0])}
         assert type(answer["label"]) is type(expected)
+    model.save(tmp_path / "model")
+    for opened in rtbe.load(tmp_path / "model"), pickle.loads(pickle.dumps(model)):
+        assert_array_equal(opened.predict(ROWS), model.predict(ROWS), strict=True)
+
+
+def test_a_label_too_long_to_load_is_not_saved(tmp_path):
+    with pytest.raises(ValueError, match="10,000 characters cannot be saved"):
+        rtbe.adapt(SVC().fit(X, np.array(["a", "b" * 10_001])[Y])).save(tmp_path / "model")
 
 
 def test_users_text_stays_text_in_a_notebook():
@@ -166,6 +176,22 @@ def test_a_frame_of_several_rows_is_not_one_row(library, n_rows):
     for call in model.answer_one, model.decide, model.explain, model.stream().answer_one:
         with pytest.raises(ValueError, match=f"Expected one row, but got a frame of {n_rows}"):
             call(rows)
+
+
+def test_a_list_of_rows_is_not_one_row():
+    model = rtbe.adapt(SVC().fit(pd.DataFrame(X, columns=list("abcd")), Y))
+    for rows in X[:1].tolist(), [dict.fromkeys("abcd")] * 3:
+        with pytest.raises(ValueError, match=f"Expected one row, but got a list of {len(rows)}"):
+            model.answer_one(rows)
+
+
+def test_a_mask_can_be_a_dict_in_any_order():
+    model = rtbe.adapt(SVC().fit(pd.DataFrame(X, columns=list("abcd")), Y))
+    present = {"d": True, "b": False, "c": True, "a": True}
+    expected = model.decision_function(np.where([True, False, True, True], X, np.nan))
+    assert_allclose(model.for_mask(present).decision_function(X[:, [0, 2, 3]]), expected)
+    with pytest.raises(ValueError, match="no column 'a'"):
+        model.for_mask({name.upper(): value for name, value in present.items()})
 
 
 def test_completion_offers_the_names_that_are_imported_on_first_use():
