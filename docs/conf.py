@@ -7,7 +7,7 @@ release = rtbe.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_copybutton"]
 
 myst_heading_anchors = 3  # so that a link to a heading works both here and on GitHub
-smartquotes = False  # "auto" in a docstring is Python
+smartquotes_action = "D"  # only dashes, since "auto" in a docstring is Python
 default_role = "py:obj"  # a name in single backticks links to its entry
 autodoc_default_options = {
     "members": True,
