@@ -69,6 +69,11 @@ cdef class Completing(Strategy):
     cdef Py_ssize_t note_size
     cdef Py_ssize_t completions_at, pointers_at, starts_at, notes_at, scores_at
 
+    # Where a group's row has its completions and its note. Once they are written, `enter` counts them in.
+    cdef double *room_for(self, Py_ssize_t row, Work *work) noexcept nogil
+    cdef double *note_for(self, Py_ssize_t row, Work *work) noexcept nogil
+    cdef void enter(self, Py_ssize_t row, Py_ssize_t count, const Mask *mask, Work *work) noexcept nogil
+
     # Write the row's completions one after another, and return how many they are: at least one. `note` is
     # for what `combine` will need. `origin` is the row's place among the reference rows, or -1.
     cdef Py_ssize_t complete(self, const double *row, Py_ssize_t origin, const Mask *mask,

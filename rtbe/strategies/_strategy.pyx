@@ -91,19 +91,29 @@ cdef class Completing(Strategy):
         self.notes_at = self.carve(self.group_rows * note_size)
 
     cdef int begin(self, Group *group, Py_ssize_t first, const Mask *mask, Work *work) except -1 nogil:
+        cdef Py_ssize_t row, count
+        for row in range(first, group.size):
+            count = self.complete(group.rows[row], -1 if group.origins == NULL else group.origins[row], mask,
+                                  self.room_for(row, work), self.note_for(row, work), work)
+            self.enter(row, count, mask, work)
+        return 0
+
+    cdef double *room_for(self, Py_ssize_t row, Work *work) noexcept nogil:
+        cdef Py_ssize_t start = (<Py_ssize_t *>(work.scratch + self.starts_at))[row] if row else 0
+        return work.scratch + self.completions_at + start * self.scorer.n_features
+
+    cdef double *note_for(self, Py_ssize_t row, Work *work) noexcept nogil:
+        return work.scratch + self.notes_at + row * self.note_size
+
+    cdef void enter(self, Py_ssize_t row, Py_ssize_t count, const Mask *mask, Work *work) noexcept nogil:
         cdef Py_ssize_t *starts = <Py_ssize_t *>(work.scratch + self.starts_at)
         cdef double **pointers = <double **>(work.scratch + self.pointers_at)
-        cdef double *completions = work.scratch + self.completions_at
-        cdef Py_ssize_t row, i, n = self.scorer.n_features
+        cdef Py_ssize_t i
         starts[0] = 0
-        for row in range(first, group.size):
-            starts[row + 1] = starts[row] + self.complete(
-                group.rows[row], -1 if group.origins == NULL else group.origins[row], mask,
-                completions + starts[row] * n, work.scratch + self.notes_at + row * self.note_size, work)
-            for i in range(starts[row], starts[row + 1]):
-                pointers[i] = completions + i * n
-                self.scorer.snap(pointers[i], mask)
-        return 0
+        starts[row + 1] = starts[row] + count
+        for i in range(starts[row], starts[row + 1]):
+            pointers[i] = work.scratch + self.completions_at + i * self.scorer.n_features
+            self.scorer.snap(pointers[i], mask)
 
     cdef int finish(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
         cdef const Py_ssize_t *starts = <Py_ssize_t *>(work.scratch + self.starts_at)
@@ -116,7 +126,7 @@ cdef class Completing(Strategy):
             self.scorer.score(pointers, starts[group.size], scores, work)
         for row in range(group.size):
             self.combine(scores + starts[row] * self.scorer.n_outputs, starts[row + 1] - starts[row],
-                         work.scratch + self.notes_at + row * self.note_size, group, row, work)
+                         self.note_for(row, work), group, row, work)
         return 0
 
     cdef Py_ssize_t complete(self, const double *row, Py_ssize_t origin, const Mask *mask,

@@ -4,6 +4,10 @@ from ..._runtime._common cimport Mask, Work
 from ._marginal cimport Algebra, Family, Marginal, completion_loops
 
 
+cdef enum:
+    MOST_TOGETHER = 8
+
+
 cdef struct Posterior:
     # What one row's present features say. It lives in Work.scratch.
     double *log_likelihoods  # of each class: tempered, and less a constant
@@ -36,7 +40,7 @@ cdef class Mixture:
     cdef readonly Py_ssize_t n_features, n_classes, n_draws
     cdef readonly Py_ssize_t state_size, scratch_size  # what it uses of Mask.state and Work.scratch
     cdef int rank
-    cdef Py_ssize_t n_slots, n_references, n_padded
+    cdef Py_ssize_t n_slots, n_references, n_padded, posterior_size, rows_together
     cdef double width, sharpness
     cdef bint has_blocks
     cdef const completion_loops *loops
@@ -54,6 +58,9 @@ cdef class Mixture:
     # `origin` is the reference row whose own component to leave out, or -1.
     cdef int condition(self, const double *row, Py_ssize_t origin, const Mask *mask, Work *work,
                        Posterior *posterior) except -1 nogil
+    # The same for up to `rows_together` rows, with the same results. `origins` may be NULL.
+    cdef int condition_rows(self, const double **rows, const Py_ssize_t *origins, Py_ssize_t count,
+                            const Mask *mask, Work *work, Posterior *posteriors) except -1 nogil
     # These write the holes of `out`, and leave its other values alone: with their mean under one class;
     # with their mean over the classes, returning the classes' variance about it; and with `count` draws, a
     # row of `out` each, or with only that numbered `only` unless it is -1.
@@ -72,6 +79,9 @@ cdef class Mixture:
     cdef double *covariance(self, const Mask *mask, Py_ssize_t label) noexcept nogil
     cdef double *offsets(self, const Mask *mask, Py_ssize_t label) noexcept nogil
     cdef Marginal *marginal(self, const Mask *mask, Py_ssize_t label) noexcept nogil
+    cdef void start_posterior(self, const double *row, const Mask *mask, double *room,
+                              Posterior *posterior) noexcept nogil
+    cdef void weigh(self, Posterior *posterior, Py_ssize_t origin, const Mask *mask) noexcept nogil
     cdef void share_out(self, Posterior *posterior, double tempering) noexcept nogil
     cdef void complete(self, const Posterior *posterior, const Mask *mask, Py_ssize_t label,
                        const double *centre, const double *jitter, double *warped) noexcept nogil

@@ -35,6 +35,7 @@ cdef int FREEDOM = mixture.FREEDOM
 cdef double FAR = layout.FAR
 cdef double LOG_LEAST_WEIGHT = -100  # lighter components would make subnormal numbers, which are slow
 cdef double LEAST_ODDS = 0.02  # of a class against the likeliest, for it to count in the mean completion
+cdef Py_ssize_t POSTERIOR_VALUES = 1 << 15  # for the rows conditioned together: half a second-level cache
 cdef char GO_ON = 0
 
 
@@ -72,9 +73,11 @@ cdef class Mixture:
         self.own_slots = <const Py_ssize_t *>hold(self.arrays, own_slots, np.intp)
         self.state_size = self.n_classes * self.rank * self.rank + self.n_slots + (
             self.n_classes * sizeof(Marginal) + sizeof(Powers)) // sizeof(double)
-        self.scratch_size = max(
-            TOGETHER * <Py_ssize_t>(sizeof(factored) // sizeof(double)),
-            round_up(self.n_slots + (self.n_classes + 3) * (self.rank + 4) + 2 * self.n_padded, PANEL))
+        self.posterior_size = round_up(
+            self.n_slots + (self.n_classes + 3) * (self.rank + 4) + 2 * self.n_padded, PANEL)
+        self.rows_together = max(1, min(POSTERIOR_VALUES // self.posterior_size, MOST_TOGETHER))
+        self.scratch_size = max(TOGETHER * <Py_ssize_t>(sizeof(factored) // sizeof(double)),
+                                self.rows_together * self.posterior_size)
 
     cdef int lay_out(self, Family *family, tables) except -1:
         family.mean, family.factors = self.keep(tables.mean), self.keep(tables.factors)
@@ -134,44 +137,73 @@ cdef class Mixture:
 
     cdef int condition(self, const double *row, Py_ssize_t origin, const Mask *mask, Work *work,
                        Posterior *posterior) except -1 nogil:
-        """Each step runs for all classes before the next, so that one class's waits hide behind another's."""
+        return self.condition_rows(&row, &origin, 1, mask, work, posterior)
+
+    cdef int condition_rows(self, const double **rows, const Py_ssize_t *origins, Py_ssize_t count,
+                            const Mask *mask, Work *work, Posterior *posteriors) except -1 nogil:
+        """Each step runs for all classes before the next, so that one class's waits hide behind another's.
+
+        Within a class the rows take turns, while its arrays are in the nearest cache.
+        """
         cdef const completion_loops *loops = self.loops
         cdef const Family *family
-        cdef double *weights
-        cdef Py_ssize_t label, i, size, own, rank = self.rank
-        cdef int power = power_for(mask)
-        cdef double least = self.width * (2 * power - mask.n_present)
-        cdef Py_ssize_t own_slot = self.own_slots[origin] if 0 <= origin < self.n_references else -1
+        cdef Posterior *posterior
+        cdef double *latents
+        cdef Py_ssize_t label, row, rank = self.rank
+        cdef double least = self.width * (2 * power_for(mask) - mask.n_present)
+        for row in range(count):
+            self.start_posterior(rows[row], mask, work.scratch + row * self.posterior_size, posteriors + row)
+        for label in range(self.n_classes):
+            family = &self.families[label]
+            for row in range(count):
+                posterior = posteriors + row
+                posterior.distances[label] = least + loops.deviations(
+                    posterior.warped, family.mean, family.precisions, self.n_padded, posteriors.amounts)
+                loops.combine(family.factors, rank, mask.present, mask.n_present, posteriors.amounts,
+                              posterior.latents + label * rank)
+        for label in range(self.n_classes):
+            for row in range(count):
+                latents = posteriors[row].latents + label * rank
+                posteriors[row].distances[label] -= loops.transform(
+                    self.covariance(mask, label), rank, latents, latents)
+        for label in range(self.n_classes):
+            family = &self.families[label]
+            for row in range(count):
+                posterior = posteriors + row
+                posterior.distances[label] = loops.distances(
+                    family.centres, rank, family.n_panels, posterior.latents + label * rank,
+                    self.offsets(mask, label), posterior.distances[label], least,
+                    posterior.weights + family.slot)
+        for row in range(count):
+            self.weigh(posteriors + row, -1 if origins == NULL else origins[row], mask)
+        return check_interrupt(
+            work, 4.0 * count * rank * (self.n_classes * (self.n_features + rank) + self.n_slots))
 
-        posterior.weights = work.scratch
+    cdef inline void start_posterior(self, const double *row, const Mask *mask, double *room,
+                                     Posterior *posterior) noexcept nogil:
+        cdef Py_ssize_t i
+        posterior.weights = room
         posterior.latents = posterior.weights + self.n_slots
-        posterior.warped = posterior.latents + self.n_classes * rank
+        posterior.warped = posterior.latents + self.n_classes * self.rank
         posterior.amounts = posterior.warped + self.n_padded
         posterior.spare = posterior.amounts + self.n_padded
-        posterior.log_likelihoods = posterior.spare + 3 * rank
+        posterior.log_likelihoods = posterior.spare + 3 * self.rank
         posterior.shares = posterior.log_likelihoods + self.n_classes
         posterior.totals = posterior.shares + self.n_classes
         posterior.distances = posterior.totals + self.n_classes
-        cdef double *distances = posterior.distances
         for i in range(self.n_padded):
             posterior.warped[i] = -INFINITY
-        loops.interpolate(row, mask.present, mask.n_present, self.knots, self.warped_knots, posterior.warped)
+        self.loops.interpolate(
+            row, mask.present, mask.n_present, self.knots, self.warped_knots, posterior.warped)
 
-        for label in range(self.n_classes):
-            family = &self.families[label]
-            distances[label] = least + loops.deviations(
-                posterior.warped, family.mean, family.precisions, self.n_padded, posterior.amounts)
-            loops.combine(family.factors, rank, mask.present, mask.n_present, posterior.amounts,
-                          posterior.latents + label * rank)
-        for label in range(self.n_classes):
-            distances[label] -= loops.transform(self.covariance(mask, label), rank,
-                                                posterior.latents + label * rank,
-                                                posterior.latents + label * rank)
-        for label in range(self.n_classes):
-            family = &self.families[label]
-            distances[label] = loops.distances(
-                family.centres, rank, family.n_panels, posterior.latents + label * rank,
-                self.offsets(mask, label), distances[label], least, posterior.weights + family.slot)
+    cdef inline void weigh(self, Posterior *posterior, Py_ssize_t origin, const Mask *mask) noexcept nogil:
+        """Turn the components' distances into their weights, and the classes' shares."""
+        cdef const Family *family
+        cdef double *weights
+        cdef double *distances = posterior.distances
+        cdef Py_ssize_t label, size, own
+        cdef Py_ssize_t own_slot = self.own_slots[origin] if 0 <= origin < self.n_references else -1
+        cdef int power = power_for(mask)
         for label in range(self.n_classes):
             family = &self.families[label]
             weights, size, own = posterior.weights + family.slot, family.size, own_slot - family.slot
@@ -179,7 +211,7 @@ cdef class Mixture:
                 weights[own] = FAR
                 distances[label] = smallest(weights, size)
                 size -= 1
-            posterior.totals[label] = loops.powers(
+            posterior.totals[label] = self.loops.powers(
                 weights, family.n_panels, distances[label], self.powers(mask).least_ratio, power)
             posterior.log_likelihoods[label] = posterior.totals[label] / size
         for label in range(self.n_classes):
@@ -187,7 +219,6 @@ cdef class Mixture:
                                                 + log(posterior.log_likelihoods[label])
                                                 - power * log(distances[label]))
         self.share_out(posterior, self.powers(mask).tempering)
-        return check_interrupt(work, 4.0 * rank * (self.n_classes * (self.n_features + rank) + self.n_slots))
 
     cdef void share_out(self, Posterior *posterior, double tempering) noexcept nogil:
         cdef double *shares = posterior.shares

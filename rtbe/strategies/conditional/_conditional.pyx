@@ -13,7 +13,7 @@ from ..._runtime._common cimport Mask, Work, hold
 from ...scorers._decision cimport Decision, softmax
 from ...scorers._scorer cimport Scorer
 from .._strategy cimport Completing, Group
-from ._completion cimport Conditioner, Doubt, Mixture, Posterior
+from ._completion cimport MOST_TOGETHER, Conditioner, Doubt, Mixture, Posterior
 
 import numpy as np
 
@@ -147,17 +147,35 @@ cdef class ConditionalLabel(Conditional):
         self.gammas = <const double *>hold(self.arrays, np.reshape(gammas, scorer.n_outputs), np.float64)
         self.biases = <const double *>hold(self.arrays, np.reshape(biases, scorer.n_outputs), np.float64)
 
+    cdef int begin(self, Group *group, Py_ssize_t first, const Mask *mask, Work *work) except -1 nogil:
+        cdef Posterior posteriors[MOST_TOGETHER]
+        cdef Py_ssize_t row, size, count
+        while first < group.size:
+            size = min(group.size - first, self.mixture.rows_together)
+            self.mixture.condition_rows(group.rows + first, group.origins + first if group.origins else NULL,
+                                        size, mask, work, posteriors)
+            for row in range(first, first + size):
+                count = self.complete_from(group.rows[row], &posteriors[row - first], mask,
+                                           self.room_for(row, work), self.note_for(row, work))
+                self.enter(row, count, mask, work)
+            first += size
+        return 0
+
     cdef Py_ssize_t complete(self, const double *row, Py_ssize_t origin, const Mask *mask,
                              double *completions, double *note, Work *work) except -1 nogil:
-        cdef Note *rest = <Note *>(note + self.mixture.n_classes)
         cdef Posterior posterior
         self.mixture.condition(row, origin, mask, work, &posterior)
+        return self.complete_from(row, &posterior, mask, completions, note)
+
+    cdef Py_ssize_t complete_from(self, const double *row, const Posterior *posterior, const Mask *mask,
+                                  double *completions, double *note) noexcept nogil:
+        cdef Note *rest = <Note *>(note + self.mixture.n_classes)
         memcpy(note, posterior.log_likelihoods, self.mixture.n_classes * sizeof(double))
-        rest.doubt, rest.n_present = self.mixture.doubt(&posterior, mask), mask.n_present
+        rest.doubt, rest.n_present = self.mixture.doubt(posterior, mask), mask.n_present
         if self.n_draws:
-            return self.draw(row, &posterior, mask, self.n_draws, completions)
+            return self.draw(row, posterior, mask, self.n_draws, completions)
         memcpy(completions, row, self.scorer.n_features * sizeof(double))
-        rest.doubt.distance += self.mixture.fill_mean(&posterior, mask, completions)
+        rest.doubt.distance += self.mixture.fill_mean(posterior, mask, completions)
         return 1
 
     cdef void combine(self, double *scores, Py_ssize_t count, double *note, Group *group, Py_ssize_t row,
