@@ -9,7 +9,6 @@ import tracemalloc
 
 import numpy as np
 from sklearn.datasets import make_classification
-from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
@@ -102,47 +101,6 @@ def microseconds(call, rows):
     return 1e6 * (time.perf_counter() - start) / len(rows)
 
 
-def time_one_model(name):
-    svm, X_train, X, *_ = case(name)
-    knn, simple, rng = KNNImputer().fit(X_train), SimpleImputer().fit(X_train), np.random.default_rng(0)
-    passes = []
-    for _ in range(7):
-        start = time.perf_counter()
-        model = rtbe.adapt(svm)
-        adapting = time.perf_counter() - start
-        holes = rng.random(X[:200].shape).argsort(axis=1) < round(0.3 * X.shape[1])
-        unseen = np.where(holes, np.nan, X[:200])
-        # Ten masks in turn, so that each comes from the cache and not from the previous call.
-        seen = np.where(np.tile(holes[-10:], (20, 1)), np.nan, X[:200])
-        passes.append(
-            [
-                microseconds(model.decide, unseen),
-                microseconds(lambda row: svm.predict(knn.transform(row[np.newaxis])), unseen[:5]),
-                microseconds(model.decide, seen),
-                microseconds(lambda row: svm.predict(simple.transform(row[np.newaxis])), seen[:30]),
-                microseconds(model.predict, [np.where(holes[-1], np.nan, X)]) / len(X),
-                adapting,
-            ]
-        )
-    new, with_knn, again, with_simple, batch, adapting = np.median(passes, axis=0)
-    return [
-        *(f"{new:,.1f}", f"{with_knn:,.0f}", f"{with_knn / new:.0f}x"),
-        *(f"{again:,.1f}", f"{with_simple:,.0f}", f"{with_simple / again:.0f}x"),
-        *(f"{batch:,.1f}", f"{adapting:.2f} s"),
-    ]
-
-
-def speed():
-    names = "cancer", "digits", "usps"
-    labels = [
-        *("`decide`, a mask never seen", "`KNNImputer` and `SVC.predict`", "ratio (target 20x)"),
-        *("`decide`, a mask seen before", "`SimpleImputer` and `SVC.predict`", "ratio (target 2x)"),
-        *("`predict`, per row of a batch with one mask", "`adapt` (target 1 s)"),
-    ]
-    rows = zip(labels, *map(time_one_model, names), strict=True)
-    print_table("Microseconds, with 30% missing, on one thread", ["", *names], rows)
-
-
 def width():
     rows = []
     for n_features in 1000, 10_000:
@@ -162,7 +120,7 @@ def width():
 
 
 def main():
-    parts = {part.__name__: part for part in (accuracy, bands, mnist, *conditional_risk.PARTS, speed, width)}
+    parts = {part.__name__: part for part in (accuracy, bands, mnist, *conditional_risk.PARTS, width)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "parts", nargs="*", metavar="PART", help=f"some of {', '.join(parts)}; by default all"

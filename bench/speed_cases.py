@@ -74,7 +74,7 @@ def mask(width, seed=0):
 @cache
 def rows_for(name, who, count=ROWS_IN_TURN):
     X = problem(name)[3]
-    X = np.resize(X, (count, X.shape[1]))
+    X = np.resize(X, (count, X.shape[1])).astype(float)
     if who in PEERS:
         return X.astype(PEERS[who][1])
     if MASKS[who] == 0:
