@@ -31,7 +31,7 @@ def mnist_sized_machine():
     X, _, y, _ = split("mnist", N_VECTORS)
     order = np.argsort(y)
     return replace(
-        read_estimator(SVC().fit(X[:300], y[:300])),
+        read_estimator(SVC().fit(X[:300], y[:300]))[0],
         support_vectors=X[order],
         support_classes=y[order],
         segment_sizes=np.bincount(y),
