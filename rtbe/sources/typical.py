@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from .._runtime.types import Flags, Floats, Indices
 from ..scorers.calculus import gradients
 from ..scorers.head import Source
 from ..scorers.machine import Machine
-from ..strategies.population import MAX_SCORES, Population
+from ..strategies.population import MAX_SCORES, Population, inliers, outlier_share
 
 FEW_VALUES = 16  # a feature with no more than these is discrete, and is not moved
 
@@ -16,8 +18,8 @@ FEW_VALUES = 16  # a feature with no more than these is discrete, and is not mov
 def typical_rows(
     part: Source, most: int, seen: set[bytes], rng: np.random.Generator
 ) -> tuple[Floats, Indices | None]:
-    """Rows, and their classes if known. They are no more than the vectors that are not yet `seen`, since a
-    mixture would take repeats for clusters.
+    """Rows, and their classes if known. They hold no more vectors than are not yet `seen`, since a mixture
+    would take repeats for clusters.
     """
     if not (machine := part.machine):
         return part.own_rows(most), None
@@ -27,6 +29,10 @@ def typical_rows(
     seen.update(places)
     if not (count := min(most, len(fresh))):
         return vectors[:0], None
+    if machine.scheme == "one_class":
+        total = min(most, round(count / outlier_share(machine)))
+        inside = inliers(machine, 2 * total, rng)[: total - math.ceil(total * outlier_share(machine))]
+        return np.concatenate([rng.permutation(vectors[fresh])[: total - len(inside)], inside]), None
     weights, population = np.ones(len(fresh)), Population(machine)
     if machine.n_classes:
         weights = population.shares[classes[fresh]] / np.bincount(classes[fresh])[classes[fresh]]

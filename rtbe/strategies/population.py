@@ -193,6 +193,22 @@ def as_scaled(machine: Machine, rows: Floats) -> Floats | None:
     return np.where(known, moved, rows)
 
 
+def outlier_share(machine: Machine) -> float:
+    """Of a one-class model's training rows: its support vectors, which would raise an alarm if left out."""
+    # The weights add up to nu times the rows' count, and a file that gives neither is taken to have nu = 0.1.
+    n_rows = machine.n_training_rows or max(10 * float(machine.weights.sum()), 1)
+    return min(len(machine.support_vectors) / n_rows, 1)
+
+
+def inliers(machine: Machine, most: int, rng: np.random.Generator) -> Floats:
+    """Rows like a one-class model's other training rows, which lie between its support vectors."""
+    first, second = machine.support_vectors[rng.integers(len(machine.support_vectors), size=(2, most))]
+    rows = first + rng.uniform(0.25, 0.75, (most, 1)) * (second - first)
+    if (moved := as_scaled(machine, rows)) is not None:
+        rows = moved
+    return np.asarray(rows[machine.make_scorer("float64").scores(rows)[:, 0] > 0])
+
+
 def originals(machine: Machine) -> Indices:
     """For each support vector, the first that is the same row: the SVMs of a wrapper share rows."""
     if len(machine.segment_sizes) <= max(machine.n_classes, 1):

@@ -17,6 +17,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Perceptron, RidgeClassifier, SGDClassifier
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+from sklearn.neighbors import LocalOutlierFactor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, Normalizer, OneHotEncoder, PowerTransformer, StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR, OneClassSVM
@@ -179,6 +180,24 @@ def test_behind_a_normalizer_a_long_tail_has_long_rows():
     made, real = source_of(rtbe.adapt(source)).stand_ins, source[0].transform(X)
     assert scipy.stats.skew(made.sum(axis=1)) > 0.25 * scipy.stats.skew(real.sum(axis=1))
     assert_allclose(np.median(made, axis=0), np.median(real, axis=0), atol=0.12)
+
+
+def test_a_detector_behind_a_map_knows_its_ordinary_rows():
+    """Its support vectors alone are its oddest rows."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 3)) @ rng.normal(size=(3, 8)) + 0.3 * rng.normal(size=(3000, 8))
+    source, fresh = scaled(PCA(3), OneClassSVM(nu=0.1)).fit(X[:1000]), X[1000:]
+    model = rtbe.adapt(source)
+    assert abs(model.novelty(fresh).mean() - 0.5) < 0.1
+    assert abs(np.mean(model.predict(with_holes(fresh, 0.5)) < 0) - np.mean(source.predict(fresh) < 0)) < 0.04
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate values")
+def test_scores_with_no_floor_do_not_end_all_alarms():
+    """Beside a much repeated row, the local outlier factor is in the billions."""
+    X = np.random.default_rng(0).lognormal(size=(400, 4)) * (np.arange(400) % 3 > 0)[:, np.newaxis]
+    model = rtbe.adapt(LocalOutlierFactor(novelty=True).fit(X), data=(X, None))
+    assert (model.predict(np.where(np.eye(4), np.nan, 1000.0)) == -1).all()
 
 
 def test_the_refusal_names_the_columns_that_nothing_tells_of():

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._runtime.types import Floats
 from ..parts import Parts
-from ..population import as_scaled
+from ..population import inliers, outlier_share
 from ._completion import Mixture
 
 N_STEPS = 8  # of the unknown share, from 0 to 1
@@ -35,8 +35,10 @@ def drops(parts: Parts, mixture: Mixture) -> Floats:
         order = np.argsort(scores)
         shares[i] = unknown[0]
         found[i] = np.interp(rate, np.cumsum(weights[order]) - weights[order] / 2, scores[order])
-    if parts.reference.is_support:  # where made-up rows complete badly, that is no reason to alarm less
-        found = np.maximum(found, 0)
+    # Where made-up rows complete badly, that is no reason to alarm less. Real ones may ask for as much as an
+    # ordinary row has to spare: some detectors' scores have no floor, and making up for that ends alarms.
+    spare = 0 if parts.reference.is_support else max(np.median(parts.scorer.scores(rows)), 0)
+    found = np.maximum(found, -spare)
     # Least squares, for a broken line from 0 that bends little, and small terms for the features. The latter
     # are a ridge regression in its dual form, whose size is the number of masks.
     line = np.maximum(1 - N_STEPS * abs(np.c_[shares] - np.linspace(0, 1, N_STEPS + 1)), 0)[:, 1:]
@@ -66,14 +68,8 @@ def _ordinary_rows(parts: Parts, rng: np.random.Generator) -> tuple[Floats, Floa
             np.full(len(rows), 1 / len(rows)),
             max(n_alarms / len(rows), (n_alarms / len(rows) + rate) / 2),
         )
-    # The other rows lie between them. The weights add up to nu times their count, and a file that gives
-    # neither is taken to have nu = 0.1.
-    rate = min(rate or len(vectors) / max(10 * float(machine.weights.sum()), 1), 1)
-    first, second = vectors[rng.integers(len(vectors), size=(2, N_ROWS))]
-    inside = first + rng.uniform(0.25, 0.75, (N_ROWS, 1)) * (second - first)
-    if (moved := as_scaled(machine, inside)) is not None:
-        inside = moved
-    inside, vectors = inside[scorer.scores(inside)[:, 0] > 0], rng.permutation(vectors)[: N_ROWS // 2]
+    rate, inside = outlier_share(machine), inliers(machine, N_ROWS, rng)
+    vectors = rng.permutation(vectors)[: N_ROWS // 2]
     weights = np.r_[
         np.full(len(vectors), rate / len(vectors)), np.full(len(inside), (1 - rate) / max(len(inside), 1))
     ]
