@@ -9,11 +9,11 @@ from .model import AdaptedModel, predictor_of
 
 
 cdef class RowPredictor:
-    """One thread's handle on an adapted SVM. Make one for each thread; they share the model's cache."""
+    """One thread's handle on an adapted model. Make one for each thread; they share the model's cache."""
 
     def __cinit__(self, model):
         if not isinstance(model, AdaptedModel):
-            raise TypeError("RowPredictor needs an adapted SVM, which runs without Python: call rtbe.adapt.")
+            raise TypeError("RowPredictor needs an adapted model, to run without Python: call rtbe.adapt.")
         predictor = predictor_of(model)
         predictor.require("RowPredictor")
         engine = predictor.engine

@@ -1,5 +1,5 @@
 # distutils: sources = rtbe/_runtime/simd/scaling.c
-"""A user's cells -> a row of numbers -> the SVM's features and their holes. schema.py holds the recipe."""
+"""A user's cells -> a row of numbers -> the model's features and their holes. schema.py has the recipe."""
 
 from cpython.float cimport PyFloat_AS_DOUBLE
 from libc.math cimport NAN, exp, expm1, isfinite, isinf, isnan, log, log1p, sqrt
@@ -272,7 +272,7 @@ cdef class Encoder:
         return numbers
 
     def features(self, numbers, Py_ssize_t first_row=0):
-        """The SVM's features for rows of numbers, with NaN in the holes."""
+        """The model's features for rows of numbers, with NaN in the holes."""
         cdef list arrays = []
         self.check_width(numbers.shape[1])
         features = np.empty((len(numbers), self.n_features))

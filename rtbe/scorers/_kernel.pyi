@@ -1,4 +1,3 @@
-from .._runtime.types import Flags, Floats
 from ._scorer import Scorer
 from .machine import Machine
 
@@ -12,4 +11,3 @@ class Kernel(Scorer):
     symmetric: bool
     gives_slopes: bool
     def __init__(self, machine: Machine, dtype: str) -> None: ...
-    def masked_sums(self, row: Floats, present: Flags) -> Floats: ...

@@ -394,17 +394,6 @@ cdef class Kernel(Scorer):
             for i in range(n_rows):
                 own[r * self.n_vectors + mine.first + start + i] += self.read(totals, r * width + i)
 
-    def masked_sums(self, row, present):
-        """One row's kernel sum in each output, with no bias, over the features where `present` is true."""
-        cdef list arrays = []
-        cdef char go_on = 0
-        cdef Work work = Work(reserve(arrays, self.scratch_bytes), NULL, 0, &go_on)
-        features, sums = np.arange(self.n_features)[present], np.empty(self.n_outputs)
-        cdef const double *values = <const double *>hold(arrays, np.reshape(row, self.n_features), np.float64)
-        self.sums(&values, 1, <const int *>hold(arrays, features, np.intc), len(features),
-                  <double *>cnp.PyArray_DATA(sums), &work)
-        return sums
-
 
 cdef Py_ssize_t carve(Py_ssize_t *used, Py_ssize_t size) noexcept:
     """The offset of `size` more bytes of scratch."""
