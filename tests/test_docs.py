@@ -6,6 +6,7 @@ from pathlib import Path
 import matplotlib
 import pytest
 
+import rtbe
 from rtbe.cli.demo import run_demo
 
 ROOT = Path(__file__).parents[1]
@@ -46,6 +47,12 @@ def test_links(page):
 def test_the_readme_lists_every_page_but_the_sites_front():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == ["index.md"]
+
+
+@pytest.mark.parametrize(("package", "page"), [(rtbe, "models"), (rtbe.evaluation, "evaluation")])
+def test_the_reference_has_every_public_name(package, page):
+    text = (ROOT / "docs" / "reference" / f"{page}.rst").read_text(encoding="utf-8")
+    assert set(package.__all__) <= set(re.findall(r"(?:function|class):: (\w+)", text))
 
 
 def test_the_demo_shows_an_answer_and_its_explanation(capsys):
