@@ -21,20 +21,25 @@ from bench import datasets
 emulate = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "cortex-m4" / "run.py"))["emulate"]
 K = 1024
 N_ROWS = 400
+N_HELD_OUT = 100
 STEPS = {
     "RBF": lambda: [SVC(C=10)],
     "PCA, RBF": lambda: [PCA(10), SVC(C=10)],
     "logistic": lambda: [LogisticRegression()],
     "SVR": lambda: [SVR(C=100)],
+    "PCA, SVR": lambda: [PCA(), SVR(C=100)],
 }
 MODELS = [
     ("cancer", "RBF", "conditional", "float32"),
     ("cancer", "RBF", "conditional", "float64"),
+    ("cancer", "RBF", "average", "float32"),
     ("cancer", "RBF", "rtbe", "float32"),
+    ("cancer", "RBF", "calibrated", "float32"),
     ("cancer", "PCA, RBF", "conditional", "float32"),
     ("cancer", "logistic", "conditional", "float32"),
     ("digits", "RBF", "conditional", "float32"),
     ("concrete", "SVR", "conditional", "float32"),
+    ("concrete", "PCA, SVR", "conditional", "float32"),
 ]
 BUDGETS = [("cancer", 16, 4), ("digits", 128, 16), ("digits", 64, 16), ("digits", 40, 8), ("usps", 256, 32)]
 
@@ -54,18 +59,24 @@ def problem(name, steps):
     return source, tests, np.where(rng.random(tests.shape) < 0.3, np.nan, tests), truth[order]
 
 
+def adapted(source, strategy, tests, truth, dtype="float64"):
+    if strategy == "calibrated":
+        return rtbe.adapt(source, dtype=dtype).calibrate(tests[-N_HELD_OUT:], truth[-N_HELD_OUT:])
+    return rtbe.adapt(source, strategy=strategy, dtype=dtype)
+
+
 def print_costs(header):
     print("| model | strategy | type | flash | RAM | complete | seen mask | new mask | labels | gap |")
     print("|---|---|---|---:|---:|---:|---:|---:|---:|---:|")
     for name, steps, strategy, dtype in MODELS:
-        source, tests, holed, _ = problem(name, steps)
-        rtbe.adapt(source, strategy=strategy, dtype=dtype).export_c(header)
+        source, tests, holed, truth = problem(name, steps)
+        adapted(source, strategy, tests, truth, dtype).export_c(header)
         holed = holed[:N_ROWS]
         rows = np.r_[np.repeat(holed, 2, axis=0), tests[:21]]
         run = emulate(header, rows.astype(dtype), flash="4M", ram="1M")
-        answers, doubts = rtbe.adapt(source, strategy=strategy).answer(rows)
+        answers, doubts = adapted(source, strategy, tests, truth).answer(rows)
         gap, same = abs(run.doubts - doubts).max(), f"{np.mean(run.answers == answers):.1%}"
-        if steps == "SVR":
+        if steps.endswith("SVR"):
             gap, same = max(gap, abs(run.answers - answers).max()), ""
         new, seen = run.instructions[: 2 * len(holed)].reshape(-1, 2).T
         counts = (f"{np.median(some):,.0f}" for some in (run.instructions[-21:], seen, new))
