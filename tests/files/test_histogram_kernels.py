@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import rtbe
 from rtbe.options import STRATEGIES
 
-from ..device.headers import Compiled, assert_same, with_holes
+from ..device.headers import Compiled, assert_same_answers, with_holes
 from .writers import histograms, opencv_svm
 
 cv2 = pytest.importorskip("cv2")
@@ -60,9 +60,10 @@ def test_a_transform_is_refused_by_name(path):
 
 
 @pytest.mark.skipif(not (shutil.which("gcc") and shutil.which("g++")), reason="no gcc and g++")
-def test_the_c_header(path, tmp_path):
-    model, rows = rtbe.adapt(path, strategy="rtbe"), with_holes(ROWS)
-    assert_same(model, rows, Compiled(model, tmp_path).run(rows))
+@pytest.mark.parametrize("strategy", ["conditional", "rtbe"])
+def test_the_c_header(path, strategy, tmp_path):
+    model, rows = rtbe.adapt(path, strategy=strategy), with_holes(ROWS)
+    assert_same_answers(model, rows, Compiled(model, tmp_path))
 
 
 def test_the_evaluation_refits_with_the_same_kernel(path):
