@@ -21,6 +21,8 @@ from .typical import is_discrete, typical_rows
 
 MOST_MEMBERS = 32  # whose support vectors are used
 LEANING_ROUNDS = 40
+TIE = 1e-6  # of a column's spread: the rounding of a map that was fitted in float32
+NOISE = 1e-13  # of the largest value: all the spread that a constant column comes back with
 
 
 def with_lifted_rows(source: Source, graph: Graph) -> Source:
@@ -127,7 +129,7 @@ class Lifting:
         unseen -= unseen @ matrix.T @ loadings
         if moments.loadings is not None and (left := unseen.var(axis=0).sum()) > 1e-9 * noise.sum():
             unseen *= math.sqrt(noise.sum() / left)
-        self._put(node.reads, means + (outputs - offsets - matrix @ means) @ loadings + unseen)
+        self._put(node.reads, _tied(means + (outputs - offsets - matrix @ means) @ loadings + unseen))
 
     def _through_norm(self, node: Node) -> None:
         """Only the directions are known. The lengths are those of rows with the recorded moments."""
@@ -158,6 +160,16 @@ class Lifting:
 
     def _deviates(self, n_columns: int) -> Floats:
         return self.rng.permutation(deviates(self.n_rows, n_columns, self.rng))
+
+
+def _tied(rows: Floats) -> Floats:
+    """Values that only a map's rounding has parted, made equal again: ranks would set them far apart."""
+    order = rows.argsort(axis=0)
+    ordered = np.take_along_axis(rows, order, axis=0)
+    is_tie = np.diff(ordered, axis=0, prepend=-np.inf) <= TIE * rows.std(axis=0) + NOISE * abs(rows).max()
+    firsts = np.maximum.accumulate(np.where(is_tie, 0, np.c_[: len(rows)]), axis=0)
+    np.put_along_axis(rows, order, np.take_along_axis(ordered, firsts, axis=0), axis=0)
+    return rows
 
 
 def _leaning(rows: Floats, means: Floats) -> Floats:

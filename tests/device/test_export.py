@@ -8,6 +8,7 @@ import scipy.sparse
 import sklearn
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
@@ -150,6 +151,17 @@ def test_float32_exports_with_float(case, tmp_path):
     np.testing.assert_allclose(scores, model.decision_function(rows).reshape(scores.shape), atol=1e-3)
     np.testing.assert_allclose(risks, model.mask_risk(rows), atol=1e-4)
     np.testing.assert_array_equal(answers, model.predict(rows))
+
+
+@pytest.mark.parametrize("trained_in", ["float64", "float32"])
+def test_a_columns_common_value_behind_pca_is_not_left_to_rounding(trained_in, tmp_path):
+    X, y = problem(0)
+    X[:, :3], X[:, 3] = X[:, :3].clip(40), 0
+    source = make_pipeline(StandardScaler(), PCA(), SVR()).fit(X[:100].astype(trained_in), y[:100])
+    model, rows = rtbe.adapt(source, dtype="float32"), with_holes(X[160:])
+    np.testing.assert_allclose(model.answer(rows + 1e-9), model.answer(rows), atol=0.02)
+    found = Compiled(model, tmp_path, "float32").answer(rows)
+    np.testing.assert_allclose(found, model.answer(rows), atol=0.02)
 
 
 def test_risk_can_be_asked_for_after_the_mask_was_seen_without_it(tmp_path):
