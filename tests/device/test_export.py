@@ -1,5 +1,8 @@
+import ctypes
+import re
 import subprocess
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -232,6 +235,23 @@ def test_markers_match_in_the_headers_own_type(dtype, tmp_path):
 def test_an_overflow_is_no_label(tmp_path):
     model, _ = adapted("polynomial, class weights")
     assert Compiled(model, tmp_path).run(np.full((1, 7), 1e200))[0] == [-2]
+
+
+def test_the_manuals_c_example(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "c-export.md").read_text(encoding="utf-8")
+    python, c = (re.search(f"```{language}\n(.*?)```", page, re.DOTALL)[1] for language in ("python", "c"))
+    monkeypatch.chdir(tmp_path)
+    exec(python, names := {})
+    Path("use.c").write_text(c)
+    subprocess.run(
+        ["gcc", "-std=c99", *STRICT, "-shared", "-fPIC", "use.c", "-o", "use.so", "-lm"], check=True
+    )
+    rows, classify = (
+        with_holes(names["X"][400:500]).astype("f4"),
+        ctypes.CDLL(str(tmp_path / "use.so")).classify,
+    )
+    labels, risks = names["model"].answer(rows)
+    assert [classify(row.ctypes) for row in rows] == np.where(risks > 0.1, -1, labels).tolist()
 
 
 def test_two_headers_share_a_file_and_two_files_share_a_header(tmp_path):
