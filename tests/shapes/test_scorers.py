@@ -24,6 +24,7 @@ from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR, OneClassSVM
 
 import rtbe
 from rtbe.model import predictor_of
+from rtbe.strategies.conditional import mixture
 
 from ..core.samples import KERNELS, blobs, with_holes
 from ..core.test_sklearn_sources import FRESH, assert_same_answers
@@ -164,6 +165,15 @@ def test_independent_stand_ins_add_no_noise_to_a_value():
     source, rows = scaled(LinearSVR(random_state=0)).fit(X, X.sum(axis=1)), with_holes(X, 0.3)
     gaps = rtbe.adapt(source).predict(rows) - source.predict(np.where(np.isnan(rows), X.mean(axis=0), rows))
     assert gaps.std() < 0.05
+
+
+def test_classes_of_one_component_each_keep_their_variances():
+    classes = np.arange(3000) % 3
+    rows = np.random.default_rng(0).normal(size=(3000, 12)) * np.c_[1 + classes]
+    fitted = mixture.fit(rows, classes, 3, may_be_plain=True)
+    assert fitted["counts"].tolist() == [1, 1, 1]
+    variances = fitted["stretches"] * (np.square(fitted["factors"]).sum(axis=2) + fitted["residuals"])
+    assert_allclose(variances.mean(axis=1), [1, 4, 9], rtol=0.05)
 
 
 def test_a_linear_model_is_saved_in_little_room(tmp_path):

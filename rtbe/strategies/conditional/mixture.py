@@ -94,14 +94,14 @@ def fit(
     )
     locality = _choose_locality((0.0,) * may_be_plain + LOCALITIES, deviations, shapes, load, rng)
     centres = locality * np.concatenate([shape.latents for shape in shapes])
-    if not locality:
-        centres, counts, owners = np.zeros((n_classes, rank)), np.ones_like(counts), np.full_like(owners, -1)
     residuals = np.array([shape.residuals for shape in shapes])
     factors = np.array([shape.factors for shape in shapes])
     modelled = np.einsum("cfr,cfr->cf", factors, factors) + residuals
     own_variances = _class_variances(_by_class(sample, counts))
     own_variances += [np.square(root).sum(axis=0) for root in restored] if restored else 0
     sizes = np.ones(n_features) if same_units else _ratio(np.ones(n_features), sample.var(axis=0))
+    if not locality:
+        centres, counts, owners = np.zeros((n_classes, rank)), np.ones_like(counts), np.full_like(owners, -1)
     return {
         "knots": knots,
         "warped_knots": warped_knots,
