@@ -43,11 +43,6 @@ TEXTS = (*PACKAGES, "splice", "spambase")
 CLASSES = (*default_cases.CLASSES, "occupancy", "skab", "heart_disease")
 VALUES = (*default_cases.VALUES, "concrete", "air_quality")
 ANOMALIES = (*default_cases.ANOMALIES, "cancer", "satimage", "spambase", "pendigits", "page_blocks")
-# No choice of a method for these sources looked at these.
-SET_ASIDE = (
-    *("mfeat", "pendigits", "page_blocks", "wall_robot", "weather_aus", "occupancy", "skab", "heart_disease"),
-    *("california", "air_quality", "odds_mammography", "pandas", "sklearn"),
-)
 LINEAR = LinearSVC(C=0.1, random_state=0)
 VOTERS = [("rbf", SVC(C=10)), ("cubic", SVC(kernel="poly", coef0=1)), ("linear", LINEAR)]
 KINDS = {

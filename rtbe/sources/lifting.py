@@ -56,7 +56,7 @@ def with_lifted_rows(source: Source, graph: Graph) -> Source:
         np.concatenate(blocks) if blocks else Lifting(graph, inputs, n_rows, rng).rows([], np.empty((0, 0)))
     )
     if (unknown := np.isnan(rows).all(axis=0)).any():
-        rows[:, unknown] = drawn(inputs, len(rows), rng)[:, unknown]
+        rows[:, unknown] = drawn(inputs, len(rows), rng, source.task)[:, unknown]
     # Support vectors lie off to one side, and a scaler tells by how much. Behind a linear map alone, moving
     # them back did more harm than good.
     is_mapped = any(node.moments for node in graph.nodes) and all(

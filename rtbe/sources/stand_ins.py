@@ -35,7 +35,7 @@ def with_stand_ins(source: Source) -> Source:
     count = row_count(len(source.inputs.features))
     if not len(rows := source.own_rows(count)):
         rng = np.random.default_rng(0)
-        rows = clustered(known_enough(drawn(source.inputs, count, rng), source), source, rng)
+        rows = clustered(known_enough(drawn(source.inputs, count, rng, source.task), source), source, rng)
     return replace(source, stand_ins=rows)
 
 
@@ -67,7 +67,7 @@ def known_enough(rows: Floats, source: Source) -> Floats:
     return rows
 
 
-def drawn(inputs: Inputs, n_rows: int, rng: np.random.Generator) -> Floats:
+def drawn(inputs: Inputs, n_rows: int, rng: np.random.Generator, task: str = "") -> Floats:
     """Rows of features whose columns are independent of each other. NaN where nothing is known."""
     features = inputs.features
     rows = np.full((n_rows, len(features)), np.nan)
@@ -85,7 +85,7 @@ def drawn(inputs: Inputs, n_rows: int, rng: np.random.Generator) -> Floats:
             [np.ones((n_rows, inputs.n_given)), *(_terms(v, n_rows, rng) for v in inputs.vectorisers)]
         )
         for position in np.flatnonzero(encoded.used[: inputs.n_given]).tolist():
-            numbers[:, position] = _categories(encoded, position, n_rows, rng)
+            numbers[:, position] = _categories(encoded, position, n_rows, rng, task)
         rows[:, others] = Encoder(encoded.with_learned(())).features(numbers)
     return rows
 
@@ -118,7 +118,7 @@ def deviates(n_rows: int, n_columns: int, rng: np.random.Generator, step: float 
     half = rng.standard_normal((-(-n_rows // 2), n_columns))
     if 0 < 2 * n_columns <= len(half):
         half = np.linalg.qr(half).Q
-    if step:
+    if step and n_columns:
         half = np.round(half / half.std() / step)
     half /= np.sqrt(np.square(half).mean(axis=0))
     return np.concatenate([half, -half])[:n_rows]
@@ -159,7 +159,7 @@ def _terms(vectoriser: Vectoriser, n_rows: int, rng: np.random.Generator) -> Flo
     return rows
 
 
-def _categories(inputs: Inputs, position: int, n_rows: int, rng: np.random.Generator) -> Floats:
+def _categories(inputs: Inputs, position: int, n_rows: int, rng: np.random.Generator, task: str) -> Floats:
     """By their shares where a scaler behind the encoder shows them. An imputer shows the commonest."""
     column = inputs.columns[position]
     if not column.categories:
@@ -172,7 +172,9 @@ def _categories(inputs: Inputs, position: int, n_rows: int, rng: np.random.Gener
     shares = np.full(len(codes), 1 / len(codes))
     means, fills = np.reshape([(f.mean, f.fill) for f in features], (-1, 2)).T
     if len(features) and np.isfinite(fills).all():
-        shares = (shares + (codes == decode(fills[np.newaxis], own)[0, 0])) / 2
+        # A wrong share shifts every value that a regression gives, so it stays nearer to its imputer.
+        lead = 0.75 if task == "regression" else 0.5
+        shares = (1 - lead) * shares + lead * (codes == decode(fills[np.newaxis], own)[0, 0])
     if len(features) >= max(len(codes) - 1, 1) and len(codes) <= 1000 and np.isfinite(means).all():
         made = np.c_[Encoder(own).features(codes[:, np.newaxis]), np.ones(len(codes))].T
         shares += np.linalg.lstsq(made, np.r_[means, 1] - made @ shares)[0]

@@ -176,6 +176,17 @@ def test_classes_of_one_component_each_keep_their_variances():
     assert_allclose(variances.mean(axis=1), [1, 4, 9], rtol=0.05)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_rare_categories_do_not_shift_a_value():
+    rng = np.random.default_rng(1)
+    X = rng.choice(6, (1000, 10), p=[0.85, *[0.03] * 5]).astype(float)
+    y = (X > 0).sum(axis=1)
+    source = make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder(), LinearSVR()).fit(X, y)
+    rows = with_holes(X, 0.5)
+    ours, own = (np.square(model.predict(rows) - y).mean() for model in (rtbe.adapt(source), source))
+    assert ours < own
+
+
 def test_a_linear_model_is_saved_in_little_room(tmp_path):
     X, y = load_breast_cancer(return_X_y=True)
     (model := rtbe.adapt(scaled(LinearSVC()).fit(X, y))).save(path := tmp_path / "model")
