@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 
 import rtbe
 from rtbe.sources.files import content, trees
+from rtbe.strategies.conditional import alarms
 
 from ..core.test_libsvm import MODEL, ROWS
 
@@ -73,6 +74,23 @@ def test_limits(write, monkeypatch):
     for data in (MODEL + "\n" * (1 << 20)).encode(), gzip.compress((MODEL + "\n" * (1 << 21)).encode()):
         with pytest.raises(ValueError, match="larger than the limit of 1 MB"):
             rtbe.read_model(write(data))
+
+
+def test_one_high_index_does_not_hold_up_a_one_class_model(write, monkeypatch):
+    shapes, ordinary_rows = [], alarms._ordinary_rows
+
+    def counted(*arguments):
+        found = ordinary_rows(*arguments)
+        shapes.append(found[0].shape)
+        return found
+
+    monkeypatch.setattr(alarms, "_ordinary_rows", counted)
+    monkeypatch.setattr(alarms, "N_MASKS", 4)
+    header = "svm_type one_class\nkernel_type rbf\ngamma 1\nnr_class 2\ntotal_sv 2\nrho 0.1\nSV\n"
+    rtbe.adapt(write(header + "1 1:1\n1 30000:1\n"))
+    ((n_rows, width),) = shapes
+    assert width == 30000
+    assert 10 < n_rows < 50  # each is completed under every mask, and 600 took a minute
 
 
 def test_a_task_must_fit_a_file_that_has_one(write):

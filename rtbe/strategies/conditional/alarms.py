@@ -11,7 +11,7 @@ from ._completion import Mixture
 
 N_STEPS = 8  # of the unknown share, from 0 to 1
 N_MASKS = 96
-N_ROWS = 600
+FEWEST_ROWS, MOST_ROWS, MOST_VALUES = 16, 600, 1 << 20  # that are completed under each mask
 FEATURE_FREEDOM = 4  # the variance of all the features' own terms together, over that of a mask's noise
 
 
@@ -54,13 +54,14 @@ def _ordinary_rows(parts: Parts, rng: np.random.Generator) -> tuple[Floats, Floa
     reference, scorer = parts.reference, parts.scorer
     if not len(reference.rows):
         return reference.rows, np.empty(0), 0.0
+    count = int(np.clip(MOST_VALUES // max(scorer.n_features, 1), FEWEST_ROWS, MOST_ROWS))
     # The support vectors are the rows that would raise an alarm if they were left out.
     machine, vectors = parts.source.machine, reference.rows
     rate = (
         len(machine.support_vectors) / machine.n_training_rows if machine and machine.n_training_rows else 0
     )
     if not machine or not reference.is_support:
-        rows = reference.rows[rng.permutation(len(reference.rows))[: 2 * N_ROWS]]
+        rows = reference.rows[rng.permutation(len(reference.rows))[: 2 * count]]
         n_alarms = max(int(np.sum(scorer.scores(rows) <= 0)), 1)
         # These may be the training rows, which raise fewer alarms than fresh ones.
         return (
@@ -68,8 +69,8 @@ def _ordinary_rows(parts: Parts, rng: np.random.Generator) -> tuple[Floats, Floa
             np.full(len(rows), 1 / len(rows)),
             max(n_alarms / len(rows), (n_alarms / len(rows) + rate) / 2),
         )
-    rate, inside = outlier_share(machine), inliers(machine, N_ROWS, rng)
-    vectors = rng.permutation(vectors)[: N_ROWS // 2]
+    rate, inside = outlier_share(machine), inliers(machine, count, rng)
+    vectors = rng.permutation(vectors)[: count // 2]
     weights = np.r_[
         np.full(len(vectors), rate / len(vectors)), np.full(len(inside), (1 - rate) / max(len(inside), 1))
     ]
