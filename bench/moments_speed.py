@@ -76,11 +76,11 @@ def time_kernels(n, repeats):
 
 def time_describe():
     arrays = datasets.read("mnist")
-    start = time.perf_counter()
+    start = time.process_time()
     description = dataset.describe(arrays["X_train"], arrays["y_train"], progress=True)
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(f"{description}\n\n{seconds:.0f} s; the process peaked at {peak / 1e9:.2f} GB")
+    print(f"{description}\n\n{seconds:.0f} s of CPU time; the process peaked at {peak / 1e9:.2f} GB")
 
 
 def main():

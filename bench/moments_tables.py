@@ -1,25 +1,13 @@
-"""Rebuild the three tables of Aghazadeh and Carlsson's poster: python -m bench.moments_tables"""
+"""Judge `predicted_ap`, and rebuild the tables of Aghazadeh and Carlsson: python -m bench.moments_tables"""
 
 import argparse
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from bench.moment_tasks import (
-    CLASSIFIERS,
-    SIZES,
-    cross_validated_ap,
-    held_out_ap,
-    leave_each_data_set_out,
-    measure,
-    n_positives,
-    task_moments,
-    tasks,
-)
-from bench.moments_fit import MOMENTS
+from bench.moment_tasks import CLASSIFIERS, KEPT_ASIDE, SIZES, cross_validated_ap, held_out_ap, measure, tasks
+from bench.moments_fit import Measured, judge
 from rtbe.dataset import Moments, PerformancePredictor, PredictedAPDisplay
-from rtbe.dataset._predictor import error_band
 
 FIELDS = dict(zip("LSGP", Moments._fields, strict=True))
 # The poster's figures, on PASCAL VOC: mean correlation of each moment; RMSE of each predictor.
@@ -56,54 +44,80 @@ def show(title, rows):
     print(f"\n{title}\n{table}")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tasks", type=int, default=30, help="for each data set")
-    parser.add_argument("--size", choices=SIZES, default="usual")
-    parser.add_argument("--detector", choices=["closed_form", "svm"], default="closed_form")
-    parser.add_argument("--cache", help="a folder that keeps the reference classifiers' results")
-    parser.add_argument("--plot", help="a file for the picture of predicted against measured AP")
-    arguments = parser.parse_args()
+def judge_default(chosen, cache, plot):
+    measured = Measured.of(chosen, cache)
+    predicted, ends, is_outside = judge(measured)
+    ap, validated = measured.ap, measure(cross_validated_ap, chosen, cache).mean(axis=1)
+    names, sizes = np.array([task[:2] for task in chosen]).T
 
-    chosen = tasks(arguments.size, arguments.tasks)
-    X = measure(partial(task_moments, detector=arguments.detector), chosen)
-    each = dict(zip(CLASSIFIERS, measure(held_out_ap, chosen, arguments.cache).T, strict=True))
-    ap, sizes = np.mean(list(each.values()), axis=0), measure(n_positives, chosen)
-    left_out = partial(leave_each_data_set_out, chosen)
-    print(f"{len(chosen)} tasks; every regression is tested on a data set that it was not fitted to.")
+    def figures(rows):
+        return {
+            "tasks": rows.sum(),
+            "RMSE": errors(predicted[rows], ap[rows])["RMSE"],
+            "bias": np.mean((predicted - ap)[rows]),
+            "in band": np.mean(((ends[:, 0] <= ap) & (ap <= ends[:, 1]))[rows]),
+            "band width": np.ptp(ends[rows], axis=1).mean(),
+            "cross-validation": errors(validated[rows], ap[rows])["RMSE"],
+        }
+
+    is_aside, is_usual = np.isin(names, KEPT_ASIDE), sizes == "usual"
+    groups = {"all": np.ones(len(ap), bool)} | {size: sizes == size for size in SIZES}
+    groups |= {"development": ~is_aside, "development, usual": ~is_aside & is_usual}
+    groups |= {
+        "kept aside": is_aside,
+        "kept aside, usual": is_aside & is_usual,
+        "said to be outside": is_outside,
+    }
+    show("predicted_ap", {title: figures(rows) for title, rows in groups.items()})
+    for title in "all", "usual":
+        rows = {name: figures(groups[title] & (names == name)) for name in dict.fromkeys(names)}
+        show(f"By data set, {title} tasks", rows | {"mean": pd.DataFrame(rows).mean(axis=1)})
+    if plot:
+        display = PredictedAPDisplay(predicted, ap).plot(s=6, alpha=0.35, linewidths=0)
+        display.figure_.savefig(plot, dpi=90)
+
+
+def poster_tables(chosen, cache, detector):
+    measured = Measured.of(chosen, cache, detector)
+    each = dict(zip(CLASSIFIERS, measure(held_out_ap, chosen, cache).T, strict=True))
 
     rows = {}
-    for letter, values in zip(FIELDS, X.T, strict=True):
-        row = {name: correlation(values, measured) for name, measured in each.items()}
+    for letter, values in zip(FIELDS, measured.moments.T, strict=True):
+        row = {name: correlation(values, ap) for name, ap in each.items()}
         rows[letter] = {**row, "mean": np.mean(list(row.values())), "poster": POSTER_CORRELATION[letter]}
-    show("1. Correlation of each moment with each classifier's AP", rows)
+    show(f"1. Correlation of each moment with each classifier's AP, on {len(chosen)} usual tasks", rows)
 
-    subsets = [name for name in POSTER_RMSE if set(name) <= set(FIELDS)]
-    predicted = {name: left_out(X, ap, [FIELDS[letter] for letter in name]) for name in subsets}
-    predicted["number of positives"] = left_out(sizes[:, None], ap)
-    predicted["constant"] = left_out(X, ap, ())
-    predicted["3-fold cross-validation"] = measure(cross_validated_ap, chosen, arguments.cache).mean(axis=1)
+    predicted = {
+        name: measured.left_out(PerformancePredictor([FIELDS[letter] for letter in name], scale="log"))
+        for name in POSTER_RMSE
+        if set(name) <= set(FIELDS)
+    }
+    predicted["LSGP, linear scale"] = measured.left_out(PerformancePredictor())
+    by_size = measured._replace(moments=measured.positives[:, None])
+    predicted["number of positives"] = by_size.left_out(PerformancePredictor())
+    predicted["constant"] = measured.left_out(PerformancePredictor(()))
     rows = {
-        name: {**errors(values, ap), "poster RMSE": POSTER_RMSE.get(name)}
+        name: {**errors(values, measured.ap), "poster RMSE": POSTER_RMSE.get(name)}
         for name, values in predicted.items()
     }
     show("2. Predicting the classifiers' mean AP", rows)
 
-    rows = {name: errors(left_out(X, measured), measured) for name, measured in each.items()}
+    rows = {name: errors(measured._replace(ap=ap).left_out(), ap) for name, ap in each.items()}
     show("3. Predicting one classifier's AP from all four moments", rows)
 
-    default = left_out(X, ap, MOMENTS)
-    names = np.array([task.data_set for task in chosen])
-    rows = {name: errors(default[names == name], ap[names == name]) for name in dict.fromkeys(names)}
-    show(f"By data set, from {MOMENTS}", rows)
 
-    if arguments.detector == "closed_form":
-        shipped = PerformancePredictor.default().predict(X)
-        low, high = np.transpose(list(map(error_band, shipped, sizes)))
-        row = {**errors(shipped, ap), "within the band": np.mean((low <= ap) & (ap <= high))}
-        show("The shipped coefficients, which were fitted to other tasks of these data sets", {"": row})
-    if arguments.plot:
-        PredictedAPDisplay(default, ap).plot(s=10, alpha=0.6).figure_.savefig(arguments.plot, dpi=90)
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tasks", type=int, help="only the poster's tables, on so many tasks of each set")
+    parser.add_argument("--detector", choices=["closed_form", "svm"], default="closed_form")
+    parser.add_argument("--cache", help="a folder that keeps each task's results")
+    parser.add_argument("--plot", help="a file for the picture of predicted against measured AP")
+    arguments = parser.parse_args()
+
+    print("Every prediction and band is tested on a family of data sets that it was not fitted to.")
+    if arguments.detector == "closed_form" and arguments.tasks is None:
+        judge_default(tasks(), arguments.cache, arguments.plot)
+    poster_tables(tasks(["usual"], arguments.tasks), arguments.cache, arguments.detector)
 
 
 if __name__ == "__main__":

@@ -95,6 +95,12 @@ def calibrate(on_positives: Floats, on_negatives: Floats) -> tuple[Sigmoids, Sig
     n = len(on_positives)
     others = ~np.eye(n, dtype=bool)
     own = fit_sigmoids(on_positives[others].reshape(n, n - 1), on_negatives)
-    best_on_positives = own.log_odds(on_positives).max(axis=0, where=others, initial=-np.inf)
+    best_on_positives = best_of_others(own.log_odds(on_positives))
     best_on_negatives = own.log_odds(on_negatives).max(axis=0)
     return own, fit_sigmoids(best_on_positives[None], best_on_negatives[None])
+
+
+def best_of_others(log_odds: Floats) -> Floats:
+    """For each positive, the highest log-odds that the exemplar of another one gives it."""
+    best: Floats = log_odds.max(axis=0, where=~np.eye(len(log_odds), dtype=bool), initial=-np.inf)
+    return best

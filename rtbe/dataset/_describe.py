@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 from sklearn.utils import check_random_state
 
 from .._runtime.checks import check_count
@@ -14,11 +15,13 @@ from .._runtime.types import Floats, Indices
 from ..inputs.labels import find_classes
 from ..inputs.mixed import read_mixed
 from ..inputs.sets import check_dense_size
-from ._calibration import calibrate, fit_sigmoids
+from ._calibration import best_of_others, calibrate, fit_sigmoids
 from ._description import ClassDescription, Description
 from ._detectors import ClosedFormDetectors
+from ._evidence import ClassEvidence, shift_to_agree
 from ._moments import Moments, moments
-from ._predictor import PerformancePredictor, error_band
+from ._predictor import PerformancePredictor, shipped_constants
+from ._reliability import Extent, error_band, outside
 from ._rows import (
     MAX_ROWS,
     MIN_NEGATIVES,
@@ -90,7 +93,7 @@ def describe(
     check_dense_size(int(most_held), features.width)
 
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1])
-    classes = []
+    classes, shipped = [], shipped_constants()
     with progress_bar(progress, n_rows, "row") as advance:
         for code, (label, rows) in enumerate(zip(labels, members, strict=True)):
             if len(rows) < MIN_POSITIVES or n_rows - len(rows) < MIN_NEGATIVES:
@@ -99,32 +102,34 @@ def describe(
                 continue
             sample = sample_rows(rows, max_class_size, random)
             negatives = sample_rows(np.flatnonzero(codes != code), max_negatives, random)
-            measured, connectivity = _measure(features, rows, sample, negatives, advance)
+            measured, connectivity = measure_class(features, rows, sample, negatives, advance)
             ap = float(PerformancePredictor.default().predict([measured])[0])
-            band = error_band(ap, len(sample))
-            classes.append(
-                ClassDescription(label, rows, connectivity, measured, ap, band, len(sample), len(negatives))
-            )
+            band = error_band(ap, len(sample), shipped["bands"])
+            extent = Extent.of(table.numbers[np.concatenate([sample, negatives])], len(sample))
+            reasons = outside(extent._asdict() | measured._asdict(), shipped["ranges"])
+            counts = len(sample), len(negatives)
+            classes.append(ClassDescription(label, rows, connectivity, measured, ap, band, *counts, reasons))
     description = Description(classes)
     description._text = tuple(table.text.values())
     return description
 
 
-def _measure(
-    features: Features,
-    rows: Indices,
-    sample: Indices,
-    negatives: Indices,
-    advance: Callable[[int], object],
+def measure_class(
+    features: Features, rows: Indices, sample: Indices, negatives: Indices, advance: Callable[[int], object]
 ) -> tuple[Moments, Floats]:
     """The moments of `sample`, and the connectivity to it of each of `rows`."""
+    evidence = ClassEvidence(features[sample], features[negatives])
     detectors = ClosedFormDetectors(features[negatives])
     exemplars = detectors.place(features[sample])
     scores = detectors.score(exemplars, exemplars)
     own, shared = calibrate(scores, detectors.score_negatives(exemplars))
     sigmoids = own.then(shared)
-    detections = sigmoids.probabilities(scores)
-    matrix = mutual_similarity(detections)
+    log_odds = sigmoids.log_odds(scores)
+    best = best_of_others(log_odds)
+    shift = shift_to_agree(best, evidence.on_positives)
+    log_odds += shift
+    strongest = log_odds.max(axis=1, keepdims=True)
+    matrix = mutual_similarity(expit(log_odds, out=log_odds))
     measured = moments(matrix)
 
     connectivity = np.empty(len(rows))
@@ -134,16 +139,19 @@ def _measure(
     advance(len(sample))
 
     # Any other row is linked to the sample by one of the sample's detectors, or by its own.
-    strongest = detections.max(axis=1, keepdims=True)
     rest = np.flatnonzero(~in_sample)
     for block in row_blocks(len(rest), len(sample) + len(negatives) + features.width, entries=2**21):
-        placed = detectors.place(features[rows[rest[block]]])
+        others = features[rows[rest[block]]]
+        placed = detectors.place(others)
         on_block, on_sample, on_self = detectors.score_both_ways(exemplars, placed)
-        by_sample = np.minimum(sigmoids.probabilities(on_block), strongest).max(axis=0)
-        own_sigmoids = fit_sigmoids(on_sample, detectors.score_negatives(placed)).then(shared)
-        by_own = own_sigmoids.probabilities(np.minimum(on_sample.max(axis=1), on_self)[:, None])
-        connectivity[rest[block]] = np.maximum(by_sample, by_own[:, 0])
-        advance(len(by_sample))
+        on_block = sigmoids.log_odds(on_block)
+        own_shift = shift_to_agree(on_block.max(axis=0), evidence.on(others))
+        by_sample = np.minimum(on_block + own_shift, strongest).max(axis=0)
+        own = fit_sigmoids(on_sample, detectors.score_negatives(placed)).then(shared)
+        on_sample = np.minimum(own.log_odds(on_sample), best) + shift
+        by_own = np.minimum(on_sample.max(axis=1), own.log_odds(on_self[:, None])[:, 0] + own_shift)
+        connectivity[rest[block]] = expit(np.maximum(by_sample, by_own))
+        advance(len(others))
     return measured, connectivity
 
 

@@ -40,6 +40,9 @@ class ClassDescription:
         A band that holds the measured AP about nine times in ten.
     n_positives, n_negatives : int
         How many rows inside and outside the class the moments rest on; 0 if it was not measured.
+    outside : tuple of str
+        Each way in which the class lies outside the tasks that `predicted_ap` was fitted on. If there
+        is one, the prediction is an extrapolation, and its band holds less often.
     """
 
     label: Any
@@ -50,6 +53,7 @@ class ClassDescription:
     ap_band: tuple[float, float]
     n_positives: int
     n_negatives: int
+    outside: tuple[str, ...] = ()
 
     @property
     def sampled(self) -> bool:
@@ -174,7 +178,7 @@ class Description(Mapping[Any, ClassDescription]):
         -------
         list of dict
             For each class its ``label``, its number of ``rows``, the four moments, ``predicted_ap``,
-            ``ap_low``, ``ap_high``, and whether it was ``sampled``.
+            ``ap_low``, ``ap_high``, and whether it was ``sampled`` and is ``outside`` the fitted range.
         """
         return [
             {
@@ -185,13 +189,14 @@ class Description(Mapping[Any, ClassDescription]):
                 "ap_low": described.ap_band[0],
                 "ap_high": described.ap_band[1],
                 "sampled": described.sampled,
+                "outside": bool(described.outside),
             }
             for described in self.values()
         ]
 
     @property
     def notes(self) -> list[str]:
-        """The sentences under the table: what the AP assumes, and what was sampled or left out."""
+        """The sentences under the table: what the AP assumes, and what was sampled, untested or left out."""
         notes = [
             f"Predicted AP is for one class against the rest, with {PREVALENCE:.0%} of test rows positive."
         ]
@@ -206,6 +211,9 @@ class Description(Mapping[Any, ClassDescription]):
         total = len(self.connectivity)
         if counts := [d.n_negatives for d in self.values() if 0 < d.n_negatives < total - len(d.rows)]:
             notes.append(f"Where there are more than {counts[0]:,} negatives, that many were sampled.")
+        for reason in dict.fromkeys(reason for described in self.values() for reason in described.outside):
+            untested = [described for described in self.values() if reason in described.outside]
+            notes.append(f"Outside what the predicted AP was fitted on, with {reason}: {_names(untested)}.")
         if skipped := [described for described in self.values() if not described.n_positives]:
             notes.append(
                 f"Not measured, for want of {MIN_POSITIVES} rows in the class and {MIN_NEGATIVES} "

@@ -6,11 +6,11 @@ import json
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy.optimize import least_squares
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -20,6 +20,7 @@ from ._moments import Moments
 
 # Keeps the weights finite and unique: semi_global and path_cost often add up to 1.
 PENALTY = 1e-4
+EDGE = 1e-6  # how near a moment may come to 0 or 1 on the log scale
 
 
 class PerformancePredictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -31,6 +32,9 @@ class PerformancePredictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         The fields of `Moments` that make up ``v``. `X` then holds all four in their order, as a list of
         `Moments` does, or is a frame with columns of these names. By default ``v`` is every column
         of `X`, whatever it holds.
+    scale : {"linear", "log"}
+        With ``"log"``, ``v`` holds the logarithm of ``path_length`` and the log-odds of the other
+        moments, which lie between 0 and 1. It needs `moments`.
 
     Attributes
     ----------
@@ -43,13 +47,18 @@ class PerformancePredictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     --------
     >>> from rtbe.dataset import Moments, PerformancePredictor
     >>> tasks = [Moments(local, 0.2, 0.8, 1.0) for local in (0.2, 0.5, 0.8)]
-    >>> predictor = PerformancePredictor("local").fit(tasks, [0.2, 0.5, 0.8])
-    >>> predictor.predict([Moments(0.7, 0.2, 0.8, 1.0)]).round(1)
+    >>> predictor = PerformancePredictor("local", scale="log").fit(tasks, [0.2, 0.5, 0.8])
+    >>> predictor.predict([Moments(0.7, 0.2, 0.8, 1.0)]).round(2)
     array([0.7])
     """
 
-    def __init__(self, moments: str | Sequence[str] | None = None) -> None:
+    scale: Literal["linear", "log"] = "linear"  # for pickles of the first release
+
+    def __init__(
+        self, moments: str | Sequence[str] | None = None, *, scale: Literal["linear", "log"] = "linear"
+    ) -> None:
         self.moments = moments
+        self.scale = scale
 
     @classmethod
     def default(cls) -> Self:
@@ -60,8 +69,8 @@ class PerformancePredictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         PerformancePredictor
             Fitted, for the moments of `similarity` with its default detector and one vector for each item.
         """
-        shipped = _shipped()
-        predictor = cls(tuple(shipped["moments"]))
+        shipped = shipped_constants()
+        predictor = cls(tuple(shipped["moments"]), scale=shipped["scale"])
         predictor.n_features_in_ = len(Moments._fields)
         predictor._columns = predictor._find_columns()
         predictor.coef_, predictor.intercept_ = np.array(shipped["coef"]), shipped["intercept"]
@@ -88,7 +97,7 @@ class PerformancePredictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 f"y must be within [0, 1], got {y.min()} to {y.max()}. Divide percentages by 100."
             )
         self._columns = self._find_columns()
-        chosen, target = X[:, self._columns], _mean_over_classifiers(y)
+        chosen, target = self._inputs(X), _mean_over_classifiers(y)
         centre = chosen.mean(axis=0)
         spread = np.where(np.ptp(chosen, axis=0) > 0, chosen.std(axis=0), 1)
         design = np.column_stack([(chosen - centre) / spread, np.ones(len(chosen))])
@@ -121,7 +130,7 @@ class PerformancePredictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         X = validate_data(self, X, dtype=float, reset=False)
-        predicted: Floats = expit(X[:, self._columns] @ self.coef_ + self.intercept_)
+        predicted: Floats = expit(self._inputs(X) @ self.coef_ + self.intercept_)
         return predicted
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -143,10 +152,30 @@ class PerformancePredictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """
         return float(r2_score(_mean_over_classifiers(y), self.predict(X), sample_weight=sample_weight))
 
-    def _find_columns(self) -> list[int]:
+    def _inputs(self, X: Floats) -> Floats:
+        chosen: Floats = X[:, self._columns]
+        if self.scale == "linear":
+            return chosen
+        for name, values in zip(self._wanted(), chosen.T, strict=True):
+            is_share = name != "path_length"
+            if (wrong := values[(values < -EDGE) | (is_share & (values > 1 + EDGE))]).size:
+                raise ValueError(f"{name} cannot be {wrong[0]}. Pass the moments themselves, not their logs.")
+            values[:] = logit(values.clip(EDGE, 1 - EDGE)) if is_share else np.log(values.clip(EDGE))
+        return chosen
+
+    def _wanted(self) -> list[str]:
         if self.moments is None:
+            return []
+        return [self.moments] if isinstance(self.moments, str) else list(self.moments)
+
+    def _find_columns(self) -> list[int]:
+        if self.scale not in ("linear", "log"):
+            raise ValueError(f"scale must be 'linear' or 'log', got {self.scale!r}.")
+        if self.moments is None:
+            if self.scale == "log":
+                raise ValueError(f"scale='log' needs the names of the moments, among {Moments._fields}.")
             return list(range(self.n_features_in_))
-        wanted = [self.moments] if isinstance(self.moments, str) else list(self.moments)
+        wanted = self._wanted()
         if not set(wanted) <= set(Moments._fields):
             raise ValueError(f"moments must be among {Moments._fields}, got {self.moments!r}.")
         names = list(getattr(self, "feature_names_in_", Moments._fields))
@@ -158,19 +187,12 @@ class PerformancePredictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return [names.index(name) for name in wanted]
 
 
-def error_band(predicted_ap: float, n_positives: int) -> tuple[float, float]:
-    """Where 90% of measured APs fell, on data sets that the default predictor was not fitted to."""
-    band = [band for band in _shipped()["bands"] if n_positives >= band["fewest_positives"]][-1]
-    low, high = (predicted_ap + np.interp(predicted_ap, band["at"], band[side]) for side in ("low", "high"))
-    return max(float(low), 0.0), min(float(high), 1.0)
-
-
 def _mean_over_classifiers(y: Any) -> Floats:
     mean: Floats = np.asarray(y, float).reshape(len(y), -1).mean(axis=1)
     return mean
 
 
 @cache
-def _shipped() -> Any:
+def shipped_constants() -> Any:
     """What `python -m bench.moments_fit` wrote."""
     return json.loads((files("rtbe.dataset") / "default_predictor.json").read_text())

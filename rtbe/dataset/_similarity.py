@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal
 
 import numpy as np
+from scipy.special import expit
 from sklearn.utils import check_random_state
 
 from .._runtime.checks import check_count
@@ -12,8 +13,9 @@ from .._runtime.progress import progress_bar
 from .._runtime.types import Array, Floats, Indices
 from ..inputs.sets import check_dense_size, read_table
 from . import _graph
-from ._calibration import calibrate
+from ._calibration import best_of_others, calibrate
 from ._detectors import ClosedFormDetectors, exemplar_svms
+from ._evidence import ClassEvidence, shift_to_agree
 from ._rows import (
     MAX_ROWS,
     MIN_NEGATIVES,
@@ -36,11 +38,13 @@ def similarity(
     """The K_MMI matrix of the positives: ``K[x, y] = max_i min(E_i(x), E_i(y))``.
 
     ``E_i`` is the calibrated score of a detector that tells positive ``i`` from the negatives.
+    With the default detector and one vector for each item, all scores on an item are then raised or
+    lowered together, by how well it fits the positives as a whole. `describe` uses that form.
 
     Parameters
     ----------
     positives : array-like of shape (n, n_features), or n array-likes of shape (n_candidates, n_features)
-        From 2 to 10,000 items. An item with several candidate vectors (crops of an image, say) is
+        From 2 to 10,000 items, as numbers. An item with several candidate vectors (crops of an image, say) is
         represented by the first as an exemplar, and scores as high as its best one. Missing values
         are filled with the feature's mean over positives and negatives.
     negatives : array-like, in either form
@@ -120,7 +124,11 @@ def similarity(
         scores = score(standardise(candidates[first:last]))
         on_positives[:, items] = np.maximum.reduceat(scores, starts[items] - first, axis=1)
     own, shared = calibrate(on_positives, on_negatives)
-    return mutual_similarity(own.then(shared).probabilities(on_positives))
+    log_odds = own.then(shared).log_odds(on_positives)
+    if detector == "closed_form" and len(candidates) == len(starts):
+        evidence = ClassEvidence(exemplars, negatives)
+        log_odds += shift_to_agree(best_of_others(log_odds), evidence.on_positives)
+    return mutual_similarity(expit(log_odds, out=log_odds))
 
 
 def mutual_similarity(detections: Floats) -> Floats:

@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -105,6 +106,26 @@ def test_a_class_with_one_row_is_reported_and_spoils_nothing(rng):
     assert result.notes[-1].startswith("Not measured") and result.notes[-1].endswith("class 'c\\nd'.")
     assert sorted(result.likely_mislabelled(99)) == list(range(20))
     assert 20 in result.sample(1)
+
+
+@pytest.mark.parametrize(
+    ("n", "m", "width", "holes", "reason"),
+    [
+        (3, 100, 4, 0, "under 5 rows in the class"),
+        (60, 20, 4, 0, "under 50 rows outside the class"),
+        (60, 2001, 4, 0, "over 2,000 rows outside the class"),
+        (60, 100, 2, 0, "under 3 columns that vary"),
+        (60, 100, 900, 0, r"over \d+ columns that vary"),
+        (60, 100, 9, 0.9, r"over \d+% of the cells missing"),
+    ],
+)
+def test_a_class_unlike_the_fitted_tasks_is_said_to_be(rng, n, m, width, holes, reason):
+    y = np.arange(n + m) < n
+    X = np.where(rng.random((n + m, width)) < holes, np.nan, rng.normal(size=(n + m, width)) + y[:, None])
+    result = describe(np.column_stack([X, np.ones(n + m)]), y, max_class_size=100, max_negatives=3000)
+    assert any(re.fullmatch(reason, found) for found in result[True].outside)
+    assert re.search(f"fitted on, with {reason}: class.* True", str(result))
+    assert result.records()[1]["outside"] is True
 
 
 def test_progress(digits, capsys):

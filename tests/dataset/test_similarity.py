@@ -7,11 +7,15 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import expit
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
+from sklearn.utils.class_weight import compute_sample_weight
 
 from rtbe.dataset import moments, shortest_paths, similarity
 from rtbe.dataset._calibration import fit_sigmoids
 from rtbe.dataset._detectors import ClosedFormDetectors, exemplar_svms
+from rtbe.dataset._evidence import LINEAR_PENALTY, ClassEvidence
 from tests.dataset import reference
 
 DETECTORS = pytest.mark.parametrize("detector", ["closed_form", "svm"])
@@ -31,6 +35,30 @@ def test_closed_form_equals_whitening_afresh(m, width, rng):
     on_positives, on_negatives = reference.closed_form_scores(positives, negatives)
     assert_allclose(detectors.score(placed, placed), on_positives, atol=1e-10)
     assert_allclose(detectors.score_negatives(placed), on_negatives, atol=1e-10)
+
+
+def test_the_evidence_equals_ridge_classifiers_fitted_without_each_row(rng):
+    X, y = rng.normal(size=(30, 3)), np.arange(30) < 10
+    X[y] += 1.5
+    new, weights = rng.normal(size=(4, 3)), compute_sample_weight("balanced", y)
+    evidence, rows = ClassEvidence(X[y], X[~y]), np.vstack([X, new])
+    kernels = rows @ X.T / LINEAR_PENALTY, rbf_kernel(rows, X, gamma=1 / X.var(axis=0).sum())
+    for kernel, on_positives, on_new in zip(kernels, evidence.on_positives, evidence.on(new), strict=True):
+        scores = np.empty((1, len(rows)))
+        for row in range(len(rows)):
+            rest = np.flatnonzero(np.arange(30) != row)
+            ridge = KernelRidge(kernel="precomputed")
+            ridge.fit(kernel[np.ix_(rest, rest)] + 1, 2 * y[rest] - 1, weights[rest])
+            scores[0, row] = ridge.predict(kernel[np.ix_([row], rest)] + 1)[0]
+        expected = fit_sigmoids(scores[:, :10], scores[:, 10:30]).probabilities(scores)[0]
+        assert_allclose([*on_positives, *on_new], [*expected[:10], *expected[30:]], atol=1e-9)
+
+
+def test_rows_beyond_those_that_the_evidence_is_fitted_on_are_scored_as_new(task, monkeypatch):
+    monkeypatch.setattr("rtbe.dataset._evidence.MOST_FITTED", 20)
+    evidence = ClassEvidence(*task)
+    assert_allclose(evidence.on_positives[:, 1::2], evidence.on(task[0][1::2]))
+    assert evidence.on_positives[:, ::2].mean() < evidence.on(task[0][::2]).mean()
 
 
 def test_exemplar_svms_equal_separate_fits(rng):
