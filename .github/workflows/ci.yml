@@ -32,6 +32,19 @@ jobs:
           cache: pip
       - run: .ci/run
 
+  firmware:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - run: pip install -e ".[test]" Cython setuptools
+      - run: .ci/firmware
+
   wheels:
     if: github.event_name != 'pull_request'
     needs: check
