@@ -141,7 +141,7 @@ SHAPES = {
             r"TfidfVectorizer(token_pattern=r'\S+'), SVC()",
         ),
     ],
-    "Run as they are": [
+    "Models that rtbe calls": [
         Shape("StandardScaler(), KernelPCA(4, kernel='rbf'), SVC()", needs=DATA),
         Shape("StandardScaler(), Nystroem(n_components=20), LinearSVC()", needs=DATA),
         Shape("PolynomialFeatures(), StandardScaler(), SVR()", "values", DATA),
