@@ -76,6 +76,19 @@ def as_trained(source: Source, candidates: Collection[int]) -> Inputs:
     return inputs.with_learned(found)
 
 
+def as_measured(source: Source, X: Any) -> Source:
+    """Unmarks each column in which `X` has no hole and yet the same spike: a set point, say, and no fill."""
+    inputs, plain = source.inputs, source.inputs.with_learned(())
+    if X is None or not inputs.learned.any() or source.is_sparse:
+        return source
+    rows, columns = read_features(X, plain), inputs.feature_columns
+    usual = columns[(imputer_fills(rows, plain).mean(axis=0) > OFTEN) & ~np.isnan(rows).any(axis=0)]
+    mistaken = np.setdiff1d(usual, columns[inputs.indicators])
+    return replace(
+        source, inputs=inputs.with_learned(np.setdiff1d(columns[inputs.learned], mistaken).tolist())
+    )
+
+
 def _when_on(indicator: Feature) -> float:
     return min(max((1 - indicator.shift) * indicator.scale, indicator.low), indicator.high)
 

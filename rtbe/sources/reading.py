@@ -32,6 +32,7 @@ def _read_fitted(estimator: Any, X: Any, missing_values: Any) -> Source:
 
     from .agreement import checked
     from .estimators import read_estimator, takes_documents
+    from .learned import as_measured
     from .lifting import with_lifted_rows
     from .opaque import read_opaque
 
@@ -41,7 +42,7 @@ def _read_fitted(estimator: Any, X: Any, missing_values: Any) -> Source:
         source = checked(with_lifted_rows(source, graph) if X is None else source, estimator, X)
         with suppress(Exception):  # a user's class may raise anything
             source = source if source.machine else replace(source, unfitted=clone(estimator))
-        return source
+        return as_measured(source, X)
     except Unsupported as refusal:
         reason = f"{refusal.problem}. {refusal.remedy}."
     if takes_documents(estimator):  # no completion could be written as a document

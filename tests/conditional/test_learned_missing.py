@@ -105,6 +105,29 @@ def test_an_imputer_that_met_no_holes_has_learned_nothing_unless_the_user_says_s
         assert_allclose(model.decision_function(rows), source.decision_function(rows), atol=1e-9)
 
 
+def test_data_tell_a_set_point_from_a_fill():
+    """A flow is 10 exactly unless there is a fault, so its median stands out though it never had a hole."""
+    X = FRAME[["x"]].assign(flow=np.where(Y == 0, 10, FRAME.x.to_numpy()[::-1] * 3 + 8))
+    dead = X.assign(flow=np.nan)
+    source = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), SVC()).fit(X, Y)
+    mistaken = rtbe.adapt(source)
+    assert "holes left to the source: 'flow'\n" in repr(mistaken)
+    shortfall = 1 - source.score(dead, Y) - mistaken.risk(dead).mean()
+    for labels in Y, None:
+        model = rtbe.adapt(source, data=(X, labels))
+        answers, risks = model.answer(dead)
+        assert "left to the source" not in repr(model)
+        assert np.mean(answers == Y) > source.score(dead, Y) + 0.05
+        assert risks.mean() == pytest.approx(np.mean(answers != Y), abs=shortfall / 2)
+    assert "left to the source" in repr(rtbe.adapt(source, data=(X, Y), learned_missing=["flow"]))
+
+
+@pytest.mark.parametrize("rows", [EMPTY | ~EMPTY, ~EMPTY], ids=["as they are", "the complete ones"])
+def test_data_do_not_hide_a_real_fill(rows):
+    model = rtbe.adapt(fitted("a spike of medians")[1], data=(FRAME[rows], Y[rows]))
+    assert "holes left to the source: 'area'\n" in repr(model)
+
+
 def test_bad_choices_are_refused():
     X = FRAME[["x", "twin"]]
     for source in (
