@@ -57,12 +57,12 @@ def with_lifted_rows(source: Source, graph: Graph) -> Source:
     )
     if (unknown := np.isnan(rows).all(axis=0)).any():
         rows[:, unknown] = drawn(inputs, len(rows), rng, source.task)[:, unknown]
-    # Support vectors lie off to one side, and a scaler tells by how much. Behind a linear map alone, moving
-    # them back did more harm than good.
-    is_mapped = any(node.moments for node in graph.nodes) and all(
-        node.action not in NORMS for node in graph.nodes
-    )
-    if blocks and not source.is_sparse and not is_mapped:
+    # Support vectors lie off to one side, and a scaler tells by how much. Moving them all back carries rows
+    # into another class, and behind a linear map it does more harm than good. Only a norm's guessed lengths
+    # need it all the same.
+    is_mapped = any(node.moments for node in graph.nodes)
+    is_normed = any(node.action in NORMS for node in graph.nodes)
+    if blocks and not source.is_sparse and (is_normed or not (is_mapped or source.n_classes)):
         known_classes = None  # the source labels the moved rows
         means = np.array([feature.mean for feature in source.inputs.features])
         moved = np.isfinite(means) & ~is_discrete(rows) & ~np.isnan(rows).all(axis=0)
@@ -72,7 +72,7 @@ def with_lifted_rows(source: Source, graph: Graph) -> Source:
             source, inputs=replace(source.inputs, squares=tuple(np.square(rows).mean(axis=0).tolist()))
         )
     rows = known_enough(rows, source)
-    if not blocks and not any(node.moments for node in graph.nodes):
+    if not blocks and not is_mapped:
         rows = clustered(rows, source, rng)
     return replace(source, stand_ins=rows, stand_in_classes=known_classes)
 

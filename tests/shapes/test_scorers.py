@@ -240,6 +240,20 @@ def test_support_vectors_along_a_boundary_do_no_harm(last):
     assert np.mean(rtbe.adapt(source).predict(rows) == y[1000:]) > source.score(rows, y[1000:]) - 0.025
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "last",
+    [CalibratedClassifierCV(SVC()), VotingClassifier([("a", SVC(C=10)), ("b", SVC()), ("c", LinearSVC())])],
+)
+def test_a_long_tail_of_one_class_does_not_make_an_ensemble_favour_it(last, seed):
+    rng = np.random.default_rng(seed)
+    y, X = rng.random(1500) < 0.3, rng.standard_normal((1500, 5))
+    X[:, 0] = 0.2 * X[:, 0] - y * rng.exponential(2, 1500)
+    model = rtbe.adapt(make_pipeline(StandardScaler(), last).fit(X[:1000], y[:1000]))
+    X[:, 0] = np.nan  # the other columns are noise, so the commoner class is the best answer
+    assert model.predict(X[1000:]).mean() < 0.1
+
+
 def test_a_normalizer_needs_no_units():
     X, y = blobs(n_features=10, n_rows=300)
     source = make_pipeline(Normalizer(), SVC()).fit(X, y)
