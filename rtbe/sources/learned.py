@@ -78,9 +78,10 @@ def as_trained(source: Source, candidates: Collection[int]) -> Inputs:
 
 def as_measured(source: Source, X: Any) -> Source:
     """Unmarks each column in which `X` has no hole and yet the same spike: a set point, say, and no fill."""
-    inputs, plain = source.inputs, source.inputs.with_learned(())
+    inputs = source.inputs
     if X is None or not inputs.learned.any() or source.is_sparse:
         return source
+    plain = inputs.with_learned(())
     rows, columns = read_features(X, plain), inputs.feature_columns
     usual = columns[(imputer_fills(rows, plain).mean(axis=0) > OFTEN) & ~np.isnan(rows).any(axis=0)]
     mistaken = np.setdiff1d(usual, columns[inputs.indicators])

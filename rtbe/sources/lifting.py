@@ -57,9 +57,9 @@ def with_lifted_rows(source: Source, graph: Graph) -> Source:
     )
     if (unknown := np.isnan(rows).all(axis=0)).any():
         rows[:, unknown] = drawn(inputs, len(rows), rng, source.task)[:, unknown]
-    # Support vectors lie off to one side, and a scaler tells by how much. Moving them all back carries rows
-    # into another class, and behind a linear map it does more harm than good. Only a norm's guessed lengths
-    # need it all the same.
+    # Support vectors lie off to one side, and a scaler tells by how much. They are moved back, except behind
+    # a linear map, where that does more harm than good, and for a classifier, whose rows it would carry into
+    # another class. Behind a norm they are always moved, since their lengths are guesses.
     is_mapped = any(node.moments for node in graph.nodes)
     is_normed = any(node.action in NORMS for node in graph.nodes)
     if blocks and not source.is_sparse and (is_normed or not (is_mapped or source.n_classes)):

@@ -122,7 +122,7 @@ def test_data_tell_a_set_point_from_a_fill():
     assert "left to the source" in repr(rtbe.adapt(source, data=(X, Y), learned_missing=["flow"]))
 
 
-@pytest.mark.parametrize("rows", [EMPTY | ~EMPTY, ~EMPTY], ids=["as they are", "the complete ones"])
+@pytest.mark.parametrize("rows", [slice(None), ~EMPTY], ids=["as they are", "the complete ones"])
 def test_data_do_not_hide_a_real_fill(rows):
     model = rtbe.adapt(fitted("a spike of medians")[1], data=(FRAME[rows], Y[rows]))
     assert "holes left to the source: 'area'\n" in repr(model)
