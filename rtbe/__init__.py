@@ -12,7 +12,6 @@ from .model import AdaptedModel, load
 if TYPE_CHECKING:
     from .estimator import RTBEClassifier, RTBERegressor
     from .sources.files.formats import read_model
-    from .sources.libsvm import read_libsvm
     from .stream import Stream
 
 __version__ = "0.1.0"
@@ -25,7 +24,6 @@ __all__ = [
     "adapt",
     "get_include",
     "load",
-    "read_libsvm",
     "read_model",
 ]
 
@@ -50,7 +48,7 @@ def __dir__() -> list[str]:
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that a process that only loads a model and predicts starts quickly.
-    if name in ("read_model", "read_libsvm"):
+    if name == "read_model":
         return import_module(".sources.files.formats", __name__).read_model
     if name in ("RTBEClassifier", "RTBERegressor"):
         return getattr(import_module(".estimator", __name__), name)

@@ -86,7 +86,7 @@ def test_every_model_from_other_programs(shared_data):
             with pytest.raises(ValueError, match="precomputed"):
                 rtbe.adapt(path)
             continue
-        machine = rtbe.read_libsvm(path)
+        machine = rtbe.read_model(path)
         vectors = machine.support_vectors[::3][:25]
         rows = vectors + np.random.default_rng(0).normal(size=vectors.shape) * vectors.std()
         for strategy in "rtbe", "auto":
@@ -99,14 +99,14 @@ def test_a_real_range_file(shared_data):
     folder = shared_data / "libsvm" / "brisque_matlab"
     _, least, greatest = np.loadtxt(folder / "allrange", skiprows=2).T
     X = np.random.default_rng(0).uniform(-1, 1, (20, 36))
-    model = rtbe.adapt(rtbe.read_libsvm(folder / "allmodel", scale=folder / "allrange"))
+    model = rtbe.adapt(rtbe.read_model(folder / "allmodel", scale=folder / "allrange"))
     assert_matches_libsvm(folder / "allmodel", model, X, raw=least + (X + 1) / 2 * (greatest - least))
 
 
 def test_a_range_file_with_a_y_section_and_a_constant_feature(write):
     path = write(MODEL.replace("3:", "4:"))
     model = rtbe.adapt(
-        rtbe.read_libsvm(path, scale=write("y\n0 1\n3 9\nx\n-1 1\n1 0 10\n2 2 4\n4 0 1\n5 0 1\n", "range"))
+        rtbe.read_model(path, scale=write("y\n0 1\n3 9\nx\n-1 1\n1 0 10\n2 2 4\n4 0 1\n5 0 1\n", "range"))
     )
     raw = np.random.default_rng(0).uniform(0, 4, (20, 5))
     assert_matches_libsvm(path, model, (raw - [5, 3, 0, 0.5, 0.5]) * [0.2, 1, 0, 2, 2], raw=raw)
@@ -116,7 +116,7 @@ def test_a_range_file_with_a_y_section_and_a_constant_feature(write):
         ("x\n0 1\n1 0\n", "line 3"),
     ]:
         with pytest.raises(ValueError, match=message):
-            rtbe.read_libsvm(path, scale=write(text, "range"))
+            rtbe.read_model(path, scale=write(text, "range"))
 
 
 @pytest.mark.parametrize(
@@ -136,10 +136,10 @@ def test_a_last_line_with_no_end_warns(write):
         assert_matches_libsvm(write(MODEL, "clean"), rtbe.adapt(write(MODEL.rstrip())), ROWS)
     for cut in range(2, len("-1 1:-1 2:0.25\n")):
         with suppress(ValueError), warnings.catch_warnings(record=True, action="always") as caught:
-            rtbe.read_libsvm(write(MODEL[:-cut]))
+            rtbe.read_model(write(MODEL[:-cut]))
             assert len(caught) == 1
     with pytest.warns(UserWarning, match="range, line 5 has no end"):
-        rtbe.read_libsvm(write(MODEL), scale=write("x\n-1 1\n1 0 10\n2 0 10\n3 0 1", "range"))
+        rtbe.read_model(write(MODEL), scale=write("x\n-1 1\n1 0 10\n2 0 10\n3 0 1", "range"))
 
 
 def test_a_zero_based_model_with_the_range_file_that_svm_scale_writes(write):
@@ -147,10 +147,10 @@ def test_a_zero_based_model_with_the_range_file_that_svm_scale_writes(write):
     raw = np.random.default_rng(0).uniform(0, 4, (20, 4))
     scaled = (raw / 2 - 1) * [1, 0, 1, 1]
     with pytest.warns(UserWarning, match="no range for the index 0"):
-        model = rtbe.adapt(rtbe.read_libsvm(path, scale=write(ranges, "range")))
+        model = rtbe.adapt(rtbe.read_model(path, scale=write(ranges, "range")))
     assert_matches_libsvm(path, model, scaled, 0, raw=np.column_stack([scaled[:, 0], raw[:, 1:]]))
     with warnings.catch_warnings(action="error"):
-        model = rtbe.adapt(rtbe.read_libsvm(path, scale=write(ranges + "0 0 4\n", "range")))
+        model = rtbe.adapt(rtbe.read_model(path, scale=write(ranges + "0 0 4\n", "range")))
     assert_matches_libsvm(path, model, scaled, 0, raw=raw)
 
 
@@ -170,15 +170,15 @@ def test_the_documented_way_to_the_labels_of_svm_predict_b_1(tmp_path):
 def test_width_and_first_index(write):
     path = write(MODEL)
     wide = np.hstack([ROWS, ROWS])
-    assert_matches_libsvm(path, rtbe.adapt(rtbe.read_libsvm(path, n_features=6)), wide)
+    assert_matches_libsvm(path, rtbe.adapt(rtbe.read_model(path, n_features=6)), wide)
     assert_matches_libsvm(
-        path, rtbe.adapt(rtbe.read_libsvm(path, zero_based=True)), wide[:, :4], first_index=0
+        path, rtbe.adapt(rtbe.read_model(path, zero_based=True)), wide[:, :4], first_index=0
     )
     with pytest.raises(ValueError, match=r"6 features.*3 features.*n_features and zero_based"):
         rtbe.adapt(path).predict(wide)
     with pytest.raises(ValueError, match="need 3 features"):
-        rtbe.read_libsvm(path, n_features=2)
-    named = rtbe.adapt(rtbe.read_libsvm(path, feature_names=["a", "b", "c"]))
+        rtbe.read_model(path, n_features=2)
+    named = rtbe.adapt(rtbe.read_model(path, feature_names=["a", "b", "c"]))
     assert named.decide({"c": 1, "b": None, "a": 2}) == rtbe.adapt(path).decide([2, None, 1])
 
 
@@ -191,7 +191,7 @@ def test_width_and_first_index(write):
     ],
 )
 def test_degenerate_models(write, text, answer, strategy):
-    model = rtbe.adapt(rtbe.read_libsvm(write(text), n_features=2), strategy=strategy)
+    model = rtbe.adapt(rtbe.read_model(write(text), n_features=2), strategy=strategy)
     assert_array_equal(model.predict([[1, 2], [None, 2], [None, None]] * 5), answer)
 
 
@@ -214,7 +214,7 @@ def test_degenerate_models(write, text, answer, strategy):
 )
 def test_damage_is_an_error_with_its_line(write, old, new, message):
     with pytest.raises(ValueError, match=message):
-        rtbe.read_libsvm(write(MODEL.replace(old, new)))
+        rtbe.read_model(write(MODEL.replace(old, new)))
 
 
 def test_predicting_imports_nothing_but_numpy(write, tmp_path):

@@ -81,5 +81,5 @@ def test_scores_that_would_overflow_are_refused(tmp_path, value, dtype):
 def test_one_high_index_does_not_fill_the_memory(tmp_path):
     (tmp_path / "model").write_text(f"{CUBIC}-1 40000:1\n")
     with pytest.raises(ValueError, match="pass n_features=40000"):
-        rtbe.read_libsvm(tmp_path / "model")
-    assert rtbe.read_libsvm(tmp_path / "model", n_features=40000).support_vectors.shape == (2, 40000)
+        rtbe.read_model(tmp_path / "model")
+    assert rtbe.read_model(tmp_path / "model", n_features=40000).support_vectors.shape == (2, 40000)

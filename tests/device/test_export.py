@@ -307,6 +307,6 @@ def test_refusals_name_their_cause_and_keep_the_old_file(tmp_path, monkeypatch):
     (tmp_path / "model").write_text(
         "svm_type c_svc\nkernel_type linear\nnr_class 1\ntotal_sv 0\nrho\nlabel 1\nnr_sv 0\nSV\n"
     )
-    refuses("one class", rtbe.read_libsvm(tmp_path / "model", n_features=2))
+    refuses("one class", rtbe.read_model(tmp_path / "model", n_features=2))
     monkeypatch.setattr(header, "MAX_VALUES", 100)
     refuses("its limit is 100", svm)

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import rtbe
-from rtbe.sources.files import content, trees
+from rtbe.sources.files import content, markup
 from rtbe.strategies.conditional import alarms
 
 from ..core.test_libsvm import MODEL, ROWS
@@ -67,7 +67,7 @@ def test_a_pipe(tmp_path):
 def test_limits(write, monkeypatch):
     with pytest.raises(ValueError, match="unpacks to over 250 times"):
         rtbe.read_model(write(gzip.compress(MODEL.encode()) + gzip.compress(b"\n" * (1 << 20)) * 40))
-    monkeypatch.setattr(trees, "MAX_NODES", 100)
+    monkeypatch.setattr(markup, "MAX_NODES", 100)
     with pytest.raises(ValueError, match="limit of 100 parts"):
         rtbe.read_model(write("<a>" + "<b/>" * 100 + "</a>"))
     monkeypatch.setattr(content, "MAX_BYTES", 1 << 20)

@@ -18,9 +18,9 @@ from . import liblinear, libsvm, onnx, opencv, svmlight
 from .assembly import rescaled
 from .content import Content, opened
 from .layout import Layout
+from .markup import is_markup
 from .scales import read_scaling, read_target_scaling
 from .signatures import refusal
-from .trees import is_tree
 
 TASKS = ("classification", "regression")
 ONNX_START = re.compile(rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42]")  # its version, then another field
@@ -110,7 +110,7 @@ def _read(content: Content, layout: Layout, task: str | None) -> Source:
         raise ValueError(f"{content.path} is {words}.")
     if ONNX_START.match(content.start):
         return onnx.read(content, layout)
-    if is_tree(content):
+    if is_markup(content):
         return opencv.read(content, layout)
     if content.opening.startswith("SVM-light"):
         return svmlight.read(content, layout, task)

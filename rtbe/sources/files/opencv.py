@@ -14,7 +14,7 @@ from ...scorers.machine import MAX_VALUES, check_size
 from .assembly import NO_CLASSES, KernelFunction, kernel_machine, linear_model
 from .content import Content
 from .layout import Layout, is_in_proportion
-from .trees import Node, read_tree
+from .markup import Node, read_markup
 
 SCHEMES = {
     "C_SVC": "pairs",
@@ -43,7 +43,7 @@ class Output(NamedTuple):
 
 
 def read(content: Content, layout: Layout) -> Source:
-    svm = _find_svm(read_tree(content))
+    svm = _find_svm(read_markup(content))
     svm_type = _choice(svm["svm_type" if "svm_type" in svm else "svmType"], SCHEMES)
     scheme, kernel = SCHEMES[svm_type], _kernel(svm["kernel"])
     width = svm["var_count" if "var_count" in svm else "var_all"].count(1, MAX_FEATURES)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from ..._runtime.errors import Argument, InputError
 from ...inputs.schema import MAX_FEATURES, Feature, Inputs
-from . import trees
+from . import markup
 from .content import Content, opened
 from .lines import Line, counted, read_lines
 from .signatures import is_pickle
@@ -54,7 +54,7 @@ def read_scaling(given: Any, doubts: list[str], is_target: bool = False) -> Scal
                 Argument("target_scale" if is_target else "scale"),
                 ".",
             )
-        scaling = _tree(content) if trees.is_tree(content) else _table(content, is_target)
+        scaling = _tree(content) if markup.is_markup(content) else _table(content, is_target)
     doubts += content.doubts
     return scaling
 
@@ -116,7 +116,7 @@ def _target_range(lines: list[Line]) -> Ranges | Inputs:
 
 
 def _tree(content: Content) -> Scaling:
-    root = trees.read_tree(content)
+    root = markup.read_markup(content)
     if "range" in root:  # as the BRISQUE of OpenCV's quality module keeps it
         table = root["range"].matrix()
         if len(table) != 2:

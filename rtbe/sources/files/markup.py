@@ -114,11 +114,11 @@ class Builder:
         node.text = separator.join(parts)
 
 
-def is_tree(content: Content) -> bool:
+def is_markup(content: Content) -> bool:
     return bool(START.match(content.opening))
 
 
-def read_tree(content: Content) -> Node:
+def read_markup(content: Content) -> Node:
     builder = Builder(content)
     (_parse_xml if content.opening.startswith("<") else _parse_yaml)(content, builder)
     return builder.top.children[0] if len(builder.top.children) == 1 else builder.top
