@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from math import ceil
 
 import numpy as np
 from scipy.linalg import cholesky, lapack
@@ -25,7 +24,7 @@ class ClassEvidence:
 
     def __init__(self, positives: Floats, negatives: Floats) -> None:
         sides = positives, negatives
-        fitted = [np.arange(len(side)) % ceil(len(side) / MOST_FITTED) == 0 for side in sides]
+        fitted = [np.random.default_rng(0).permutation(len(side)) < MOST_FITTED for side in sides]
         rows, is_fitted = np.vstack(sides), np.concatenate(fitted)
         self._rows = rows[is_fitted]
         self._norms = np.vecdot(self._rows, self._rows)

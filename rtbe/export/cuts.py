@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._runtime.shuffling import shuffled_places
 from .._runtime.types import Array, Indices
 from ..predictor import Predictor
 from ..recipe import Recipe
@@ -61,7 +62,7 @@ class Cutter:
         if recipe.held_out and cuts.held_out:
             held_out = recipe.held_out.labelled()
             n = len(held_out.targets)
-            is_kept = np.random.default_rng(0).permutation(n) < max(n * KEPT**cuts.held_out, FEWEST_ROWS)
+            is_kept = shuffled_places(*held_out) < max(n * KEPT**cuts.held_out, FEWEST_ROWS)
             recipe = replace(recipe, held_out=held_out.only(is_kept))
         return Predictor(recipe)
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._core import Engine
+from .._runtime.shuffling import shuffled_places
 from .._runtime.types import Flags, Floats, Indices
 from ._correction import Correction
 from .held_out import HeldOut, by_mask, labels_and_probabilities
@@ -35,7 +36,7 @@ class Calibration:
     def errors_and_risks(self, holes: Flags) -> tuple[Flags, Floats]:
         """Of the held-out rows with these columns hidden too. No row helps to correct its own risk."""
         wrong, risks = np.empty(len(self._classes), bool), np.empty(len(self._classes))
-        folds = np.arange(len(risks)) % N_FOLDS
+        folds = shuffled_places(*self._rows) % N_FOLDS
         for mask, rows in by_mask(np.isnan(self._rows.under(holes))):
             labels, probabilities = labels_and_probabilities(self._engine, self._rows.under(mask))
             wrong[rows] = labels[rows] != self._classes[rows]

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core import Engine
+from .._runtime.shuffling import shuffled_places
 from .._runtime.types import Array, Flags, Floats, Indices
 from . import calibration
 from .held_out import HeldOut, by_mask, labels_and_probabilities, values
@@ -53,7 +54,7 @@ class Conformal:
         n_rows, n_columns = self._rows.numbers.shape
         self._classes = self._rows.targets.astype(np.intp) if n_classes else np.zeros(n_rows, np.intp)
         can_spare = n_classes > 2 and n_rows >= FEWEST_TO_SPARE
-        self._spare = (np.arange(n_rows) % SPARE_ONE_IN == 0) & can_spare
+        self._spare = (shuffled_places(*self._rows) % SPARE_ONE_IN == 0) & can_spare
         self.class_counts = np.bincount(self._classes, minlength=n_classes)
         self._scores = lru_cache(cache_bytes // (16 * n_rows + 2 * n_columns + 800))(self._find_scores)
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._runtime.shuffling import shuffled_places
 from .._runtime.types import Flags, Floats, Indices
 from ..inputs._encoder import Encoder
 from ..inputs.schema import Inputs
@@ -42,7 +43,7 @@ class RateLimit(NamedTuple):
 
 
 def with_rate(parts: Parts, rate: float, positive: int, learns: bool) -> tuple[Parts, RateLimit]:
-    """The parts for the strategy, and the limit. One that `learns` from rows sees only every other negative.
+    """The parts for the strategy, and the limit. One that `learns` from rows sees only half the negatives.
 
     To a one-class model every row is a negative, and an alarm is a positive.
     """
@@ -69,10 +70,13 @@ def with_rate(parts: Parts, rate: float, positive: int, learns: bool) -> tuple[P
         rows, holes = parts.reference.rows, np.isnan(data.rows[negatives])
         return parts, RateLimit(rows=rows, negatives=negatives, n_unseen=len(holes), holes=holes, **common)
 
-    unseen = negatives[1::2] if len(negatives) >= 2 * fewest else negatives
-    if len(unseen) == len(negatives):  # the strategy then learns from the support vectors
-        parts = replace(parts, data=None)
+    if len(negatives) < 2 * fewest:  # the strategy then learns from the support vectors
+        unseen, parts = negatives, replace(parts, data=None)
     else:
+        places = parts.learned(
+            "negative_places", negatives.shape, lambda: shuffled_places(data.rows[negatives])
+        )
+        unseen = np.sort(negatives[np.argsort(places, kind="stable")[: len(negatives) // 2]])
         shares = np.bincount(data.targets.astype(np.intp)) / len(data.rows) if source.n_classes else None
         others = Data(*(np.delete(part, unseen, axis=0) for part in data))
         parts = replace(parts, data=others, priors=shares if parts.priors is None else parts.priors)

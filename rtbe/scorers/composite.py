@@ -143,7 +143,7 @@ class Composite(Source):
     def falloff(self, rows: Floats) -> tuple[Floats, Floats]:
         if not self.is_smooth:
             return super().falloff(rows)
-        rows = rows[:: len(rows) // FALLOFF_ROWS + 1]
+        rows = rows[np.random.default_rng(0).permutation(len(rows))[:FALLOFF_ROWS]]
         inner = self._reads(rows)[-1]
         gammas, biases = self.parts[0].falloff(inner)
         return gammas * inner.var(axis=0).sum() / max(rows.var(axis=0).sum(), 1e-100), biases

@@ -120,7 +120,8 @@ def _for_black_box(box: BlackBox, X: Any, wanted: set[int] | None) -> BlackBox:
     tried = {column for column in tried if inputs.used[column]}
     # What stands in a hole is seen only by the mixture, so an ordinary value serves best.
     typical = [np.sort(known)[len(known) // 2] if len(known := v[~np.isnan(v)]) else 0.0 for v in rows.T]
-    probes = np.where(np.isnan(rows[:PROBE_ROWS]), typical, rows[:PROBE_ROWS])
+    sample = rows[np.random.default_rng(0).permutation(len(rows)) < PROBE_ROWS]
+    probes = np.where(np.isnan(sample), typical, sample)
     taken = (
         tried if _takes_holes(box, probes, tried) else {c for c in tried if _takes_holes(box, probes, {c})}
     )

@@ -143,7 +143,7 @@ def black_box(
         found=found,
         bypassed=bypassed,
     )
-    sample = rows[:: -(-len(rows) // TRIAL_ROWS)]
+    sample = rows[np.random.default_rng(0).permutation(len(rows)) < TRIAL_ROWS]
     scorer = box.make_scorer("float64")
     return _with_method(box, scorer.snapped(mean_filled(sample, box.zeros), np.isnan(sample)))
 

@@ -35,6 +35,14 @@ def _from_version_1(metadata: Metadata, arrays: dict[str, Array]) -> None:
             arrays[f"{'head' if name == 'class_weights' else 'scorer'}.{name}"] = arrays.pop(name)
 
 
+def split_of_old(metadata: Metadata, source: Source, arrays: dict[str, Array]) -> dict[str, Array]:
+    """Version 2 held a rate on every second negative, and what it saved was learned from the others."""
+    if metadata["version"] != 2 or metadata["options"]["false_positive_rate"] is None:
+        return {}
+    n_negatives = np.count_nonzero(arrays["data.targets"] != source.positive_class)
+    return {"negative_places": 1.0 - np.arange(n_negatives) % 2}
+
+
 def fitted_of_old(metadata: Metadata, source: Source) -> dict[str, Array]:
     """What an older version did not save, but must keep: the probabilities that it gave complete rows."""
     machine = source.machine

@@ -23,7 +23,7 @@ from ..risk.held_out import HeldOut
 from ..strategies.reference import Data
 from . import archive
 from .heads import exactly, floats, read_head, write_head
-from .migrations import VERSION, fitted_of_old, upgrade
+from .migrations import VERSION, fitted_of_old, split_of_old, upgrade
 from .scorers import CODECS, Stored
 
 FORMAT = "rtbe"
@@ -132,7 +132,7 @@ def _recipe(
         source,
         _options(metadata["options"]),
         Data(**data) if data else None,
-        section("fitted.") | fitted_of_old(metadata, source),
+        split_of_old(metadata, source, arrays) | section("fitted.") | fitted_of_old(metadata, source),
         HeldOut(**held_out) if held_out else None,
     )
 

@@ -32,7 +32,8 @@ def lay_out(source: Source, reference_rows: Floats) -> Layout:
     tables = {feature.column for feature in inputs.features if feature.kind == "table"}
     categories = [i for i in sorted(feature_of) if inputs.columns[i].categories or i in tables]
     numeric = sorted(feature_of.keys() - categories)
-    sample = reference_rows[:: len(reference_rows) // MAX_SAMPLE_ROWS + 1, [feature_of[i] for i in numeric]]
+    is_sampled = np.random.default_rng(0).permutation(len(reference_rows)) < MAX_SAMPLE_ROWS
+    sample = reference_rows[is_sampled][:, [feature_of[i] for i in numeric]]
     return Layout(
         len(inputs.columns),
         [[numeric[i] for i in block] for block in group_columns(sample)],

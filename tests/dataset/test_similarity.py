@@ -57,8 +57,9 @@ def test_the_evidence_equals_ridge_classifiers_fitted_without_each_row(rng):
 def test_rows_beyond_those_that_the_evidence_is_fitted_on_are_scored_as_new(task, monkeypatch):
     monkeypatch.setattr("rtbe.dataset._evidence.MOST_FITTED", 20)
     evidence = ClassEvidence(*task)
-    assert_allclose(evidence.on_positives[:, 1::2], evidence.on(task[0][1::2]))
-    assert evidence.on_positives[:, ::2].mean() < evidence.on(task[0][::2]).mean()
+    is_as_new = np.isclose(evidence.on_positives, evidence.on(task[0])).all(axis=0)
+    assert is_as_new.sum() == len(task[0]) - 20
+    assert evidence.on_positives[:, ~is_as_new].mean() < evidence.on(task[0][~is_as_new]).mean()
 
 
 def test_exemplar_svms_equal_separate_fits(rng):
