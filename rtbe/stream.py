@@ -6,11 +6,12 @@ import io
 import math
 import os
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, BinaryIO, Literal, NamedTuple, overload
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
@@ -25,10 +26,12 @@ from .streaming import state
 from .streaming._runner import Runner
 from .streaming._tracker import Tracker
 from .streaming.layout import Layout, draw_design, lay_out
-from .streaming.times import read_times, seconds
+from .streaming.times import UNTIMED, read_times, seconds
 
 LEAST_MEMORY, MOST_MEMORY = 32, 10**9
 _LAYOUTS: WeakKeyDictionary[Predictor, Layout] = WeakKeyDictionary()
+_STREAMS: WeakSet[Stream] = WeakSet()
+_ODDITIES = "is missing", "is the same as the last", "is earlier than the last"
 
 
 class SensorHealth(NamedTuple):
@@ -49,13 +52,33 @@ class SensorHealth(NamedTuple):
     disagrees: bool
 
 
+class OddTimes(NamedTuple):
+    """How many of a stream's rows had a time of each odd kind. Each such row was taken as one step on.
+
+    Attributes
+    ----------
+    missing : int
+        NaN, NaT, NA or infinity; or None, once a row has had a time.
+    repeated : int
+        The same as the last.
+    backward : int
+        Earlier than the last: one of the two is wrong, or the clock was set back.
+    """
+
+    missing: int
+    repeated: int
+    backward: int
+
+
 class Stream:
     """Answers one machine's rows in time order, and bridges a sensor's outage with what came before.
 
     Get one from `AdaptedModel.stream`. Every row that it answers is also learned from, so give it each row
     once. A call that raises an error leaves it as it was. Calls from several threads take turns.
 
-    A time is a number, a datetime or a timedelta. Without times, rows are one step apart.
+    A time is a number, a datetime or a timedelta. Without times, rows are one step apart. A row whose time
+    is missing, repeated or earlier than the last is one step on: the first gives a warning, and `odd_times`
+    counts them.
 
     Examples
     --------
@@ -87,6 +110,8 @@ class Stream:
         self._lock = threading.RLock()
         self._make_another = partial(make, memory, step=step, drop_faulty=drop_faulty)
         self._runner = self._build(_layout_of(predictor))
+        self._before_call: list[Floats] | None = None  # the state, while a call that may fail is changing it
+        _STREAMS.add(self)
 
     @overload
     def predict(
@@ -120,7 +145,7 @@ class Stream:
         """
         if return_std:
             self._predictor.require("return_std")
-        first, second = self.answer(X, times=times, progress=progress)
+        first, second = self._answer(X, times, progress)
         if self._predictor.source.predicts_column:
             first, second = first[:, np.newaxis], second[:, np.newaxis]
         return (first, second) if return_std else first
@@ -143,21 +168,7 @@ class Stream:
             ``label`` and ``risk`` for a classifier, ``value`` and ``std`` for regression, and ``label`` and
             ``score`` for a one-class model.
         """
-        predictor = self._predictor
-        rows = X if isinstance(X, Rows) else Rows(X, predictor.inputs, predictor.encoder)
-        stamps = read_times(times, len(rows))
-
-        def task(numbers: Floats, first_row: int, stop: bytearray) -> list[Array]:
-            chunk = stamps[first_row : first_row + len(numbers)]
-            indices, scores, doubts = self._runner.answer(numbers, chunk, first_row)
-            if predictor.labels is None:
-                return [scores, doubts]
-            return [predictor.labels.take(indices), doubts if self._is_classifier else scores]
-
-        with self._lock, self._undoing():
-            row_bytes = 8 * max(len(predictor.inputs.columns), 8)
-            arrays = batch.run(rows, task, row_bytes=row_bytes, block_rows=1, n_threads=1, progress=progress)
-        return ANSWERS[predictor.source.task](*arrays)
+        return self._answer(X, times, progress)
 
     def predict_one(self, x: Any, time: Any = None) -> Any:
         """Return the next row's label, or its value for regression.
@@ -234,6 +245,17 @@ class Stream:
         keys = self._predictor.inputs.keys
         return {keys[column]: SensorHealth(int(down), *flags) for column, down, *flags in sensors}
 
+    def odd_times(self) -> OddTimes:
+        """Return how many times were missing, repeated or earlier than the last.
+
+        Returns
+        -------
+        OddTimes
+            The counts since the stream's first row. They are saved with its state.
+        """
+        with self._lock:
+            return OddTimes(*map(int, self._runner.odd_times()))
+
     def reset(self) -> None:
         """Forget every row, and the last time."""
         with self._lock:
@@ -287,24 +309,63 @@ class Stream:
     def __setstate__(self, content: bytes) -> None:
         self._read(io.BytesIO(content), "the pickle")
 
+    def _answer(self, X: Any, times: Any, progress: bool) -> Answers:
+        predictor = self._predictor
+        rows = X if isinstance(X, Rows) else Rows(X, predictor.inputs, predictor.encoder)
+        stamps = read_times(times, len(rows))
+
+        def task(numbers: Floats, first_row: int, stop: bytearray) -> list[Array]:
+            chunk = stamps[first_row : first_row + len(numbers)]
+            indices, scores, doubts = self._runner.answer(numbers, chunk, first_row)
+            if predictor.labels is None:
+                return [scores, doubts]
+            return [predictor.labels.take(indices), doubts if self._is_classifier else scores]
+
+        with self._lock, self._transaction():
+            row_bytes = 8 * max(len(predictor.inputs.columns), 8)
+            arrays = batch.run(rows, task, row_bytes=row_bytes, block_rows=1, n_threads=1, progress=progress)
+        return ANSWERS[predictor.source.task](*arrays)
+
     def _next(self, x: Any, time: Any) -> tuple[int, float, float]:
-        stamp = math.nan if time is None else seconds(time)
+        stamp = UNTIMED if time is None else seconds(time)
         with self._lock:
-            if not self._may_fail:
+            if not (self._may_fail or self._runner.is_first_odd(stamp)):
                 return self._runner.answer_one(x, stamp)
-            with self._undoing():
+            with self._transaction():
                 return self._runner.answer_one(x, stamp)
 
     @contextmanager
-    def _undoing(self) -> Iterator[None]:
-        arrays = self._runner.state
-        before = [array.copy() for array in arrays]
+    def _transaction(self) -> Iterator[None]:
+        """Warn of the first odd time, and undo a call that fails. The user may make that warning an error."""
+        has_warned = any(self._runner.odd_times())
+        self._before_call = [array.copy() for array in self._runner.state]
         try:
             yield
+            if not has_warned and any(counts := self._runner.odd_times()):
+                oddity = next(words for words, count in zip(_ODDITIES, counts, strict=True) if count)
+                warnings.warn(
+                    f"A row's time {oddity}. Such a row is taken as one step on, and a clock that was set "
+                    "anew is followed. A stream says this only once.",
+                    stacklevel=5,
+                )
         except BaseException:
-            for array, values in zip(arrays, before, strict=True):
-                array[:] = values
+            self._undo()
             raise
+        finally:
+            self._before_call = None
+
+    def _undo(self) -> None:
+        if self._before_call is not None:
+            for array, values in zip(self._runner.state, self._before_call, strict=True):
+                array[:] = values
+
+    def _drop_lost_call(self) -> None:
+        """A fork's child has no other threads, so a call that one of them was making will never end."""
+        if self._lock.acquire(blocking=False):
+            self._lock.release()
+        else:
+            self._undo()
+            self._lock, self._before_call = threading.RLock(), None
 
     def _build(self, layout: Layout) -> Runner:
         predictor = self._predictor
@@ -336,6 +397,15 @@ def _layout_of(predictor: Predictor) -> Layout:
     return _LAYOUTS[predictor]
 
 
+def _after_fork() -> None:
+    for stream in list(_STREAMS):
+        stream._drop_lost_call()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
 def _mask_std(predictor: Predictor, numbers: Floats) -> Floats:
     return predictor.answer_chunk(numbers, 0, bytearray(1))[1]
 
@@ -345,6 +415,6 @@ def _positive_seconds(step: Any) -> float:
         value = seconds(step)
     except (TypeError, ValueError):
         value = 0
-    if value <= 0:
+    if not 0 < value < math.inf:
         raise InputError(Argument("step"), f" must be a positive number or timedelta, not {step!r}.")
     return value

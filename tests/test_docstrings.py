@@ -12,9 +12,9 @@ from rtbe import dataset, evaluation
 from rtbe.export.footprint import Footprint
 from rtbe.multioutput import MultiOutputModel
 from rtbe.risk.explanation import Explanation, Guess
-from rtbe.stream import SensorHealth
+from rtbe.stream import OddTimes, SensorHealth
 
-RESULTS = (MultiOutputModel, Explanation, Guess, SensorHealth, Footprint)  # users never import these
+RESULTS = (MultiOutputModel, Explanation, Guess, OddTimes, SensorHealth, Footprint)  # never imported
 MADE_BY_RTBE = ("AdaptedModel", "MaskedModel", "MultiOutputModel", "Stream", "Sweep", "Description")
 
 

@@ -140,7 +140,7 @@ def _among(rows: Indices) -> Iterator[None]:
 
 def _seconds(text: str, row: int) -> float:
     if NUMBER.fullmatch(number := text.replace(",", ".")):
-        return seconds(float(number), row)
+        return seconds(float(number))
     with suppress(ValueError):
         return seconds(datetime.fromisoformat(text))
     raise InputError(

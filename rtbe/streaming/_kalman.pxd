@@ -16,6 +16,7 @@ cdef class Kalman:
     cdef Dynamics dynamics
     cdef Py_ssize_t n, n_before, n_holes
     cdef double *kept  # the belief after the last row
+    cdef double *before_gap  # what `kept` was when the latest gap was bridged
     cdef double *prior  # the belief one step before this row: `kept`, or `bridged` after a gap
     cdef double *bridged
     cdef double *belief  # after this row
@@ -27,6 +28,7 @@ cdef class Kalman:
     cdef list arrays
 
     cdef void bridge(self, double steps, const double *level) noexcept nogil
+    cdef void unbridge(self, const double *row, const double *level) noexcept nogil
     cdef void estimate(self, const double *row, const double *level, double *mean, double *variance,
                        Alone *alone) noexcept nogil
     cdef void accept(self) noexcept nogil

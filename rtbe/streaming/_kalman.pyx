@@ -22,10 +22,10 @@ cdef double LONGEST_BRIDGE = 256  # steps, which bounds the time that a gap take
 
 @cython.final
 cdef class Kalman:
-    def __init__(self, Py_ssize_t n, list state not None):
+    def __init__(self, Py_ssize_t n, list state not None, list added not None):
         cdef Py_ssize_t belief_size = n * (n + 2)
-        self.n, self.arrays, self.dynamics = n, [state], Dynamics(n, state)
-        self.kept = keep(state, belief_size)
+        self.n, self.arrays, self.dynamics = n, [state, added], Dynamics(n, state)
+        self.kept, self.before_gap = keep(state, belief_size), keep(added, belief_size)
         self.bridged = <double *>reserve(self.arrays, (2 * belief_size + 5 * n * n + 8 * n) * sizeof(double))
         self.belief = self.bridged + belief_size
         self.system = self.belief + belief_size
@@ -39,6 +39,8 @@ cdef class Kalman:
         cdef Py_ssize_t i, n = self.n
         cdef double *nothing = self.vectors + 5 * n
         self.prior = self.kept
+        if steps > 1:
+            memcpy(self.before_gap, self.kept, n * (n + 2) * sizeof(double))
         steps = min(steps, LONGEST_BRIDGE)
         while steps > 1:
             for i in range(n):
@@ -46,6 +48,12 @@ cdef class Kalman:
             self.advance(nothing, level)
             self.prior = <double *>memcpy(self.bridged, self.belief, n * (n + 2) * sizeof(double))
             steps -= 1
+
+    cdef void unbridge(self, const double *row, const double *level) noexcept nogil:
+        """Take in the last row again, as if no gap had come before it. A whole row needs no past."""
+        self.prior = self.before_gap
+        self.advance(row, level)
+        self.accept()
 
     cdef void estimate(self, const double *row, const double *level, double *mean, double *variance,
                        Alone *alone) noexcept nogil:

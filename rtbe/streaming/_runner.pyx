@@ -20,13 +20,11 @@ from libc.string cimport memcpy
 from .._core cimport NO_FAULT, OVERFLOW, Engine, Outputs, Workspace
 from .._runtime._common cimport Mask, check_interrupt, copy_in, hold, reserve
 from ._backtest cimport N_HORIZONS, Place, favour, place_of
-from ._clock cimport Clock, runs_backwards, tick
+from ._clock cimport Clock, Mishaps, Tick, is_odd, tick
 from ._matrix cimport clip, fade, index, keep
 from ._tracker cimport Tracker
 
 import numpy as np
-
-from .._runtime.errors import InputError, Place as RowPlace
 
 cnp.import_array()
 
@@ -100,6 +98,7 @@ cdef class Runner:
     """
 
     cdef readonly list state
+    cdef readonly Py_ssize_t n_first_arrays  # of the state: those that its version 1 had
     cdef Engine engine
     cdef readonly Tracker tracker
     cdef object mask_std
@@ -109,6 +108,7 @@ cdef class Runner:
     cdef const double *zeros  # one for the holes' means
     cdef double step, retained, enough
     cdef Clock *clock
+    cdef Mishaps *mishaps
     cdef Schedule *schedule
     cdef Merit *merits
     cdef double *scratch
@@ -134,6 +134,9 @@ cdef class Runner:
         self.clock = <Clock *>keep(self.state, sizeof(Clock) // sizeof(double))
         self.schedule = <Schedule *>keep(self.state, sizeof(Schedule) // sizeof(double))
         self.merits = <Merit *>keep(self.state, N_HORIZONS * sizeof(Merit) // sizeof(double))
+        self.n_first_arrays = len(self.state)
+        self.mishaps = <Mishaps *>keep(self.state, sizeof(Mishaps) // sizeof(double))
+        self.state += tracker.added
         self.scratch = <double *>reserve(self.arrays, engine.decision.scratch_size * sizeof(double))
         self.bent, self.snapped = self.pairs(tracker.layout.bent), self.pairs(tracker.layout.snapped)
         self.sensed = <double *>reserve(self.arrays, self.width * sizeof(double))
@@ -149,9 +152,17 @@ cdef class Runner:
             raise ValueError("The tracker does not fit the model.")
         return Pairs(<const Py_ssize_t *>hold(self.arrays, values, np.intp), len(values))
 
+    def odd_times(self):
+        """How many times were missing, repeated, and earlier than the last."""
+        return self.mishaps.missing, self.mishaps.repeated, self.mishaps.backward
+
+    def is_first_odd(self, double time):
+        return is_odd(self.clock, time) and not any(self.odd_times())
+
     def answer_one(self, x, double time):
-        """As `answer`, for one row in any form. A bad row or time is refused before anything is learned."""
-        cdef Py_ssize_t label = 0
+        """As `answer`, for one row in any form. A bad row is refused before anything is learned."""
+        cdef Py_ssize_t end, first = 1, label = 0
+        cdef bint waits
         cdef double figures[2]
         cdef const double *row
         cdef Workspace space = self.engine.borrow()
@@ -159,18 +170,25 @@ cdef class Runner:
         try:
             row = self.engine.encoder.read_row(x, space.numbers)
             memcpy(self.sheet.rows, row, self.width * sizeof(double))
+            # A row that is sure to be taken can wait, since its stateless answer is often not needed.
+            waits = self.is_tame(self.sheet.rows)
+            if not waits:
+                self.screen(self.sheet, 1, -1, space)
+            end = self.plan(self.sheet, 0, 1, time)  # with the GIL, so that no fork sees half a step
+            if waits and (self.sheet.plans.rehearsal >= 0 or self.share(self.sheet.plans) < 1):
+                first = 0
             if self.engine.releases_gil:
                 with nogil:
-                    self.answer_window(self.sheet, 1, &time, -1, space, &label, figures)
+                    self.finish(self.sheet, 1, first, end, -1, space, &label, figures)
             else:
-                self.answer_window(self.sheet, 1, &time, -1, space, &label, figures)
+                self.finish(self.sheet, 1, first, end, -1, space, &label, figures)
         finally:
             space.group.alike = NULL
             self.engine.give_back(space)
         return label, figures[0], figures[1]
 
     def answer(self, numbers, times, Py_ssize_t first_row):
-        """Return the rows' class indices, their scores or values, and their risks or stds. No time is NaN."""
+        """Return the rows' class indices, their scores or values, and their risks or stds."""
         cdef list arrays = []
         self.engine.encoder.check_width(numbers.shape[1])
         cdef Py_ssize_t count, first = 0, n_rows = len(numbers)
@@ -197,24 +215,27 @@ cdef class Runner:
 
     cdef int answer_window(self, Sheet sheet, Py_ssize_t n_rows, const double *times, Py_ssize_t first_row,
                            Workspace space, Py_ssize_t *labels, double *figures) except -1 nogil:
-        cdef Py_ssize_t row, fault, faulty = 0, first = n_rows, end = n_rows
-        # A lone row that is sure to be taken can wait, since its stateless answer is often not needed.
-        cdef bint waits = n_rows == 1 and self.is_tame(sheet.rows)
-        fault = NO_FAULT if waits else self.ask(sheet, 0, n_rows, space, &faulty)
+        cdef Py_ssize_t row, end = n_rows
+        self.screen(sheet, n_rows, first_row, space)
+        for row in range(n_rows):
+            end = self.plan(sheet, row, end, times[row])
+            check_interrupt(&space.work, 2e3 * self.tracker.n_sensors)
+        return self.finish(sheet, n_rows, n_rows, end, first_row, space, labels, figures)
+
+    cdef int screen(self, Sheet sheet, Py_ssize_t n_rows, Py_ssize_t first_row,
+                    Workspace space) except -1 nogil:
+        """Answer the rows as they are, or refuse one."""
+        cdef Py_ssize_t faulty = 0, fault = self.ask(sheet, 0, n_rows, space, &faulty)
         if fault != NO_FAULT:
             with gil:
                 raise self.engine.error(fault, sheet.rows + faulty * self.width, first_row + faulty)
-        for row in range(n_rows):
-            if runs_backwards(self.clock, times[row]):
-                with gil:
-                    raise InputError(
-                        RowPlace(first_row + row), f" has a time that is {self.clock.time - times[row]:g} "
-                        "earlier than the last. A stream takes one machine's rows, in time order.")
-            end = self.plan(sheet, row, end, tick(self.clock, times[row], self.step))
-            if row:
-                check_interrupt(&space.work, 2e3 * self.tracker.n_sensors)
-        if waits and (sheet.plans[0].rehearsal >= 0 or self.share(sheet.plans) < 1):
-            first = 0
+        return 0
+
+    cdef int finish(self, Sheet sheet, Py_ssize_t n_rows, Py_ssize_t first, Py_ssize_t end,
+                    Py_ssize_t first_row, Workspace space, Py_ssize_t *labels,
+                    double *figures) except -1 nogil:
+        """Answer the lines from `first` to `end`, and blend each row's."""
+        cdef Py_ssize_t row, faulty = 0
         while self.ask(sheet, first, end, space, &faulty) != NO_FAULT:
             # A guess that the model cannot take is no fault of the row's. Ask with nothing present instead.
             if faulty < n_rows or not blank(sheet.rows + faulty * self.width, self.width):
@@ -261,7 +282,7 @@ cdef class Runner:
         copy_in(sheet.answers.std + first, self.mask_std(rows), np.float64, count)
         return 0
 
-    cdef Py_ssize_t plan(self, Sheet sheet, Py_ssize_t row, Py_ssize_t end, double steps) noexcept nogil:
+    cdef Py_ssize_t plan(self, Sheet sheet, Py_ssize_t row, Py_ssize_t end, double time) noexcept nogil:
         """Give a row to the tracker, and write its requests from the line `end` on. Returns their end."""
         cdef Py_ssize_t i, column, turn, first = end, size = self.width * sizeof(double)
         cdef double *cells = <double *>memcpy(self.sensed, sheet.rows + row * self.width, size)
@@ -274,7 +295,10 @@ cdef class Runner:
         for i in range(self.bent.size):
             column = self.bent.values[2 * i]
             cells[column] = self.engine.encoder.bent(self.bent.values[2 * i + 1], cells[column])
-        if self.tracker.step(cells, steps):
+        cdef Tick elapsed = tick(self.clock, self.mishaps, time, self.step)
+        if elapsed.false_gap:
+            self.tracker.take_back(elapsed.false_gap)
+        if self.tracker.step(cells, elapsed.steps):
             memcpy(sheet.rows + end * self.width, cells, size)
             plan.stateless, end = end, end + 1
         if self.tracker.n_filled:

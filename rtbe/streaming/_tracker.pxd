@@ -23,7 +23,7 @@ cdef struct Fill:
 @cython.final
 cdef class Tracker:
     cdef readonly object layout
-    cdef readonly list state
+    cdef readonly list state, added  # the arrays of a saved state's version 1, and those that came with 2
     cdef readonly Py_ssize_t n_sensors
     cdef Py_ssize_t width, n_numeric, n_blocks
     cdef double memory
@@ -53,6 +53,7 @@ cdef class Tracker:
     cdef list arrays
 
     cdef bint step(self, double *row, double steps) noexcept nogil
+    cdef void take_back(self, double gap) noexcept nogil
     cdef void draw(self, const double *row, const double *design, Py_ssize_t n_pairs,
                    double *out) noexcept nogil
     cdef Py_ssize_t rehearse(self, Py_ssize_t turn, double *guessed, double *hidden) noexcept nogil

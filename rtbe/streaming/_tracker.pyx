@@ -44,7 +44,7 @@ cdef class Tracker:
         if not all(blocks) or not all([0 <= column < self.width for column in columns]):
             raise ValueError("The sensors are not among the columns.")
         cdef Py_ssize_t i, n = len(columns)
-        self.layout, self.state, self.arrays = layout, [], []
+        self.layout, self.state, self.added, self.arrays = layout, [], [], []
         self.n_sensors, self.n_numeric, self.n_blocks = n, n - len(categories), len(blocks)
         self.memory, self.drop_faulty = memory, drop_faulty
         self.columns = <const Py_ssize_t *>hold(self.arrays, columns, np.intp)
@@ -62,7 +62,7 @@ cdef class Tracker:
         self.backtest = Backtest(n, self.n_numeric, self.state)
         self.filters = <void **>reserve(self.arrays, self.n_blocks * sizeof(void *))
         for i, block in enumerate(blocks):
-            kalman = Kalman(len(block), self.state)
+            kalman = Kalman(len(block), self.state, self.added)
             self.arrays.append(kalman)
             self.filters[i] = <void *>kalman
         self.trusted = <double *>reserve(self.arrays, 4 * n * sizeof(double))
@@ -102,6 +102,17 @@ cdef class Tracker:
         elif self.n_rows[0] < REFIT_ROWS and fmod(self.n_rows[0], 4) == 0:
             self.refit(1)
         return dropped
+
+    cdef void take_back(self, double gap) noexcept nogil:
+        """The last row did not skip these steps after all."""
+        cdef Py_ssize_t i
+        for i in range(self.n_sensors):
+            if self.sensors[i].age > gap:
+                self.sensors[i].age -= gap
+            if self.histories[i].down > gap:
+                self.histories[i].down -= gap
+        for i in range(self.n_blocks):
+            (<Kalman>self.filters[i]).unbridge(self.previous + self.starts[i], self.level + self.starts[i])
 
     cdef void filter_block(self, Py_ssize_t block, double steps) noexcept nogil:
         """Estimate a block's holes, without the readings that have jumped, and learn from the rest."""

@@ -13,7 +13,8 @@ from ..inputs.schema import Inputs
 from ._runner import Runner
 from .layout import BLOCK_SIZE, Layout
 
-SIGNATURE = b"rtbe stream 1\n"  # the number changes whenever the meaning or order of the arrays does
+SIGNATURE = b"rtbe stream 2\n"  # the number changes whenever the meaning or order of the arrays does
+FIRST_SIGNATURE = b"rtbe stream 1\n"  # it lacks the last arrays, which start as in a new stream
 
 
 def write(file: BinaryIO, inputs: Inputs, runner: Runner) -> None:
@@ -27,7 +28,7 @@ def write(file: BinaryIO, inputs: Inputs, runner: Runner) -> None:
 def read(file: BinaryIO, inputs: Inputs, layout: Layout, build: Callable[[Layout], Runner]) -> Runner:
     """A runner from `build`, filled from the file. No more is read than it can hold."""
     signature = file.readline(64)
-    if signature != SIGNATURE:
+    if signature not in (SIGNATURE, FIRST_SIGNATURE):
         is_state = signature.startswith(SIGNATURE[:-2])
         raise ValueError("it is from another release of rtbe" if is_state else "it is not a stream's state")
     header = file.readline(1024 + 16 * layout.width)
@@ -41,12 +42,13 @@ def read(file: BinaryIO, inputs: Inputs, layout: Layout, build: Callable[[Layout
     if columns != _fingerprint(inputs) or not fits:
         raise ValueError("it was saved for a model with other columns")
     runner = build(layout._replace(blocks=blocks))
-    sizes = [len(array) for array in runner.state]
+    arrays = runner.state if signature == SIGNATURE else runner.state[: runner.n_first_arrays]
+    sizes = [len(array) for array in arrays]
     numbers = file.read(8 * sum(sizes))
     if len(numbers) < 8 * sum(sizes) or file.read(5) != _checksum(signature + header + numbers):
         raise ValueError("it is truncated or damaged")
     parts = np.split(np.frombuffer(numbers, "<f8"), np.cumsum(sizes)[:-1])
-    for array, values in zip(runner.state, parts, strict=True):
+    for array, values in zip(arrays, parts, strict=True):
         array[:] = values
     return runner
 

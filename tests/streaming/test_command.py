@@ -90,7 +90,6 @@ def test_faults_are_named_and_may_be_dropped(shell, model):
 @pytest.mark.parametrize(
     ("column", "cell", "message"),
     [
-        ("when", "2020-01-01", "log.csv, line 702 has a time that is"),
         ("when", "teatime", "log.csv, line 702 has the time 'teatime'"),
         ("when", "", "log.csv, line 702 has the time ''"),
         ("pump", " ", "log.csv, line 702 names no machine"),

@@ -228,8 +228,9 @@ def test_times_come_in_many_forms():
 
 def test_equal_times_and_rows_without_one_are_a_step_each():
     stream, row = model_of("regression").stream(step=10), down(X[:1], 0, 0)[0]
-    for time in 0, 0, None, None, 50:
-        stream.predict_one(row, time)
+    with pytest.warns(UserWarning, match="same as the last"):
+        for time in 0, 0, None, None, 50:
+            stream.predict_one(row, time)
     assert stream.health()[0].down == 7
 
 
@@ -239,15 +240,6 @@ INFINITE = np.where(np.arange(6) == 3, np.inf, X[0])
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda s: s.predict_one(X[0], 998), "The row has a time that is 1 earlier"),
-        (
-            lambda s: s.predict(X[:1500], times=np.r_[1000:2499, 2400]),
-            "Row 1499 has a time that is 98 earlier",
-        ),
-        (lambda s: s.predict(X[:2], times=[1000, None]), "Row 1 has a time that is missing"),
-        (lambda s: s.predict(X[:2], times=np.array([0, "NaT"], "M8[s]")), "Row 1 has a time that is missing"),
-        (lambda s: s.predict(X[:2], times=np.ma.array([1000, 1001], mask=[0, 1])), "Row 1 has a time"),
-        (lambda s: s.predict_one(X[0], np.inf), "missing or infinite"),
         (lambda s: s.predict_one(X[0], "noon"), "must be a number, a datetime"),
         (lambda s: s.predict(X[:3], times=[1000]), "one time for each of the 3 rows"),
         (lambda s: s.predict_one(INFINITE, 1000), "column 3 is infinity"),
@@ -401,8 +393,8 @@ def test_a_restart_loses_nothing(model, tmp_path):
     restarted = pickle.loads(pickle.dumps(model)).stream(drop_faulty=True)
     restarted.restore(tmp_path / "state")
     twins = restarted, copy.copy(stream), copy.deepcopy(stream), pickle.loads(pickle.dumps(stream))
-    with pytest.raises(ValueError, match="earlier"):
-        restarted.predict_one(X[0], 0)
+    with pytest.warns(UserWarning, match="earlier"):
+        copy.copy(restarted).predict_one(X[0], 0)
     expected = stream.answer(HOLED[310:500], times=times[310:])
     for twin in twins:
         assert_same(twin.answer(HOLED[310:500], times=times[310:]), expected)
@@ -414,7 +406,7 @@ def test_a_bad_file_is_refused_and_changes_nothing(tmp_path):
     flipped = good[:999] + bytes([good[999] ^ 1]) + good[1000:]
     for content, message in [
         (b"", "not a stream's state"),
-        (good.replace(b"stream 1", b"stream 2"), "another release"),
+        (good.replace(b"stream 2", b"stream 9"), "another release"),
         (good[:20], "damaged"),
         (good[:-1], "damaged"),
         (good + b"\0", "damaged"),
@@ -428,10 +420,11 @@ def test_a_bad_file_is_refused_and_changes_nothing(tmp_path):
     assert state_of(stream) == good
 
 
+@pytest.mark.filterwarnings("ignore:A row's time")
 @pytest.mark.parametrize("seed", range(5))
 def test_no_numbers_in_a_state_can_crash_or_hang_it(seed):
     stream, random = warmed(model_of("regression"), HOLED[:110]), np.random.default_rng(seed)
     for array in stream._runner.state:
         wild = random.choice([np.nan, np.inf, -np.inf, -1, 0, 1e300, -1e300, 1e18], len(array))
         array[:] = np.where(random.random(len(array)) < 0.3, wild, array)
-    assert len(stream.predict(HOLED[:200])) == 200
+    assert len(stream.predict(HOLED[:200], times=np.arange(200) ** 2 % 91)) == 200
