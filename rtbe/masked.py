@@ -5,11 +5,11 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
 
+from ._runtime.lazy import cached_property
 from ._runtime.types import Array, Flags, Floats
 from .inputs._encoder import Encoder
 from .inputs.rows import Rows

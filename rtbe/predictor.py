@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from . import capabilities
 from ._core import Engine
 from ._runtime.errors import Argument, InputError
+from ._runtime.lazy import cached_property
 from ._runtime.types import Array, Flags, Floats, Indices
 from .answers import ANSWERS, Answers
 from .inputs import batch

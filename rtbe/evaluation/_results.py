@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._runtime.display import label_text
+from .._runtime.lazy import cached_property
 from .._runtime.types import Array, Flags, Floats, Indices
 from ..inputs.schema import abridged
 

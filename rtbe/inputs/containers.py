@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._runtime.lazy import cached_property
 from .._runtime.types import Array, Flags, Floats, Indices
 from .rows import NUMERIC_KINDS, as_table, is_frame
 from .schema import Column, Inputs, is_missing

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._runtime.errors import Argument, InputError, Place
+from .._runtime.lazy import cached_property
 from .._runtime.types import Array, Flags, Floats, Indices
 from .text import Vectoriser
 

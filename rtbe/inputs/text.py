@@ -7,10 +7,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from .._runtime.lazy import cached_property
 from .._runtime.types import Floats, Indices
 
 ANALYSERS = ("word", "char", "char_wb")

@@ -7,12 +7,12 @@ and the model answers with the other holes left open. So what a group's columns 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core import Engine
+from .._runtime.lazy import cached_property
 from .._runtime.types import Floats, Indices
 from ..inputs._encoder import Encoder
 from ..inputs.decoding import decode

@@ -21,11 +21,11 @@ won_by         from votes and then margins, the scores nearest to the margins th
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from .._runtime.lazy import cached_property
 from .._runtime.types import Floats, Indices
 from ._circuit import Affine, Circuit, Step
 from ._decision import Decision

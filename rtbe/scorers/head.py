@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from .._runtime.lazy import cached_property
 from .._runtime.types import Array, Floats, Indices
 from ..inputs.schema import Inputs
 from ._scorer import Scorer

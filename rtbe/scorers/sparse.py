@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._runtime.lazy import cached_property
 from .._runtime.types import Floats, Indices
 from ..inputs.schema import Inputs
 from ._sparse import SPARSE_KERNELS, SparseKernel

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import cast
 
 import numpy as np
 
+from .._runtime.lazy import cached_property
 from .._runtime.types import Array, Floats, Indices
 from ..scorers._decision import Decision
 from ..scorers._kernel import Kernel

@@ -6,11 +6,11 @@ The training rows that are no support vectors all lie beyond the margin, and are
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
 
+from .._runtime.lazy import cached_property
 from .._runtime.types import Floats, Indices
 from ..scorers.head import Head
 from ..scorers.machine import Machine

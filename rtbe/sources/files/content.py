@@ -7,9 +7,10 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from io import BufferedIOBase, BytesIO, TextIOWrapper
 from pathlib import Path
+
+from ..._runtime.lazy import cached_property
 
 MAX_BYTES = 1 << 30
 START_BYTES = 1 << 16  # a format is told from these

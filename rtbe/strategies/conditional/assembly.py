@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 
 import numpy as np
 
+from ..._runtime.lazy import cached_property
 from ..._runtime.types import Array, Floats, Indices
 from .._strategy import Strategy
 from ..parts import Parts
