@@ -160,11 +160,10 @@ def export(
 ) -> None:
     """Write a C99 header, and print the flash and RAM that it needs.
 
-    An SVM that has no strategy yet gets rtbe, whose header is the smallest. For the answers that predict
-    gives, pass --strategy conditional.
+    It gives the answers that predict gives. For a smaller and less accurate header, pass --strategy rtbe.
     """
     with as_path(out) as path:
-        adapted = open_model(model, flags, request, strategy="rtbe")
+        adapted = open_model(model, flags, request)
         name = "model" if name is None and out == "-" else name
         predictor = predictor_of(adapted)
         request = replace(request, inputs=predictor.inputs.given)

@@ -92,7 +92,6 @@ TRANSLATED = {
     "missing_values": MISSING_VALUES,
     "groups": click.option(
         "--group",
-        "--groups",
         "groups",
         multiple=True,
         metavar="NAME=COLUMNS",

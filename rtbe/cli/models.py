@@ -15,7 +15,6 @@ from ..model import AdaptedModel, load, predictor_of
 from ..multioutput import require_one_output
 from ..predictor import Predictor
 from ..scorers.head import Source
-from ..scorers.machine import Machine
 from ..sources.files.content import opened
 from ..sources.files.formats import read_model
 from ..sources.files.signatures import is_pickle
@@ -49,10 +48,10 @@ class ModelFlags:
         return replace(self, allow_pickle=False, reading={}, calibrate=None) != ModelFlags()
 
 
-def open_model(path: str, flags: ModelFlags, request: Request, strategy: str = "auto") -> AdaptedModel:
-    """`strategy` is for a plain SVM that has none yet, and `request` says how to read --data."""
+def open_model(path: str, flags: ModelFlags, request: Request) -> AdaptedModel:
+    """`request` says how to read --data."""
     source = require_one_output(_read(path, flags, request), "the command", ADVICE)
-    model = _adapted(source, flags, request, strategy)
+    model = _adapted(source, flags, request)
     predictor = predictor_of(model)
     if flags.calibrate:
         is_labelled = request.target is not None and predictor.source.task != "one_class"
@@ -65,7 +64,7 @@ def open_model(path: str, flags: ModelFlags, request: Request, strategy: str = "
     return model
 
 
-def _adapted(source: Any, flags: ModelFlags, request: Request, strategy: str) -> AdaptedModel:
+def _adapted(source: Any, flags: ModelFlags, request: Request) -> AdaptedModel:
     options: dict[str, Any] = {}
     if isinstance(source, AdaptedModel):
         if not flags.change_the_model:
@@ -80,7 +79,7 @@ def _adapted(source: Any, flags: ModelFlags, request: Request, strategy: str) ->
         options["absent"] = "missing" if any(c.optional for c in source.inputs.given.columns) else "error"
     outline = _outline(source, has_data=bool(flags.data))
     inputs, classes = with_markers(outline.inputs, flags.missing_values), outline.classes
-    options = {"strategy": strategy if outline.is_svm else "auto"} | options | flags.settings
+    options |= flags.settings
     if flags.groups:
         options["groups"] = dict(_group(word, inputs) for word in flags.groups)
     if flags.costs:
@@ -108,7 +107,6 @@ class Outline(NamedTuple):
     classes: Array
     is_labelled: bool = True
     finds_text: bool = False
-    is_svm: bool = False
 
 
 def _outline(given: Any, has_data: bool) -> Outline:
@@ -132,8 +130,7 @@ def _outline(given: Any, has_data: bool) -> Outline:
         except Unsupported:
             classes = np.asarray(getattr(given, "classes_", ()))
             return Outline(outline(given)[1], classes, not is_outlier_detector(given), finds_text=True)
-    is_svm = isinstance(source, Machine)
-    return Outline(source.inputs.given, source.classes, source.task != "one_class", is_svm=is_svm)
+    return Outline(source.inputs.given, source.classes, source.task != "one_class")
 
 
 def _read(path: str, flags: ModelFlags, request: Request) -> Any:

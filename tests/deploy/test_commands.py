@@ -16,7 +16,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler, TargetEncoder
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, TargetEncoder
 from sklearn.svm import SVC, SVR, OneClassSVM
 
 import rtbe
@@ -165,27 +165,19 @@ def test_a_saved_model_remembers_where_its_indices_start(shell):
 
 def test_export(shell, clinic):
     shell("export", "source.joblib", "--allow-pickle", "-o", "out.h", "--name", "clinic")
-    rtbe.adapt(clinic.source, strategy="rtbe").export_c("clinic.h")
+    clinic.named.export_c("clinic.h")
     assert Path("out.h").read_text() == Path("clinic.h").read_text()
-    assert "strategy: rtbe\nflash: at most " in shell.last.stderr
+    assert "strategy: conditional\nflash: at most " in shell.last.stderr
 
 
 def test_export_to_a_size(shell, clinic):
-    words = ["export", "source.joblib", "--allow-pickle", "--strategy", "conditional", "-o", "-"]
+    words = ["export", "source.joblib", "--allow-pickle", "-o", "-"]
     footprint = clinic.named.export_c("model.h", max_flash=24 * 1024, rows=clinic.rows)
     clinic.rows.to_csv("fresh.csv", index=False)
     assert shell(*words, "--max-flash", "24K", "--rows", "fresh.csv") == Path("model.h").read_text()
     assert footprint.cuts and shell.last.stderr == f"{footprint}\n"
     assert "Raise --max-ram" in shell.error(*words, "--max-ram", "100")
     assert "no number of bytes" in shell.error(*words, "--max-ram", "1.5G")
-
-
-def test_export_gives_the_default_strategy_to_what_is_no_svm(shell, clinic):
-    joblib.dump(
-        make_pipeline(StandardScaler(), LogisticRegression()).fit(clinic.X, clinic.y), "linear.joblib"
-    )
-    shell("export", "linear.joblib", "--allow-pickle", "-o", "linear.h")
-    assert "strategy: conditional" in shell.last.stderr
 
 
 def test_describe(shell, clinic):
