@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import errno
 import os
-import re
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
-
-MAX_LINKS = 40
-DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?P<process>\d+)(?:/task/\d+)?)/fd/(?P<number>\d+)")
 
 
 @contextmanager
@@ -25,7 +20,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         with stream, spooling(stream) as temporary:
             yield temporary
         return
-    target = _follow_links(path)
+    target = Path(os.path.realpath(path))
     if target.exists() and not os.access(target, os.W_OK):  # renaming over it would not ask
         raise PermissionError(f"Cannot write {path}: the file is write-protected.")
     temporary = target.with_name(f".{target.name[:50]}.{os.urandom(6).hex()}.part")
@@ -56,28 +51,23 @@ def spooling(stream: BinaryIO) -> Iterator[Path]:
 
 def open_stream(path: str | os.PathLike[str]) -> BinaryIO | None:
     """Open what must not be replaced or emptied. None for a plain file, or the name of a new one."""
-    target = _follow_links(path)
-    if descriptor := DESCRIPTOR.fullmatch(target.as_posix()):
-        if descriptor["process"] not in (None, Path("/proc/self").resolve().name):
-            return open(path, "ab")
-        # Opening it anew would empty a log behind it, or write at another position than the shell's.
-        try:
-            os.write(number := int(descriptor["number"]), b"")
-        except (OSError, OverflowError):
-            raise OSError(f"Cannot write {path}: it is not open for writing.") from None
-        return open(number, "wb", closefd=False)
-    return open(path, "wb") if target.exists() and not target.is_file() else None
+    if not os.path.isdir(folder := os.path.dirname(path) or "."):
+        raise FileNotFoundError(f"Cannot write {path}: the folder {folder} does not exist.")
+    is_alias = os.path.islink(path) or folder == "/dev/fd"
+    if is_alias and (numbers := _inherited_descriptors(path)):
+        # As /dev/stdout. Opening it anew would empty a log behind it, or not write where the shell does.
+        return open(max(numbers), "wb", closefd=False)
+    target = os.path.realpath(path)
+    is_plain = os.path.isfile(path) and os.path.isfile(target)
+    is_new = not os.path.exists(path) and not os.path.lexists(target)
+    return None if is_plain or is_new else open(path, "wb")
 
 
-def _follow_links(path: str | os.PathLike[str]) -> Path:
-    """The file that `open` would reach. Path.resolve takes "rows.csv/" and "absent/../rows.csv" for one."""
-    name = os.fspath(path)
-    for _ in range(MAX_LINKS):
-        folder, last = os.path.split(name)
-        if not os.path.isdir(folder or "."):
-            raise FileNotFoundError(f"Cannot write {path}: the folder {folder} does not exist.")
-        target = Path(folder).resolve() / last
-        if DESCRIPTOR.fullmatch(target.as_posix()) or not target.is_symlink():
-            return target
-        name = os.path.join(target.parent, os.readlink(target))
-    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), os.fspath(path))
+def _inherited_descriptors(path: str | os.PathLike[str]) -> list[int]:
+    """Those by which this process was handed the file."""
+    found = []
+    for number in map(int, os.listdir("/dev/fd") if os.path.isdir("/dev/fd") else ()):
+        with suppress(OSError):  # the listing's own descriptor is closed by now
+            if os.get_inheritable(number) and os.path.samestat(os.fstat(number), os.stat(path)):
+                found.append(number)
+    return found

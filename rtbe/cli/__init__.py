@@ -18,7 +18,6 @@ import sys
 from importlib.util import find_spec
 
 EXTRA = ("click", "pyarrow", "tqdm")
-ENDING_SIGNALS = ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGALRM", "SIGUSR1", "SIGUSR2", "SIGXCPU", "SIGBREAK")
 
 
 def main() -> None:
@@ -35,9 +34,7 @@ def main() -> None:
     else:
         from .commands import rtbe
 
-        for number in (getattr(signal, name) for name in ENDING_SIGNALS if hasattr(signal, name)):
-            if signal.getsignal(number) == signal.SIG_DFL:  # nohup's choice stands
-                signal.signal(number, _leave)
+        signal.signal(signal.SIGTERM, _leave)
         rtbe(prog_name="rtbe")
 
 

@@ -45,8 +45,8 @@ def predict_file(
     names = _names(model, wanted, stream)
     make_writer = writer_for(out)
     with (
+        streaming(out) as file,  # first, or /dev/fd/3 would come to mean ROWS
         open_table(rows, request) as (layout, chunks),
-        streaming(out) as file,
         _progress(rows, out) as advance,
     ):
         passed, is_empty = [layout.names[position] for position in layout.others], True

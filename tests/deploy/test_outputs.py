@@ -88,11 +88,19 @@ def test_a_file_behind_a_standard_stream_is_protected(shell, words, stream, name
 def test_a_log_behind_a_descriptor_keeps_its_lines(shell, words, mode):
     expected = shell(*words.split(), "-o", "-").encode()
     with open("log", mode, buffering=0) as log:
+        os.set_inheritable(log.fileno(), True)  # as a shell hands it over
         os.symlink(f"/dev/fd/{log.fileno()}", "link")
         log.write(b"before\n")
         shell(*words.split(), "-o", "link")
         log.write(b"after\n")
     assert Path("log").read_bytes() == b"before\n" + expected + b"after\n"
+
+
+@posix
+def test_a_descriptor_that_was_not_given_does_not_come_to_mean_an_input(shell):
+    before = files()
+    assert run("predict named.rtbe rows.csv -o /dev/fd/3").returncode == 1
+    assert files() == before
 
 
 @posix
@@ -125,25 +133,23 @@ def test_a_dash_is_standard_output(shell, clinic):
 
 
 @posix
-@pytest.mark.parametrize(("name", "is_ignored"), [("SIGHUP", True), ("SIGHUP", False), ("SIGQUIT", False)])
-def test_a_signal_leaves_the_old_file_and_no_other(shell, name, is_ignored):
+def test_sigterm_leaves_the_old_file_and_no_other(shell):
     Path("out.csv").write_text("old")
-    before, number = files(), getattr(signal, name)
-    with subprocess.Popen(
-        [*COMMAND, "predict", "plain.rtbe", "-", "-o", "out.csv"],
-        env=ENVIRONMENT,
-        stdin=subprocess.PIPE,
-        bufsize=0,
-        preexec_fn=lambda: signal.signal(number, signal.SIG_IGN if is_ignored else signal.SIG_DFL),
-    ) as process:
+    before, words = files(), [*COMMAND, "predict", "plain.rtbe", "-", "-o", "out.csv"]
+    with subprocess.Popen(words, env=ENVIRONMENT, stdin=subprocess.PIPE, bufsize=0) as process:
         process.stdin.write(b"70,120,3000,1.5\n")
         while process.poll() is None and not any(path.stat().st_size for path in Path().glob(".*.part")):
             time.sleep(0.01)
-        process.send_signal(number)
-    if is_ignored:  # as under nohup
-        assert process.returncode == 0 and Path("out.csv").read_text().startswith("label,risk\nill,")
-    else:
-        assert process.returncode == 128 + number and files() == before
+        process.terminate()
+    assert process.returncode == 128 + signal.SIGTERM and files() == before
+
+
+@posix
+def test_a_file_that_python_holds_open_is_replaced_whole(shell, clinic):
+    os.symlink("named.rtbe", "link")
+    with open("named.rtbe", "ab"):
+        clinic.plain.save("link")
+    assert repr(rtbe.load("named.rtbe")) == repr(clinic.plain)
 
 
 def test_parquet_keeps_types_and_text(shell, clinic):
