@@ -15,10 +15,10 @@ import numpy as np
 cnp.import_array()
 
 ACTIONS = ("scores", "map", "decisions", "probabilities", "margins", "label", "l1", "l2", "max", "log_odds",
-           "won_by")
+           "won_by", "elected")
 
 cdef enum:
-    SCORES, MAP, DECISIONS, PROBABILITIES, MARGINS, LABEL, L1, L2, MAX, LOG_ODDS, WON_BY
+    SCORES, MAP, DECISIONS, PROBABILITIES, MARGINS, LABEL, L1, L2, MAX, LOG_ODDS, WON_BY, ELECTED
 
 cdef Py_ssize_t MOST_ROWS = 96, TAPE_VALUES = 1 << 19
 cdef double LEAST_NORM = 10 * 2.220446049250313e-16  # scikit-learn leaves a shorter row as it is
@@ -91,6 +91,7 @@ cdef class Step:
     cdef const double *scales
     cdef const double *lows
     cdef const double *highs
+    cdef const double *weights  # of votes
     cdef bint reads_a_run  # of the tape as it stands, which then need not be copied
     cdef Scorer scorer
     cdef Decision decision
@@ -104,6 +105,8 @@ cdef class Step:
         self.scales = self.shifts + self.n_reads
         self.lows = self.scales + self.n_reads
         self.highs = self.lows + self.n_reads
+        if self.action == ELECTED:
+            self.weights = <const double *>hold(self.arrays, stage.matrix, np.float64)
         is_unchanged = (stage.scaling.T == (0, 1, -INFINITY, INFINITY)).all()
         self.reads_a_run = self.n_reads > 0 and is_unchanged and (np.diff(stage.reads) == 1).all()
 
@@ -139,9 +142,11 @@ cdef class Step:
             log_odds(values, self.n_reads, out)
         elif self.action == WON_BY:
             won_by(values, values + self.n_reads // 2, self.n_reads // 2, out)
+        elif self.action == ELECTED:
+            elect(values, self.weights, self.n_reads, n, out)
         else:
             normalise(values, n, self.action, out)
-        if self.action in (DECISIONS, PROBABILITIES, MARGINS, LABEL):
+        if self.action in (DECISIONS, PROBABILITIES, MARGINS, LABEL, ELECTED):
             out[0] += overflow_in(values, self.n_reads)
 
 
@@ -260,6 +265,18 @@ cdef void log_odds(const double *shares, Py_ssize_t n, double *out) noexcept nog
         mean += out[i] / n
     for i in range(n):
         out[i] -= mean
+
+
+cdef void elect(const double *votes, const double *weights, Py_ssize_t n_votes, Py_ssize_t n_classes,
+                double *out) noexcept nogil:
+    cdef Py_ssize_t i, winner = 0
+    memset(out, 0, n_classes * sizeof(double))
+    for i in range(n_votes):
+        out[i % n_classes] += votes[i] * weights[i]
+    for i in range(n_classes):
+        winner = i if out[i] > out[winner] else winner
+    for i in range(n_classes):
+        out[i] = i == winner
 
 
 cdef void won_by(const double *votes, const double *margins, Py_ssize_t n, double *out) noexcept nogil:

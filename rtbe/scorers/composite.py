@@ -14,6 +14,8 @@ margins        each class's worst pairwise score,
 label          or 1 for the class that it gives and 0 for the others
 l1, l2, max    the values divided by that norm
 log_odds       from probabilities, the scores whose softmax they are
+elected        from members' labels, 1 for the first class with the most votes. `matrix` has a weight for
+               each value, and they are added in turn in float64, since that rounding settles near ties.
 won_by         from votes and then margins, the scores nearest to the margins that give the vote's label
 =============  ================================================================================
 """
@@ -200,6 +202,9 @@ def stage_width(action: str, n_reads: int, part: Source | None, matrix: Floats) 
     elif action in ("log_odds", "won_by"):
         n_classes = n_reads // 2 if action == "won_by" else n_reads
         takes, writes = n_classes * (1 + (action == "won_by")), n_classes - (n_classes <= 2)
+    elif part and part.n_classes and action == "elected":
+        check_array("matrix", matrix, np.float64, (1, n_reads + 1))
+        takes, writes = n_reads - n_reads % part.n_classes, part.n_classes
     elif part and action == "scores":
         takes, writes = len(part.inputs.features), part.n_outputs
     elif part and action in OF_SCORES:

@@ -40,6 +40,8 @@ def read_ensemble(wrapper: Any, features: Features, graph: Graph, read: Read) ->
         weights[:] = [
             w for w, (_, own) in zip(wrapper.weights, wrapper.estimators, strict=True) if own != "drop"
         ]
+    if (weights < 0).any() or not weights.any():
+        raise Unsupported(f"This {name} has a negative weight, or only zeros", "Give it positive weights")
     if not hasattr(wrapper, "classes_"):
         return _ending(graph, _mean(graph, members, "scores", weights), np.empty(0))
 
@@ -49,7 +51,7 @@ def read_ensemble(wrapper: Any, features: Features, graph: Graph, read: Read) ->
     if hasattr(estimators[0], "predict_proba") if is_bag else wrapper.voting == "soft":
         source = averaged(graph, members, classes, places, weights)
     else:
-        votes = _mean(graph, members, "label", weights, places, len(classes))
+        votes = _votes(graph, members, weights, places, len(classes))
         # A member's margins count by the log odds that they stand for.
         slopes = np.resize(list(map(slope_of, members[: ALIKE_MEMBERS if is_bag else None])), len(members))
         margins = _mean(graph, members, "margins", weights * slopes, places, len(classes))
@@ -67,6 +69,16 @@ def read_ensemble(wrapper: Any, features: Features, graph: Graph, read: Read) ->
             graph, members, "decisions", weights
         )
     return source
+
+
+def _votes(
+    graph: Graph, members: Sequence[Source], weights: Floats, places: Sequence[Indices], n_classes: int
+) -> Features:
+    """Each class's share of the votes. Where the source's own rounding settles ties, the winner has all."""
+    if (weights % 1 == 0).all() and weights.sum() <= MAX_MEMBERS:  # shares that any float tells apart
+        return _mean(graph, members, "label", weights, places, n_classes)
+    labels = [feature for member in members for feature in graph.answers(member, "label")]
+    return graph.add("elected", labels, members[0], np.r_[weights.repeat(n_classes), 0][np.newaxis])
 
 
 def averaged(

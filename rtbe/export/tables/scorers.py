@@ -111,6 +111,15 @@ def _head(c: CSource, name: str, head: Head, slope: float = 1.0, offsets: Floats
     )
 
 
+def _as_three_floats(values: Floats) -> Floats:
+    """Three lines of float32 whose sum is exactly the values, once a power of two has brought them near 1."""
+    rest, lines = np.ldexp(values, -np.frexp(values.max())[1]), np.zeros((3, len(values)))
+    for line in lines:
+        line[:] = rest.astype(np.float32)
+        rest = rest - line
+    return lines
+
+
 def _stages(c: CSource, composite: Composite, shows_own: bool) -> None:
     """With `shows_own`, a complete row's decisions and probabilities are those of the stages that say so."""
     starts = np.cumsum([len(composite.inputs.features), *composite.widths])
@@ -130,6 +139,8 @@ def _stages(c: CSource, composite: Composite, shows_own: bool) -> None:
             machine = "&" + _scorer(c, f"part{step.part}", composite.parts[step.part])
         elif step.action == "map":
             machine = "&" + _affine(c, f"stage{i}_map", step.matrix[:, :-1], step.matrix[:, -1])
+        elif step.action == "elected":
+            machine = "&" + _affine(c, f"stage{i}_votes", _as_three_floats(step.matrix[0, :-1]), np.zeros(3))
         records.append(
             (
                 c.choice("ACTION", step.action),
