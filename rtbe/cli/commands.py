@@ -58,6 +58,8 @@ def _as_flag(part: Part) -> Part:
         return part
     if part.name == "data":
         return "--data FILE --target COLUMN"
+    if part.name == "zero_based":
+        return "--zero-based" if part.value else "--one-based"
     flag = ("--no-" if part.value is False else "--") + part.name.replace("_", "-")
     return flag if part.value is None or part.value is False else f"{flag} {part.value}"
 

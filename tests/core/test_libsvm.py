@@ -170,7 +170,7 @@ def test_the_documented_way_to_the_labels_of_svm_predict_b_1(tmp_path):
 def test_width_and_first_index(write):
     path = write(MODEL)
     wide = np.hstack([ROWS, ROWS])
-    assert_matches_libsvm(path, rtbe.adapt(rtbe.read_model(path, n_features=6)), wide)
+    assert_matches_libsvm(path, rtbe.adapt(rtbe.read_model(path, n_features=6, zero_based=False)), wide)
     assert_matches_libsvm(
         path, rtbe.adapt(rtbe.read_model(path, zero_based=True)), wide[:, :4], first_index=0
     )
@@ -180,6 +180,16 @@ def test_width_and_first_index(write):
         rtbe.read_model(path, n_features=2)
     named = rtbe.adapt(rtbe.read_model(path, feature_names=["a", "b", "c"]))
     assert named.decide({"c": 1, "b": None, "a": 2}) == rtbe.adapt(path).decide([2, None, 1])
+
+
+@pytest.mark.parametrize("first_index", [0, 1])
+def test_a_column_of_zeros_hides_where_indices_start(write, first_index):
+    path, rows = write(MODEL), np.insert(ROWS, 3 * first_index, 0, axis=1)
+    for width in {"n_features": 4}, {"feature_names": list("abcd")}, {"scale": write("0 1\n" * 4, "scale")}:
+        with pytest.raises(ValueError, match=r"zero_based=True.*zero_based=False"):
+            rtbe.read_model(path, **width)
+        model = rtbe.adapt(rtbe.read_model(path, **width, zero_based=not first_index))
+        assert_matches_libsvm(path, model, rows, first_index)
 
 
 @pytest.mark.parametrize("strategy", rtbe.options.STRATEGIES)

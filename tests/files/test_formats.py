@@ -26,6 +26,8 @@ from ..core.test_libsvm import MODEL, ROWS
         (gzip.compress(b"RDX3\nX\n\0\0\0\3"), "R object"),
         (b"MATLAB 5.0 MAT-file", "MATLAB"),
         (b"\xac\xed\0\5", "Weka"),
+        (bytes.fromhex("81038101 0110 8104 870eab63e44b6719 8135"), "dlib"),  # as dlib 20 starts an RBF SVM
+        (bytes.fromhex("0101 822c01 8101 0118 8102"), "dlib"),  # with a version before it
         (b"PK\3\4", "rtbe.load"),
         (pickle.dumps(1), "a pickle"),
         (gzip.compress(pickle.dumps(1)), "a pickle"),
@@ -35,7 +37,7 @@ from ..core.test_libsvm import MODEL, ROWS
         (b"", "it is empty"),
         (gzip.compress(MODEL.encode())[:-9], "gzip packing is truncated"),
     ],
-    ids=range(15),
+    ids=range(17),
 )
 def test_what_is_not_read_is_named(write, start, message):
     with pytest.raises(ValueError, match=message):

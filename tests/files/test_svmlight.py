@@ -86,3 +86,36 @@ def test_comments_and_the_kernel_numbers_of_version_6_20(write):
 def test_damage_is_named(write, text, message):
     with pytest.raises(ValueError, match=message):
         rtbe.read_model(write(text))
+
+
+NORMAL = np.array([0.02, -0.5, 1.5, 0.3])
+SUMMED = {
+    "SVMrank": "SVM-light Version V6.20\n0 # kernel type\n3 # kernel parameter -d\n1 # kernel parameter -g\n"
+    "1 # kernel parameter -s\n1 # kernel parameter -r\nempty# kernel parameter -u\n"
+    "5 # highest feature index\n8 # number of training documents\n2 # number of support vectors plus 1\n"
+    "0 # threshold b, each following line is a SV (starting with alpha*y)\n1 1:0.02 2:-0.5 3:1.5 4:0.3 #\n",
+    "LIBSVM": "svm_type epsilon_svr\nkernel_type linear\nnr_class 2\ntotal_sv 1\nrho 0\nSV\n"
+    "2 1:0.01 2:-0.25 3:0.75 4:0.15\n",
+}
+
+
+@pytest.mark.parametrize("text", SUMMED.values(), ids=SUMMED)
+def test_a_weight_vector_is_not_taken_for_a_row(write, text):
+    rng = np.random.default_rng(0)
+    rows = 10 + 2 * rng.normal(size=(400, 1)) + rng.normal(size=(400, 4)) / 2
+    source = rtbe.read_model(write(text), task="regression", n_features=4)
+    with pytest.raises(ValueError, match=r"linear model.*data="):
+        rtbe.adapt(source)
+    model, rows = rtbe.adapt(source, data=(rows[:200], None)), rows[200:]
+    assert_allclose(model.predict(rows), rows @ NORMAL)
+    values, stds = model.predict(np.where([0, 0, 1, 0], np.nan, rows), return_std=True)
+    error = np.sqrt(np.mean((values - rows @ NORMAL) ** 2))
+    assert error < 1.5 and 0.5 < stds.mean() / error < 2  # the column's mean would err by 3
+
+
+def test_a_weight_vector_does_not_say_that_it_classifies(write):
+    with pytest.warns(UserWarning, match="is read as a classifier"):
+        source = rtbe.read_model(write(SUMMED["SVMrank"].replace("0 # threshold", "0.5 # threshold")))
+    rows = np.random.default_rng(0).normal(size=(50, 5))
+    labels = rtbe.adapt(source, data=(rows, None)).predict(rows)
+    assert_array_equal(labels, np.sign(rows[:, :4] @ NORMAL - 0.5))

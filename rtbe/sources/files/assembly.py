@@ -35,8 +35,13 @@ def kernel_machine(
     classes: Array = NO_CLASSES,
     class_sizes: Sequence[int] | Array = (),
     **fields: Any,
-) -> Machine:
+) -> Source:
     """From LIBSVM's layout: the vectors class by class, each with a weight against every other class."""
+    if kernel.kind == "linear" and weights.shape == (1, 1):
+        # The sum of the support vectors, as SVMrank and SVMperf write it. It is no row of the training set.
+        normal = weights * (vectors.dense() if isinstance(vectors, SparseRows) else vectors)
+        kept = {name: value for name, value in fields.items() if name not in ("cost", "n_training_rows")}
+        return linear_model(inputs, scheme, normal, np.array(biases, float), classes, **kept)
     sizes = np.array(class_sizes if len(classes) else [weights.shape[1]], np.intp)
     # Few files keep C, but it is what the largest weight usually has reached.
     defaults = {"class_weights": np.ones(len(classes)), "cost": float(abs(weights).max(initial=0))}

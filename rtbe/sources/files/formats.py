@@ -55,7 +55,8 @@ def read_model(
         else the scaling's width, else the model's highest index. It must be given for a very wide model
         with hardly any values.
     zero_based : bool or "auto"
-        Whether a LIBSVM model's indices start at 0. "auto" means that they do only if index 0 appears.
+        Whether a LIBSVM model's indices start at 0. "auto" means that they do if index 0 appears, and that
+        they do not if the highest index is the width. Otherwise it must be given.
     feature_names : sequence of str, optional
         Names by which to match the columns of frames and mappings.
     task : {"classification", "regression"}, optional

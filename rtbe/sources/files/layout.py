@@ -18,7 +18,7 @@ SMALL_VALUES = 1 << 23
 MAX_ZEROS_PER_ENTRY = 1000
 LIBSVM_HINT = (
     "A LIBSVM file stores neither its width nor whether its indices start at 0: "
-    "check n_features and zero_based in read_model."
+    "give read_model both n_features and zero_based."
 )
 WIDER_HINT = "The file does not show last columns that were always 0: check n_features in read_model."
 
@@ -70,7 +70,16 @@ class Layout:
                 "stores how. The first column must arrive scaled, unless you add the line '0 LEAST GREATEST' "
                 "with its range in the training data."
             )
-        width = self._widened(self._needed(used, first, stored_width or 0), hint)
+        width = self._widened(needed := self._needed(used, first, stored_width or 0), hint)
+        if stored_width is None and self.zero_based == "auto" and first and used and width > needed:
+            raise InputError(
+                f"{content.path} uses the indices up to {needed}, but {self._claim()}, so it does not show "
+                "whether the first column has the index 0 or 1. Pass ",
+                Argument("zero_based", True),
+                " for 0, as scikit-learn writes by default, or ",
+                Argument("zero_based", False),
+                " for 1, as LIBSVM's own tools do.",
+            )
         n_dense_rows = rows.n_rows if width <= FEWEST_FEATURES else 0  # wider ones can stay sparse
         self.check_width(content, width, n_dense_rows + n_more_rows, len(rows.values))
         return self._sparse_inputs(width, first, hint), rows._replace(

@@ -10,6 +10,8 @@ from .content import Content
 PICKLE = re.compile(rb"\x80[\x02-\x05]|\x78[\x01\x5e\x9c\xda]|BZh|\xfd7z|\x5d\0|\x04\x22")
 PICKLE_SUFFIXES = (".joblib", ".pickle", ".pkl")  # only these tell the oldest pickles, which are text
 CONVERT = "Have the program that wrote it write LIBSVM's format or ONNX"
+# dlib writes no header, only whole numbers: a byte with a sign and a length, and then so many bytes.
+DLIB_NUMBER = b"|".join(rb"[\x0%d\x8%d].{%d}" % (size, size, size) for size in range(1, 9))
 REFUSED = {
     rb"PK": "a zip archive. A model saved by rtbe opens with rtbe.load",
     rb"\xff\xfe|\xfe\xff": "UTF-16 text. Save it as UTF-8",
@@ -19,6 +21,8 @@ REFUSED = {
     rb"MATLAB \d": f"a MATLAB file, which rtbe does not read. {CONVERT}",
     rb"\x89HDF": f"an HDF5 file, which rtbe does not read. {CONVERT}",
     rb"\xac\xed": f"a serialised Java object, such as Weka's, which rtbe does not read. {CONVERT}",
+    rb"(?s)(?!\x08)(%b){4}" % DLIB_NUMBER: "saved by dlib, whose files do not say what kind of model they "
+    "hold. Train it again with a program that writes LIBSVM's format or ONNX",
     rb"(?s)....ORTM": "in ONNX Runtime's own format. Use the .onnx file that it was made from",
 }
 

@@ -44,6 +44,8 @@ def read(content: Content, layout: Layout, task: str | None) -> Source:
     n_vectors = total.numbers(int, 1)[0] - 1
     rest = counted(map(_bare, lines), threshold, n_vectors, "support vectors", "its header makes them")
     weights, rows = read_vectors(rest, 1, least_index=1)
+    if n_vectors == 1 and layout.width == stored_width - 1:
+        stored_width -= 1  # SVMrank and SVMperf count one feature more than their rows have
     is_negative = weights[0] < 0
     order, sizes = np.argsort(is_negative, kind="stable"), np.bincount(is_negative, minlength=2)
     moved = np.argsort(is_negative[rows.owners], kind="stable")
@@ -53,18 +55,18 @@ def read(content: Content, layout: Layout, task: str | None) -> Source:
     biases = [-threshold.numbers(float, 1)[0]]
     if task == "regression":
         return kernel_machine(inputs, task, kernel, vectors, weights, biases, found=("SVMlight regression",))
-    machine = kernel_machine(
+    source = kernel_machine(
         *(inputs, "pairs", kernel, vectors, weights, biases, np.array([1, -1]), sizes),
         found=("SVMlight classifier",),
         n_training_rows=n_rows.numbers(int, 1)[0],
     )
-    if task is None and not _has_a_margin(machine, vectors):
+    if task is None and not (isinstance(source, Machine) and _has_a_margin(source, vectors)):
         content.doubts.append(
-            f"{content.path} is read as a classifier, but its support vectors do not lie on a classifier's "
+            f"{content.path} is read as a classifier, but it has no support vectors on a classifier's "
             'margin, and an SVMlight file does not say what it is. Give the task: "regression" for a '
             'regression or ranking model, else "classification".'
         )
-    return machine
+    return source
 
 
 def _header(lines: Iterator[Line]) -> list[Line]:
