@@ -12,7 +12,9 @@ def assemble(predictor: Predictor, prefix: str, bits: int | None = None) -> CSou
     c.template("opening")
     c.code(f"typedef {'float' if c.is_single else 'double'} model_real;")
     c.code(f"#define MODEL_MATH(function) function{'##f' if c.is_single else ''}")
-    c.define(STRATEGY_RTBE=is_by_bias)
+    c.code(f"typedef uint{8 * c.real_bytes}_t model_bits;")
+    c.define(REAL_BITS=8 * c.real_bytes, STRATEGY_RTBE=is_by_bias)
+    c.template("arithmetic")
     c.define_choices()
     c.template("types")
     inputs.declare(c, predictor.inputs)
@@ -26,4 +28,6 @@ def assemble(predictor: Predictor, prefix: str, bits: int | None = None) -> CSou
     if c.defined["N_HELD_OUT"]:
         c.template("calibration")
     c.template("predict")
+    c.define(TABLE_BYTES=c.constant_bytes, WORKSPACE_BYTES=c.workspace_bytes)
+    c.template("closing")
     return c

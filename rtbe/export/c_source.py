@@ -44,7 +44,6 @@ class CSource:
         self.n_values = self.constant_bytes = 0
         self.defined: dict[str, float] = {}
         self.chosen: dict[str, set[str]] = {group: set() for group in CHOICES}
-        self.templates: list[str] = []
         self._parts: list[str | Callable[[], str]] = []
         self._fields: dict[str, tuple[str, tuple[int, ...]]] = {}
 
@@ -56,7 +55,6 @@ class CSource:
         self._parts.append(self._renamed(template))
 
     def template(self, name: str) -> None:
-        self.templates.append(name)
         self.code((files(__package__) / f"{name}.h.in").read_text(encoding="ascii"))
 
     def define(self, **constants: Any) -> None:

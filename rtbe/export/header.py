@@ -13,6 +13,7 @@ from .._runtime.files import replacing
 from ..predictor import Predictor
 from .assembly import assemble
 from .footprint import Footprint
+from .precision import require_float_to_do
 from .shrinking import shrunk
 
 MAX_VALUES = 1 << 24  # in all of its tables: some 300 MB of C
@@ -52,6 +53,8 @@ def write_header(
             ".",
         )
     text = c.text()
+    if c.is_single:
+        require_float_to_do(predictor, smaller, numbers)
     with replacing(path) as temporary:
         temporary.write_text(text, encoding="ascii")
     return size

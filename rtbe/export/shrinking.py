@@ -10,14 +10,12 @@ import numpy as np
 
 from .._runtime.errors import Argument, InputError
 from .._runtime.types import Array, Floats
-from ..inputs.decoding import decode
 from ..predictor import Predictor
 from .assembly import assemble
 from .cuts import Cuts, Cutter, counts
-from .footprint import HOLE_SHARE, Change, Footprint, footprint
+from .footprint import Change, Footprint, footprint
+from .trial import trial_rows
 
-N_MASKS, ROWS_PER_MASK = 12, 80
-MOST_VALUES = 1 << 22  # in the rows that a loss is measured on
 MASK_RISK_WEIGHT = 0.1  # it only advises, so an answer counts for more
 
 
@@ -71,15 +69,8 @@ class Judge:
     """Compares a smaller model with the whole one, on complete rows and on the same rows with holes."""
 
     def __init__(self, whole: Predictor, given: Floats | None, seed: int) -> None:
-        rng, self._is_regression = np.random.default_rng(seed), whole.labels is None
-        width = max(len(whole.inputs.columns), len(whole.inputs.features))
-        per_mask = min(ROWS_PER_MASK, MOST_VALUES // (N_MASKS * width) + 1)
-        rows, self.origin = _sample(whole, given, N_MASKS * per_mask, rng)
-        used = np.flatnonzero(whole.inputs.used)
-        holed = rows.reshape(N_MASKS, per_mask, -1).copy()
-        for some in holed:
-            some[:, rng.permutation(used)[: math.ceil(HOLE_SHARE * len(used))]] = np.nan
-        self._tables = rows, holed.reshape(rows.shape)
+        self._is_regression = whole.labels is None
+        *self._tables, self.origin = trial_rows(whole, given, seed)
         self._expected = self._answers(whole)
         values, doubts, _ = self._expected[0]
         # Values and scores are judged against their own spread.
@@ -106,22 +97,3 @@ class Judge:
             [*model.answer_chunk(rows, 0, stop), model.assessor.harms(features(rows), stop)[:, 1]]
             for rows in self._tables
         ]
-
-
-def _sample(
-    whole: Predictor, given: Floats | None, count: int, rng: np.random.Generator
-) -> tuple[Floats, str]:
-    """The most real rows at hand, as numbers, and what they are in words."""
-    reference, held_out = whole.parts.reference, whole.recipe.held_out
-    for rows, origin in (given, "your rows"), (held_out.numbers if held_out else None, "the held-out rows"):
-        if rows is not None:
-            return rows[np.resize(rng.permutation(len(rows)), count)], origin
-    if not len(reference.rows):
-        return decode(np.tile(whole.source.origin, (count, 1)), whole.inputs), "the one row that it implies"
-    chosen = np.resize(rng.permutation(len(reference.rows)), count)
-    own = decode(reference.rows[chosen], whole.inputs)
-    # The model remembers these very rows, so each row takes half its columns from another of its class.
-    partners = np.empty(count, np.intp)
-    for label in np.unique(classes := reference.classes[chosen]):
-        partners[classes == label] = rng.permutation(np.flatnonzero(classes == label))
-    return np.where(rng.random(own.shape) < 0.5, own, own[partners]), "rows made up from the model's own"
