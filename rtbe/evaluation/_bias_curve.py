@@ -11,6 +11,7 @@ from .._runtime.types import Flags, Floats
 from ..masked import read_mask
 from ..model import predictor_of
 from ..risk._mask_risk import mask_risk
+from ..strategies.reference import row_weights
 from ._data import read_labelled
 from ._models import as_model, on_features
 
@@ -25,7 +26,8 @@ class BiasCurve(NamedTuple):
     biases : ndarray
         The biases that were tried, rising.
     mask_risk, accuracy : ndarray
-        The mask risk and the test accuracy at each.
+        The mask risk and the test accuracy at each. Both count rows by the source's ``class_weight``
+        and by ``priors``.
     original_bias, adapted_bias : float
         The source's own bias, and the one that ``strategy="rtbe"`` picks.
     """
@@ -77,6 +79,7 @@ def bias_curve(model: Any, X: Any, y: Any, present: Any, *, output: int = 0) -> 
     if not counted.any():
         raise ValueError("The test set has no row of this bias's classes with all the present columns.")
     test_sums, test_above = sums(features[counted], kept), (targets[counted] == first) == (machine.sign > 0)
+    test_weights = row_weights(targets, machine.class_weights, predictor.options.prior_shares)[counted]
 
     mine = terms.outputs == output
     rows, weights = predictor.parts.reference.rows[terms.rows[mine]], terms.weights[mine]
@@ -90,11 +93,11 @@ def bias_curve(model: Any, X: Any, y: Any, present: Any, *, output: int = 0) -> 
     return BiasCurve(
         biases,
         np.array([mask_risk(_error(own_sums, above, weights, bias), full_loss, 1.0) for bias in biases]),
-        np.array([1 - _error(test_sums, test_above, None, bias) for bias in biases]),
+        np.array([1 - _error(test_sums, test_above, test_weights, bias) for bias in biases]),
         original,
         chosen,
     )
 
 
-def _error(sums: Floats, should_be_above: Flags, weights: Floats | None, bias: float) -> float:
+def _error(sums: Floats, should_be_above: Flags, weights: Floats, bias: float) -> float:
     return float(np.average((sums + bias > 0) != should_be_above, weights=weights))

@@ -39,9 +39,12 @@ class Findings:
         self.damaged = [*random, *named] or [AS_GIVEN]
         self.metric = sweep.metrics[0]
         if sweep.classes is not None:
-            sizes = np.unique(sweep._targets, return_counts=True)[1]
-            self.metric = "balanced_accuracy" if sizes.max() > IMBALANCE * sizes.min() else "accuracy"
-            self._guess = sizes.max() / sizes.sum() if self.metric == "accuracy" else 1 / len(sizes)
+            tested, sizes = np.unique(sweep._targets, return_counts=True)
+            if sweep._goal:
+                self.metric, sizes = sweep._goal.metric, sweep._goal.weights[tested]
+            elif sizes.max() > IMBALANCE * sizes.min():
+                self.metric, sizes = "balanced_accuracy", np.ones(len(sizes))
+            self._guess = sizes.max() / sizes.sum()
         self._is_rmse = self.metric == "rmse"
         self._title = "RMSE" if self._is_rmse else METRIC_TITLES[self.metric].lower()
 
@@ -99,7 +102,9 @@ class Findings:
         text = f"On the {len(self.sweep._targets):,} test rows as given"
         text += f", with {missing:.1%} of their values missing," if missing else ","
         text += f" the {self._title} is {self._text(self._value(AS_GIVEN))}."
-        if self.metric == "balanced_accuracy":
+        if self.sweep._goal:
+            text += " This summary weighs the classes as the model does, by its class_weight or priors."
+        elif self.metric == "balanced_accuracy":
             text += " The classes differ much in size, so this summary counts each class equally."
         if not self._is_rmse and self._value(AS_GIVEN) <= self._guess < 1:
             text += " That is no better than always giving the same answer."
@@ -164,7 +169,7 @@ class Findings:
         if not better:
             return "The source with its own imputer does no better under any of the masks."
         text = f"The source with its own imputer has a better {self._title} under {_joined(better)}."
-        if self.metric == "balanced_accuracy":
+        if self.metric == "balanced_accuracy" and not self.sweep._goal:
             text += " If each class should count equally, give equal priors=."
         return f"{text} To leave a column's holes to it, name the column in learned_missing=."
 

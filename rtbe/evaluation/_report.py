@@ -132,14 +132,21 @@ def report(
     if strategies is not None:
         strategies = [model.strategy, *([strategies] if isinstance(strategies, str) else strategies)]
 
-    run = partial(sweep, model, NumberRows(numbers), y, pos_label=pos_label, n_jobs=n_jobs, progress=progress)
+    run = partial(
+        sweep,
+        model,
+        NumberRows(numbers),
+        y,
+        source=source,
+        pos_label=pos_label,
+        n_jobs=n_jobs,
+        progress=progress,
+    )
     with replacing(path) as temporary:  # entered first, so that a bad path costs no wait
         over_time = None
         if outages is not None:
             over_time = run(outages=outages, times=times, mask_risk=False, random_state=random_state)
-        result = run(
-            random | named, strategies=strategies, train=train, source=source, mask_risk=MAX_MASK_RISKS
-        )
+        result = run(random | named, strategies=strategies, train=train, mask_risk=MAX_MASK_RISKS)
         result.outages = over_time
         findings = Findings(result, list(random)[1:], list(named))
         alone = ungrouped_columns(model, columns)

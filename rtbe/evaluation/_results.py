@@ -12,10 +12,12 @@ from .._runtime.display import label_text
 from .._runtime.lazy import cached_property
 from .._runtime.types import Array, Flags, Floats, Indices
 from ..inputs.schema import abridged
+from ._goal import Goal
 
 METRIC_TITLES = {
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
+    "weighted_accuracy": "Weighted accuracy",
     "false_accept_rate": "False accept rate",
     "false_reject_rate": "False reject rate",
     "rmse": "RMSE",
@@ -67,7 +69,8 @@ class Sweep:
     masks, strategies : list
         The names of the sets of masks, and of the strategies.
     metrics : list of str
-        What was measured; the first is "accuracy" or "rmse".
+        What was measured; the first is "accuracy" or "rmse". "weighted_accuracy" counts the rows by the
+        source's ``class_weight`` and by ``priors``, where those favour some classes.
     classes : ndarray or None
         The model's labels; None for regression.
     notes : list of str
@@ -83,8 +86,9 @@ class Sweep:
         classes: Array | None,
         positive: int | None,
         notes: Sequence[str],
+        goal: Goal | None,
     ) -> None:
-        self._trials, self._targets, self._positive = trials, targets, positive
+        self._trials, self._targets, self._positive, self._goal = trials, targets, positive, goal
         self.masks = list(dict.fromkeys(name for name, _ in trials))
         self.strategies = list(dict.fromkeys(strategy for _, strategy in trials))
         self.classes, self.notes = None if classes is None else classes.copy(), list(notes)
@@ -245,6 +249,9 @@ class Sweep:
             "accuracy": float(np.mean(predicted == targets)),
             "balanced_accuracy": float(np.nanmean(recalls)),
         }
+        if self._goal and self._goal.metric == "weighted_accuracy":
+            weights = self._goal.weights * np.isfinite(recalls)
+            scores["weighted_accuracy"] = float(np.nansum(weights * recalls) / (weights.sum() or np.nan))
         if self._positive is not None:
             scores["false_accept_rate"] = float(1 - recalls[1 - self._positive])
             scores["false_reject_rate"] = float(1 - recalls[self._positive])

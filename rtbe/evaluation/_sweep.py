@@ -19,6 +19,7 @@ from ..model import AdaptedModel, predictor_of
 from ..options import STRATEGIES
 from ._baselines import UNKNOWN, Baseline, Neighbours, answer, refitting
 from ._data import read_labelled, read_training_set
+from ._goal import goal_of
 from ._masks import Seed, default_masks, group_masks, read_masks
 from ._models import as_model, positive_position
 from ._outages import FOR_LOGS, log_baseline, named_outages
@@ -75,6 +76,7 @@ def sweep(
         without ``data``: then it is that too.
     source : estimator, optional
         What `model` was adapted from. "own" needs it if its imputer fills in no constant, as `KNNImputer`.
+        It also gives the ``class_weight`` of a source that is no plain SVM.
     outages : int or iterable of int, optional
         The rows are a log in time order. Three tenths of the columns go down for this many rows at a time
         (see `outage_masks`), and only those rows are scored. These replace the default masks, and by default
@@ -139,7 +141,9 @@ def sweep(
         for (name, strategy, _), trial in zip(jobs, results, strict=True):
             trials.setdefault((name, strategy), []).append(trial)
             advance(1)
-    return Sweep(trials, targets, predictor_of(model).labels, positive, notes)
+    return Sweep(
+        trials, targets, predictor_of(model).labels, positive, notes, goal_of(model, source, targets)
+    )
 
 
 def _line_up(

@@ -7,7 +7,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.svm import SVC, SVR, OneClassSVM
+from sklearn.svm import SVC, SVR, LinearSVC, OneClassSVM
+from sklearn.utils.class_weight import compute_sample_weight
 
 import rtbe
 from rtbe.evaluation import report, risk_threshold
@@ -149,3 +150,27 @@ def test_columns_in_no_group_are_ranked_too(clinic, tmp_path, monkeypatch, limit
     groups = {"monitor": "pulse"} | ({} if limit else {"form": "age"})
     report(source, X, y, tmp_path / "page.html", groups=groups, strategies=[], n_masks=1)
     assert finding in (tmp_path / "page.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("source", "priors", "metric"),
+    [
+        (SVC(class_weight="balanced"), None, "balanced accuracy"),
+        (LinearSVC(class_weight="balanced"), None, "balanced accuracy"),
+        (SVC(class_weight={1: 5}), None, "weighted accuracy"),
+        (LinearSVC(class_weight={1: 5}), None, "weighted accuracy"),
+        (SVC(), [0.5, 0.5], "balanced accuracy"),
+        (SVC(), None, "accuracy"),
+    ],
+)
+def test_a_model_is_judged_by_what_it_was_trained_for(source, priors, metric, path):
+    y = (np.arange(600) % 25 < 7).astype(int)
+    X = np.random.default_rng(0).normal(size=(600, 4)) + 0.7 * y[:, np.newaxis]
+    model = rtbe.adapt(source.fit(X[:300], y[:300]), data=(X[:300], y[:300]), priors=priors)
+    X, y, given = X[300:], y[300:], source if isinstance(source, LinearSVC) else None
+    report(model, X, y, path, source=given, strategies="zero", n_masks=1, outages=5)
+    weights = compute_sample_weight("balanced" if priors else source.class_weight, y)
+    summary = Page(path).summary
+    assert f"as given, the {metric} is {source.score(X, y, sample_weight=weights):.1%}" in summary
+    assert f"Averaged over the masks, the {metric} is" in summary
+    assert (metric == "accuracy") == ("weighs the classes" not in summary)

@@ -8,7 +8,7 @@ import re
 from importlib import import_module
 
 PACKAGES = ("rtbe", "rtbe.dataset", "rtbe.evaluation")
-MADE_BY_RTBE = ("AdaptedModel", "MaskedModel")  # users never call their constructors
+MADE_BY_RTBE = ("AdaptedModel", "MaskedModel", "Sweep")  # users never call their constructors
 SPECIAL = ("__call__", "__getitem__", "__iter__", "__len__", "__contains__")
 
 
