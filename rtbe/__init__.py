@@ -5,27 +5,49 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import _pickles
+from ._runtime.errors import InputError
 from .adaptation import adapt
+from .answers import LabelsAndRisks, LabelsAndScores, ValuesAndStds
 from .masked import MaskedModel
 from .model import AdaptedModel, load
 
 if TYPE_CHECKING:
     from .estimator import RTBEClassifier, RTBERegressor
+    from .export.footprint import Change, Footprint
+    from .risk.explanation import Explanation, Guess
     from .sources.files.formats import read_model
-    from .stream import Stream
+    from .stream import OddTimes, SensorHealth, Stream
 
 __version__ = "0.1.0"
 __all__ = [
     "AdaptedModel",
+    "Change",
+    "Explanation",
+    "Footprint",
+    "Guess",
+    "InputError",
+    "LabelsAndRisks",
+    "LabelsAndScores",
     "MaskedModel",
+    "OddTimes",
     "RTBEClassifier",
     "RTBERegressor",
+    "SensorHealth",
     "Stream",
+    "ValuesAndStds",
     "adapt",
     "get_include",
     "load",
     "read_model",
 ]
+# Imported on first use, so that a process that only loads a model and predicts starts quickly.
+_LAZY = {
+    ".estimator": ("RTBEClassifier", "RTBERegressor"),
+    ".export.footprint": ("Change", "Footprint"),
+    ".risk.explanation": ("Explanation", "Guess"),
+    ".sources.files.formats": ("read_model",),
+    ".stream": ("OddTimes", "SensorHealth", "Stream"),
+}
 
 _pickles.register()
 
@@ -47,13 +69,9 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use, so that a process that only loads a model and predicts starts quickly.
-    if name == "read_model":
-        return import_module(".sources.files.formats", __name__).read_model
-    if name in ("RTBEClassifier", "RTBERegressor"):
-        return getattr(import_module(".estimator", __name__), name)
-    if name == "Stream":
-        return import_module(".stream", __name__).Stream
+    for module, names in _LAZY.items():
+        if name in names:
+            return getattr(import_module(module, __name__), name)
     if name in ("dataset", "evaluation"):
         return import_module(f".{name}", __name__)
     raise AttributeError(f"module 'rtbe' has no attribute {name!r}")

@@ -10,21 +10,39 @@ from ._runtime.types import Array, Floats
 
 
 class LabelsAndRisks(NamedTuple):
-    """A classifier's labels, and the probability that each is wrong."""
+    """A classifier's answers.
+
+    Attributes
+    ----------
+    label, risk : ndarray
+        The labels, and the probability that each is wrong.
+    """
 
     label: Array
     risk: Floats
 
 
 class ValuesAndStds(NamedTuple):
-    """A regressor's values, and how far the holes may have moved each."""
+    """A regressor's answers.
+
+    Attributes
+    ----------
+    value, std : ndarray
+        The values, and how far the holes may have moved each.
+    """
 
     value: Floats
     std: Floats
 
 
 class LabelsAndScores(NamedTuple):
-    """A one-class model's labels, 1 for an inlier and -1 for an outlier, and its scores."""
+    """A one-class model's answers.
+
+    Attributes
+    ----------
+    label, score : ndarray
+        The labels, 1 for an inlier and -1 for an outlier, and the scores.
+    """
 
     label: Array
     score: Floats

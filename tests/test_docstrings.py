@@ -9,13 +9,18 @@ from sklearn.svm import SVC
 
 import rtbe
 from rtbe import dataset, evaluation
-from rtbe.export.footprint import Footprint
 from rtbe.multioutput import MultiOutputModel
-from rtbe.risk.explanation import Explanation, Guess
-from rtbe.stream import OddTimes, SensorHealth
 
-RESULTS = (MultiOutputModel, Explanation, Guess, OddTimes, SensorHealth, Footprint)  # never imported
-MADE_BY_RTBE = ("AdaptedModel", "MaskedModel", "MultiOutputModel", "Stream", "Sweep", "Description")
+RESULTS = (MultiOutputModel,)  # never imported
+MADE_BY_RTBE = (
+    "AdaptedModel",
+    "MaskedModel",
+    "MultiOutputModel",
+    "Stream",
+    "Sweep",
+    "Description",
+    "InputError",
+)
 
 
 def public():

@@ -1,4 +1,7 @@
-"""Errors whose messages come in parts, so that the command can name its own flags, files and lines."""
+"""Errors whose messages come in parts, so that the command can name its own flags, files and lines.
+
+As in ``InputError("It is too large. Pass ", Argument("dtype", "float64"), ".")``.
+"""
 
 from __future__ import annotations
 
@@ -35,7 +38,9 @@ Part = str | Argument | Place
 
 
 class InputError(ValueError):
-    """As in ``InputError("It is too large. Pass ", Argument("dtype", "float64"), ".")``."""
+    """A `ValueError` that names the row, column or argument at fault. Other refusals are plain ones."""
+
+    __module__ = "rtbe"  # so that a traceback shows the name to import
 
     def __init__(self, *parts: Part) -> None:
         super().__init__("".join(map(str, parts)))

@@ -27,11 +27,21 @@ HOLE_SHARE = 0.3  # of the columns, where a loss is measured with holes
 
 
 class Change(NamedTuple):
-    """How far a smaller model's answers lie from the whole one's."""
+    """How far a smaller model's answers lie from the whole one's.
 
-    answer: float  # the share of labels that differ, or the root mean square of a value's change
-    doubt: float  # the mean change in the risk, the std or a one-class model's score
-    mask_risk: float  # the mean change
+    Attributes
+    ----------
+    answer : float
+        The share of labels that differ, or the root mean square change in a value.
+    doubt : float
+        The mean change in the risk, the std or a one-class model's score.
+    mask_risk : float
+        The mean change in the mask risk.
+    """
+
+    answer: float
+    doubt: float
+    mask_risk: float
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,10 +58,8 @@ class Footprint:
         Bytes of RAM: one workspace, and an upper bound on the stack.
     cuts : dict
         What ``max_flash`` or ``max_ram`` reduced, each with its number before and after.
-    complete, with_holes : named tuple or None
-        What that changed, in rows as they are and with 30% of the columns hidden. ``answer`` is the share of
-        labels that differ, or the root mean square change in a value. ``doubt`` and ``mask_risk`` are mean
-        changes, the first in the risk, the std or a one-class model's score. None if nothing was cut.
+    complete, with_holes : Change or None
+        What that changed, in rows as they are and with 30% of the columns hidden. None if nothing was cut.
     measured_on : str
         The rows that those changes were measured on.
     task : str

@@ -18,13 +18,10 @@ def surface():
     import rtbe.compiled
 
     found = dict(_describe("rtbe.compiled.RowPredictor", rtbe.compiled.RowPredictor))
-    found |= {"rtbe.__version__": [], "rtbe.cli.main": []} if rtbe.__version__ and rtbe.cli.main else {}
+    found |= {"rtbe.__version__": []} if rtbe.__version__ else {}
     for package in map(import_module, PACKAGES):
         for name in package.__all__:
-            value = getattr(package, name)
-            found |= _describe(f"{package.__name__}.{name}", value)
-            if "._" not in value.__module__:
-                found.setdefault(f"{value.__module__}.{name}", [])
+            found |= _describe(f"{package.__name__}.{name}", getattr(package, name))
     for name, command in {"": rtbe.cli.commands.rtbe, **rtbe.cli.commands.rtbe.commands}.items():
         found[f"$ rtbe {name}".strip()] = [word for flag in command.params for word in _flag_words(flag)]
     return found

@@ -1,6 +1,5 @@
 """Every name, argument, flag and C symbol of the last release is still there. More may be added."""
 
-import pkgutil
 import re
 import shutil
 import subprocess
@@ -41,15 +40,20 @@ def breaks(name, old, new):
 
 
 def test_names_arguments_and_flags():
-    now, broken = surface(), {}
-    for name, old in PINNED.items():
-        if name in now:
-            if breaks(name, old, now[name]):
-                broken[name] = old, now[name]
-        else:  # it has moved, so its old module must still have it
-            package, _, last = name.rpartition(".")
-            assert not old and pkgutil.resolve_name(f"{package}:{last}") is getattr(rtbe, last), name
-    assert not broken
+    now = surface()
+    assert PINNED.keys() - now.keys() == set()
+    assert {name: now[name] for name, old in PINNED.items() if breaks(name, old, now[name])} == {}
+
+
+def test_what_users_are_handed_can_be_imported(tmp_path):
+    clinic = Clinic()
+    model, row = rtbe.adapt(SVR().fit(clinic.X, clinic.X[:, 0])), [None, *clinic.X[0, 1:]]
+    assert type(model.answer([row])) is rtbe.ValuesAndStds
+    assert type(model.explain(row)) is rtbe.Explanation
+    assert type(model.export_c(tmp_path / "model.h")) is rtbe.Footprint
+    with pytest.raises(rtbe.InputError) as caught:
+        model.predict([[float("inf")] * len(row)])
+    assert caught.exconly().startswith("rtbe.InputError: Row 0")
 
 
 @pytest.mark.parametrize(
