@@ -39,7 +39,8 @@ class Findings:
         self.damaged = [*random, *named] or [AS_GIVEN]
         self.metric = sweep.metrics[0]
         if sweep.classes is not None:
-            tested, sizes = np.unique(sweep._targets, return_counts=True)
+            tested, counts = np.unique(sweep._targets, return_counts=True)
+            sizes = counts.astype(float)
             if sweep._goal:
                 self.metric, sizes = sweep._goal.metric, sweep._goal.weights[tested]
             elif sizes.max() > IMBALANCE * sizes.min():
