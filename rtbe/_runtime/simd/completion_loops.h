@@ -125,9 +125,9 @@ static void NAME(add_products)(const double *lines, int rank, const int *index, 
     AT_FIXED(rank, NAME(add_products_fixed)(lines, fixed, index, count, point, shift, start, out))
 }
 
-INLINE double NAME(distances_fixed)(const double *restrict panels, const int rank, ptrdiff_t n_panels,
-                                    const double *restrict point, const double *offsets, double start,
-                                    double least, double *restrict out) {
+INLINE double NAME(distances_fixed)(const double *__restrict panels, const int rank, ptrdiff_t n_panels,
+                                    const double *__restrict point, const double *offsets, double start,
+                                    double least, double *__restrict out) {
     vec smallest = vsplat(INFINITY);
     for (; n_panels--; panels += rank * PANEL, offsets += PANEL, out += PANEL) {
         vec sums[2][PARTS];
