@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .sources.files.formats import read_model
     from .stream import OddTimes, SensorHealth, Stream
 
-__version__ = "0.1.0"
+__version__: str
 __all__ = [
     "AdaptedModel",
     "Change",
@@ -65,10 +65,15 @@ def get_include() -> str:
 
 def __dir__() -> list[str]:
     # So that completion in a notebook offers the names below too.
-    return sorted({*globals(), *__all__, "dataset", "evaluation"})
+    return sorted({*globals(), *__all__, "__version__", "dataset", "evaluation"})
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        try:
+            return import_module("._version", __name__).version  # which the build writes, from git
+        except ModuleNotFoundError:
+            return "0.2.0.dev0"  # as pyproject.toml gives a copy without git
     for module, names in _LAZY.items():
         if name in names:
             return getattr(import_module(module, __name__), name)

@@ -57,6 +57,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          fetch-depth: 0 # the version counts the commits
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
