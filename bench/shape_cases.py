@@ -38,7 +38,6 @@ class Shape(NamedTuple):
     steps: str  # as Python
     task: str = "classes"
     needs: str = ALONE
-    advised: str = ""  # the steps that a refusal's advice leads to
 
 
 SHAPES = {
@@ -134,12 +133,7 @@ SHAPES = {
         Shape("TfidfVectorizer(), TruncatedSVD(5), Normalizer(), SVC()", "text"),
         Shape("columns(StandardScaler(), TfidfVectorizer()), SVC()", "notes"),
         Shape("CountVectorizer(), LinearSVC()", "text", DATA),
-        Shape(
-            "TfidfVectorizer(tokenizer=str.split), SVC()",
-            "text",
-            "a `token_pattern`",
-            r"TfidfVectorizer(token_pattern=r'\S+'), SVC()",
-        ),
+        Shape("TfidfVectorizer(tokenizer=str.split), SVC()", "text", DATA),
     ],
     "Models that rtbe calls": [
         Shape("StandardScaler(), KernelPCA(4, kernel='rbf'), SVC()", needs=DATA),

@@ -135,6 +135,8 @@ def read_mask(mask: Any, inputs: Inputs) -> Flags:
         )
     has_names = hasattr(mask, "keys") and all(isinstance(key, str) for key in mask.keys())  # noqa: SIM118
     if isinstance(mask, Mapping) or (has_names and inputs.has_names):
+        renamings = inputs.renamings(mask.keys())
+        mask = {renamings.get(name, name): value for name, value in dict(mask).items()}
         if set(mask.keys()) != set(inputs.keys):
             raise inputs.absence_error(set(mask.keys()))
         present = np.array([mask[key] for key in inputs.keys])

@@ -228,9 +228,8 @@ cdef class Encoder:
                     value = (<dict>row).get(self.names[i], self)
                     lacks_some |= value is self
                     buffer[i] = NAN if value is self else self.read_cell(value, -1, i)
-            if lacks_some:
-                self.inputs.check_names(row)
-            return buffer
+            if not (lacks_some and self.inputs.check_names(row)):
+                return buffer
         # A tuple cannot change under us while a cell's __float__ runs.
         cdef tuple cells = row if type(row) is tuple else cells_by_position(row, self.inputs)
         self.check_width(len(cells))

@@ -24,7 +24,7 @@ class Rows:
         self._whole, inputs, encoder = inputs, inputs.given, encoder.given
         self._inputs, self._encoder = inputs, encoder
         if inputs.is_one_document and not is_frame(X) and not isinstance(X, str):
-            X = _as_column(X)
+            X = as_column(X)
         if hasattr(X, "column_names"):
             raise TypeError(
                 "An Arrow table must first become a frame: use its to_pandas, or polars.from_arrow."
@@ -122,7 +122,7 @@ def is_frame(X: Any) -> bool:
     return hasattr(X, "columns") and hasattr(X, "shape") and not hasattr(X, "column_names")
 
 
-def _as_column(X: Any) -> Any:
+def as_column(X: Any) -> Any:
     """A plain sequence of documents, which is what a vectoriser takes, as a table."""
     is_nested = isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple | Mapping)
     cells = X if is_nested or (hasattr(X, "mask") and isinstance(X, np.ndarray)) else np.asarray(X, object)
@@ -142,11 +142,13 @@ def _unmasked(values: Array) -> Array:
 
 
 def _with_absent_columns(frame: Any, inputs: Inputs) -> Any:
-    """The frame, with an empty column for each that it may lack and does."""
+    """The frame under the model's names, with an empty column for each that it may lack and does."""
     names = set(frame.columns)
     if not inputs.has_names or not any(isinstance(name, str) for name in names):
         return frame
-    inputs.check_names(names)
+    if renamings := inputs.check_names(names):
+        frame = frame.rename(columns=renamings) if hasattr(frame, "iloc") else frame.rename(renamings)
+        names = set(frame.columns)
     absent = [key for key, used in zip(inputs.keys, inputs.used, strict=True) if used and key not in names]
     if not absent:
         return frame

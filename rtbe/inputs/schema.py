@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -145,6 +146,7 @@ class Feature(NamedTuple):
 class Inputs:
     """Everything between a user's row and the model's features."""
 
+    most_columns: ClassVar[int] = MAX_FEATURES
     columns: tuple[Column, ...]
     features: tuple[Feature, ...]
     width_hint: str = ""  # what to check when a row has the wrong width
@@ -157,7 +159,7 @@ class Inputs:
 
     def __post_init__(self) -> None:
         # The compiled code trusts what passes here, and it may have come from a damaged file.
-        if max(len(self.columns), len(self.features)) > MAX_FEATURES:
+        if len(self.columns) > self.most_columns or len(self.features) > MAX_FEATURES:
             raise ValueError(f"The model has more than the limit of {MAX_FEATURES:,} features.")
         self._check_features()
         if self.has_names and len({column.name for column in self.columns}) < len(self.columns):
@@ -236,6 +238,10 @@ class Inputs:
         return [column.name if self.has_names else i for i, column in enumerate(self.columns)]
 
     @cached_property
+    def _names(self) -> frozenset[Any]:
+        return frozenset(self.keys)
+
+    @cached_property
     def feature_columns(self) -> Indices:
         return np.array([feature.column for feature in self.features], np.intp)
 
@@ -262,8 +268,8 @@ class Inputs:
 
     def position(self, key: object, context: str) -> int:
         """The index of a column given by name or index. `context` says who asked, for the error."""
-        if isinstance(key, str) and key in self.keys:
-            return self.keys.index(key)
+        if isinstance(key, str) and (name := self.renamings([key]).get(key, key)) in self._names:
+            return self.keys.index(name)
         if isinstance(key, int | np.integer) and not isinstance(key, bool) and 0 <= key < len(self.columns):
             return int(key)
         known = f"its names are {abridged(self.keys)}" if self.has_names else "it knows no names"
@@ -330,14 +336,29 @@ class Inputs:
         columns = (column._replace(optional=absent == "missing") for column in self.given.columns)
         return replace(self, columns=(*columns, *self.columns[self.n_given :]))
 
-    def check_names(self, names: Collection[object]) -> None:
-        """Refuse rows that lack a column which is not optional, or which they have in another letter case."""
+    def renamings(self, names: Iterable[object]) -> dict[Any, str]:
+        """For those of a user's names that a converter changed, the model's own."""
+        names, found = set(names), dict[str, str]()
+        for name in sorted(name for name in names - self._names if isinstance(name, str)):
+            key = as_identifier(name)
+            if key in self._names and key not in names and found.setdefault(key, name) != name:
+                raise ValueError(f"Both {found[key]!r} and {name!r} could be the column {key!r}. Rename one.")
+        return {name: key for key, name in found.items()}
+
+    def check_names(self, names: Collection[object]) -> dict[Any, str]:
+        """Refuse rows that lack a column which is not optional, or which they have in another letter case.
+
+        Returns the `renamings` that the rows need.
+        """
         absent = [i for i, key in enumerate(self.keys) if key not in names and self.used[i]]
         if not absent:
-            return
+            return {}
+        if renamings := self.renamings(names):
+            return renamings | self.check_names({renamings.get(name, name) for name in names})
         others = {_plain(name) for name in set(names).difference(self.keys)}
         if any(not self.columns[i].optional or _plain(self.keys[i]) in others for i in absent):
             raise self.absence_error(names)
+        return {}
 
     def absence_error(self, names: Collection[object]) -> ValueError:
         from difflib import get_close_matches
@@ -357,6 +378,11 @@ class Inputs:
         return InputError(f"{advice}, or pass ", Argument("absent", "missing"), ".")
 
 
+def as_identifier(name: str) -> str:
+    """How skl2onnx spells a column's name."""
+    return re.sub(r"[^\w+]|^(?=[0-9])", "_", name)
+
+
 def _plain(name: object) -> str:
     return "".join(str(name).split()).replace("_", "").casefold()
 
@@ -374,15 +400,15 @@ def with_terms(
     numbers[:, :stop] = given
     for vectoriser in inputs.vectorisers:
         column, start, stop = vectoriser.column, stop, stop + vectoriser.width
-        for row, document in enumerate(documents[column]):
-            if np.isnan(given[row, column]):
-                numbers[row, start:stop] = np.nan
-            elif isinstance(document, str):
-                vectoriser.write(document, numbers[row, start:stop])
-            else:
+        holes, cells = np.isnan(given[:, column]), documents[column]
+        numbers[holes, start:stop] = np.nan
+        for row in (present := np.flatnonzero(~holes).tolist()):
+            if not isinstance(cells[row], str):
                 raise InputError(
-                    inputs.place(first_row + row, column), f" should hold text, not {document!r:.40}."
+                    inputs.place(first_row + row, column), f" should hold text, not {cells[row]!r:.40}."
                 )
+        if present:
+            vectoriser.write_all([cells[i] for i in present], [numbers[i, start:stop] for i in present])
     return numbers
 
 
@@ -409,8 +435,9 @@ def cells_by_position(row: Any, inputs: Inputs) -> tuple[object, ...]:
         if isinstance(row, Mapping) or (inputs.has_names and any(isinstance(key, str) for key in keys)):
             if not inputs.has_names and not any(key in keys for key in inputs.keys):
                 raise ValueError("The model knows no column names: give the row as a sequence.")
-            inputs.check_names(keys)
-            return tuple(row[key] if key in keys else None for key in inputs.keys)
+            spelled = {key: name for name, key in inputs.check_names(keys).items()}
+            names = (spelled.get(key, key) for key in inputs.keys)
+            return tuple(row[name] if name in keys else None for name in names)
     if hasattr(row, "toarray"):
         row = row.toarray()
     cells = _cells(row)

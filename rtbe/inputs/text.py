@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -59,6 +60,10 @@ class Vectoriser:
     @property
     def width(self) -> int:
         return len(self.vocabulary) or self.n_hashed
+
+    def write_all(self, documents: Sequence[str], rows: Iterable[Floats]) -> None:
+        for document, values in zip(documents, rows, strict=True):
+            self.write(document, values)
 
     def write(self, document: str, values: Floats) -> None:
         """Put the document's terms into `values`, which are zero."""
@@ -114,6 +119,32 @@ class Vectoriser:
     @cached_property
     def _idf(self) -> Floats:
         return np.array(self.idf, float)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class CalledVectoriser(Vectoriser):
+    """Its `n_hashed` terms are whatever numbers the source's own fitted `steps` make of a document."""
+
+    steps: tuple[Any, ...]
+    frame: tuple[Any, str] | None = None  # its class and the column's name, if the source takes a frame
+    takes_table: bool = False  # of that one column, and not the column itself
+    blank: Any = None  # what they give, without its rows
+
+    def transform(self, documents: Sequence[str]) -> Any:
+        if self.frame:
+            kind, name = self.frame
+            made = kind({name: list(documents)})[[name] if self.takes_table else name]
+        else:
+            made = np.array(documents, object).reshape((-1, 1) if self.takes_table else -1)
+        for step in self.steps:
+            made = step.transform(made)
+        return made
+
+    def write_all(self, documents: Sequence[str], rows: Iterable[Floats]) -> None:
+        made = self.transform(documents)
+        made = made.toarray() if hasattr(made, "toarray") else np.asarray(made, float)
+        for terms, values in zip(made, rows, strict=True):
+            values[:] = terms
 
 
 def _murmur(data: bytes) -> int:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from .._runtime.lazy import cached_property
 from .._runtime.types import Array, Floats, Indices
 from ..inputs.containers import Container
 from ..inputs.labels import class_indices
+from ..inputs.text import CalledVectoriser
 from ._callback import Callback
 from .head import OwnMethods, Source
 
@@ -81,12 +82,12 @@ class BlackBox(Source):
         return self.zeros
 
     def predict(self, features: Floats) -> Indices:
-        return self._over_tables(features, self._predicted_classes)
+        labels, name = self._answers("predict", features).ravel(), type(self.estimator).__name__
+        return class_indices(labels, cast("Array", self.labels), f"{name}.predict")
 
     def call(self, method: str, features: Floats) -> Floats:
         """What a method that gives numbers says of each row, as a row."""
-        values = self._over_tables(features, lambda table: np.asarray(getattr(self.estimator, method)(table)))
-        return values.reshape(len(features), -1).astype(float)
+        return self._answers(method, features).reshape(len(features), -1).astype(float)
 
     def scores(self, features: Floats) -> Floats:
         if not self.n_classes:
@@ -122,12 +123,23 @@ class BlackBox(Source):
                 numbers[features[:, slot.indicator] > 0.5, column] = np.nan
         return numbers
 
-    def _predicted_classes(self, table: Any) -> Indices:
-        labels = np.ravel(self.estimator.predict(table))
-        return class_indices(labels, cast("Array", self.labels), f"{type(self.estimator).__name__}.predict")
+    @cached_property
+    def _relayed(self) -> Any:
+        from .relay import with_relays  # which imports scikit-learn
 
-    def _over_tables(self, features: Floats, function: Callable[[Any], Array]) -> Array:
-        parts = [(rows, function(table)) for rows, table in self.container.tables(self.numbers(features))]
+        return with_relays(self.estimator, cast("tuple[CalledVectoriser, ...]", self.inputs.vectorisers))
+
+    def _answer(self, method: str, table: Any, features: Floats, rows: Indices) -> Array:
+        if not self.inputs.vectorisers:
+            return np.asarray(getattr(self.estimator, method)(table))
+        from .relay import relaying
+
+        with relaying(features[rows]):
+            return np.asarray(getattr(self._relayed, method)(table))
+
+    def _answers(self, method: str, features: Floats) -> Array:
+        tables = self.container.tables(self.numbers(features))
+        parts = [(rows, self._answer(method, table, features, rows)) for rows, table in tables]
         if len(parts) == 1:
             return parts[0][1]
         order = np.argsort(np.concatenate([rows for rows, _ in parts]))

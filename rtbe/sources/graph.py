@@ -7,6 +7,7 @@ those as they would any other, so steps.py need not know of nodes.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ import numpy as np
 from .._runtime.types import Floats
 from ..inputs.schema import Column, Feature, Inputs
 from ..inputs.text import Vectoriser
-from ..scorers.composite import NORMS, Composite, Stage, stage_width
+from ..scorers.composite import MAX_TAPE, NORMS, Composite, Stage, stage_width
 from ..scorers.head import Head, Source
 from .refusals import Unsupported
 from .stand_ins import slope_of
@@ -41,6 +42,12 @@ class Node(NamedTuple):
     part: Source | None = None
     matrix: Floats = NO_MATRIX
     moments: Moments | None = None
+
+
+class Taps(Inputs):
+    """What a part reads. The columns that nodes write are on the tape, and count against its limit."""
+
+    most_columns = MAX_TAPE
 
 
 class NoRoom(Exception):
@@ -78,7 +85,7 @@ class Graph(Trace):
         return list(map(Feature, terms))
 
     def inputs(self, features: Features) -> Inputs:
-        return Inputs(tuple(self.columns), tuple(features))
+        return Taps(tuple(self.columns), tuple(features))
 
     def note_extents(self, features: Features, *extents: Any) -> None:
         for f, (low, middle, high, spread) in zip(features, np.broadcast(*extents), strict=True):
@@ -170,16 +177,13 @@ class Graph(Trace):
 
     def _whole_inputs(self, features: Features) -> Inputs:
         columns = self.columns[: self.n_given]
-        for number, vectoriser in enumerate(self.vectorisers):
+        for vectoriser in self.vectorisers:
             own = columns[vectoriser.column] = columns[vectoriser.column]._replace(is_document=True)
             if own.categories or any(
                 f.column == vectoriser.column and f.kind != "indicator" for f in features
             ):
                 raise Unsupported("A column of text goes both to a vectoriser and to another step", "Copy it")
-            if own.name is None:
-                columns += [Column()] * vectoriser.width
-            else:
-                columns += [Column(f"{own.name}[{number}, {term}]") for term in range(vectoriser.width)]
+        columns += term_columns(columns, self.vectorisers)
         features = with_indicators(features, self)
         return Inputs(tuple(columns), tuple(features), vectorisers=tuple(self.vectorisers))
 
@@ -209,6 +213,17 @@ class Graph(Trace):
             shift, scale = (feature.shift - base.shift) * base.scale, feature.scale / base.scale
             scalings.append((shift, scale, feature.low, feature.high))
         return np.array(positions, np.intp), np.array(scalings).reshape(-1, 4).T.copy()
+
+
+def term_columns(given: Sequence[Column], vectorisers: Sequence[Vectoriser]) -> list[Column]:
+    """The columns that follow the user's own."""
+    terms = []
+    for number, vectoriser in enumerate(vectorisers):
+        if (name := given[vectoriser.column].name) is None:
+            terms += [Column()] * vectoriser.width
+        else:
+            terms += [Column(f"{name}[{number}, {term}]") for term in range(vectoriser.width)]
+    return terms
 
 
 def origin_of(feature: Feature) -> Any:

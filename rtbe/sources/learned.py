@@ -117,7 +117,7 @@ def _for_black_box(box: BlackBox, X: Any, wanted: set[int] | None) -> BlackBox:
         imputers = [part for part in objects_in(box.estimator) if hasattr(part, "add_indicator")]
         if all(part.add_indicator or getattr(part, "strategy", "") == "constant" for part in imputers):
             tried |= set(inputs.feature_columns[np.isnan(rows).mean(axis=0) >= OFTEN].tolist())
-    tried = {column for column in tried if inputs.used[column]}
+    tried = {column for column in tried if column < inputs.n_given and inputs.used[column]}
     # What stands in a hole is seen only by the mixture, so an ordinary value serves best.
     typical = [np.sort(known)[len(known) // 2] if len(known := v[~np.isnan(v)]) else 0.0 for v in rows.T]
     sample = rows[np.random.default_rng(0).permutation(len(rows)) < PROBE_ROWS]

@@ -21,13 +21,16 @@ from sklearn.preprocessing import FunctionTransformer
 from .._runtime.types import Floats
 from ..inputs.containers import Container, column_of, is_categorical, present_cells
 from ..inputs.decoding import decode
-from ..inputs.rows import is_frame
+from ..inputs.rows import as_column, is_frame
 from ..inputs.schema import Column, Feature, Inputs, is_missing
 from ..inputs.sets import read_features
 from ..scorers.black_box import BlackBox, Domain, Slot
 from ..scorers.head import Rule
+from ..scorers.relay import PLACEHOLDER
 from ..strategies.reference import mean_filled
-from .estimators import THRESHOLDS, start_trace, threshold_rule, thresholded, unwrap
+from .documents import check_documents, find_vectorisers
+from .estimators import THRESHOLDS, start_trace, takes_documents, threshold_rule, thresholded, unwrap
+from .graph import term_columns
 from .private import branch_columns
 from .refusals import Unsupported
 from .steps import Features, Trace, follow, is_stock, objects_in, with_indicators
@@ -40,37 +43,53 @@ TRIAL_ROWS = 256
 
 def read_opaque(estimator: Any, X: Any, missing_values: Any) -> BlackBox:
     """`X` shows the container and the types that the estimator takes."""
+    estimator = copy.deepcopy(estimator)  # so that fitting the source again changes nothing here
     trace, followed = outline(estimator, X)
     vocabularies = _vocabularies(estimator)
     can_rewrite_text = any(map(_runs_other_code, objects_in(estimator)))
-    columns = list(followed.with_markers(missing_values).columns)
-    features: Features = []
+    if takes_documents(estimator):
+        X = X if is_frame(X) else as_column(X)
+    marked = followed.with_markers(missing_values)
+    vectorisers = find_vectorisers(estimator, X, marked)
+    columns, documents = list(marked.columns), {vectoriser.column for vectoriser in vectorisers}
+    terms = term_columns(columns, vectorisers)
+    features = list(map(Feature, range(len(columns), len(columns) + len(terms))))
     slots = [Slot()] * len(columns)
     flagged = set(followed.feature_columns[followed.indicators].tolist())
     for position in np.flatnonzero(followed.used).tolist():
+        if position in documents:
+            columns[position] = columns[position]._replace(is_document=True)
+            continue
         if not columns[position].categories:
             series = column_of(X, followed, position)
             columns[position] = _with_categories(columns[position], series, vocabularies, can_rewrite_text)
         slots[position] = _add_features(features, position, columns[position], position in flagged)
-    inputs = Inputs(tuple(columns), tuple(features))
+    inputs = Inputs((*columns, *terms), tuple(features), vectorisers=vectorisers)
 
-    container = Container.like(X, inputs)
+    container = Container.like(X, inputs.given)
     blanks = (
-        cells._replace(blank=trace.blanks.get(i, math.nan)) for i, cells in enumerate(container.columns)
+        cells._replace(constant=PLACEHOLDER)
+        if i in documents
+        else cells._replace(blank=trace.blanks.get(i, math.nan))
+        for i, cells in enumerate(container.columns)
     )
-    zeros = decode(np.zeros((1, len(followed.features))), followed)[0, inputs.feature_columns]
-    inner = _chain(estimator)[-1]
-    return black_box(
-        copy.deepcopy(estimator),  # so that fitting the source again changes nothing here
+    zeros = decode(np.zeros((1, len(followed.features))), followed)[0]
+    zeros = np.pad(zeros, (0, len(terms)))[inputs.feature_columns]
+    inner, rows = _chain(estimator)[-1], read_features(X, inputs)
+    box = black_box(
+        estimator,
         inputs,
         tuple(slots),
         replace(container, columns=tuple(blanks)),
-        read_features(X, inputs),
+        rows,
         rule=threshold_rule(inner) if isinstance(inner, THRESHOLDS) else None,
         zeros=np.where([feature.kind == "number" for feature in features], np.nan_to_num(zeros), 0),
         found=tuple(dict.fromkeys(trace.found)),
         bypassed=tuple(dict.fromkeys(trace.bypassed)),
     )
+    if vectorisers:
+        check_documents(box, X, _sample(box, rows))
+    return box
 
 
 def outline(estimator: Any, X: Any = None) -> tuple[Trace, Inputs]:
@@ -143,9 +162,13 @@ def black_box(
         found=found,
         bypassed=bypassed,
     )
+    return _with_method(box, _sample(box, rows))
+
+
+def _sample(box: BlackBox, rows: Floats) -> Floats:
+    """Some of the rows, with legal values in their holes."""
     sample = rows[np.random.default_rng(0).permutation(len(rows)) < TRIAL_ROWS]
-    scorer = box.make_scorer("float64")
-    return _with_method(box, scorer.snapped(mean_filled(sample, box.zeros), np.isnan(sample)))
+    return box.make_scorer("float64").snapped(mean_filled(sample, box.zeros), np.isnan(sample))
 
 
 def _with_method(box: BlackBox, sample: Floats) -> BlackBox:

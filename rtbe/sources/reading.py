@@ -31,7 +31,7 @@ def _read_fitted(estimator: Any, X: Any, missing_values: Any) -> Source:
     from sklearn.base import clone, is_classifier, is_outlier_detector, is_regressor
 
     from .agreement import checked
-    from .estimators import read_estimator, takes_documents
+    from .estimators import read_estimator
     from .learned import as_measured
     from .lifting import with_lifted_rows
     from .opaque import read_opaque
@@ -45,8 +45,6 @@ def _read_fitted(estimator: Any, X: Any, missing_values: Any) -> Source:
         return as_measured(source, X)
     except Unsupported as refusal:
         reason = f"{refusal.problem}. {refusal.remedy}."
-    if takes_documents(estimator):  # no completion could be written as a document
-        raise ValueError(reason)
     answers = is_classifier(estimator) or is_regressor(estimator) or is_outlier_detector(estimator)
     if not answers or not hasattr(estimator, "predict"):
         raise ValueError(f"{reason} Nor can the source be run as it is: it gives new rows no label or value.")

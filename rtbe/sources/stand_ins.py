@@ -75,10 +75,10 @@ def drawn(inputs: Inputs, n_rows: int, rng: np.random.Generator, task: str = "")
     if not is_told and not any(vectoriser.idf for vectoriser in inputs.vectorisers):
         return rows
     numeric = np.flatnonzero([feature.kind not in ("table", "indicator") for feature in features])
+    numeric = numeric[inputs.feature_columns[numeric] < inputs.n_given]
     columns, owners = np.unique(inputs.feature_columns[numeric], return_inverse=True)
     normals = deviates(n_rows, len(columns), rng, STEP)
     rows[:, numeric] = from_moments([features[i] for i in numeric], normals[:, owners])
-    numeric = numeric[inputs.feature_columns[numeric] < inputs.n_given]
     if len(others := np.setdiff1d(np.arange(len(features)), numeric)):
         encoded = replace(inputs, features=tuple(features[i] for i in others), squares=())
         numbers = np.hstack(

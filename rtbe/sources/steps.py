@@ -239,6 +239,8 @@ def _power(step: Any, features: Features, trace: Trace) -> Features:
 def _function(step: Any, features: Features, trace: Trace) -> Features:
     if step.func is None:  # "passthrough", once fitted
         return features
+    if step.func is np.ravel and len(features) == 1 and not step.kw_args:  # as a vectoriser takes its column
+        return features
     name = getattr(step.func, "__name__", "function")
     if step.func not in (np.log, np.log1p) or step.kw_args:
         raise Unsupported(

@@ -34,8 +34,11 @@ def _vectoriser(step: Any, features: Features, graph: Graph) -> Features:
             f"The step {name} does not get one of the user's columns", "Give it one by its name"
         )
     vocabulary = getattr(step, "vocabulary_", {})
-    if len(vocabulary) > MAX_FEATURES or getattr(step, "n_features", 0) > MAX_FEATURES:
-        raise ValueError(f"The step {name} makes more than the limit of {MAX_FEATURES:,} features.")
+    if (width := graph.n_filled + (len(vocabulary) or step.n_features)) > MAX_FEATURES:
+        raise ValueError(
+            f"With the step {name} a row has {width:,} features, past the limit of {MAX_FEATURES:,}. "
+            "Lower its n_features or max_features."
+        )
     vectoriser = Vectoriser(
         column=features[0].column,
         vocabulary=tuple(map(str, sorted(vocabulary, key=vocabulary.__getitem__))),
@@ -59,7 +62,9 @@ def _tfidf(step: Any, features: Features, graph: Graph) -> Features:
     if graph.vectorisers:
         last, stop = graph.vectorisers[-1], graph.n_filled
         terms = list(map(Feature, range(stop - last.width, stop)))
-        if features == terms and not (last.norm or last.idf or last.is_sublinear):
+        # A later norm undoes an earlier one, unless logarithms are taken between them.
+        loses_norm = not last.norm or (step.norm and not step.sublinear_tf)
+        if features == terms and loses_norm and not (last.idf or last.is_sublinear):
             graph.vectorisers[-1] = _weighed(last, step)
             return features
     if step.sublinear_tf:

@@ -7,7 +7,7 @@ import json
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from tokenize import TokenError
 from typing import Any, NamedTuple
 from zipfile import BadZipFile
@@ -52,7 +52,7 @@ def write(recipe: Recipe, file: io.BufferedIOBase) -> dict[str, Any] | None:
         "head": write_head(source, classes) | {"slope": source.slope},
         "columns": [_without_defaults(column) for column in inputs.columns],
         "features": [_without_defaults(feature) for feature in inputs.features],
-        "vectorisers": [asdict(vectoriser) for vectoriser in inputs.vectorisers],
+        "vectorisers": [{f.name: getattr(v, f.name) for f in fields(Vectoriser)} for v in inputs.vectorisers],
         "squares": inputs.squares,
         "width_hint": inputs.width_hint,
         "first_index": inputs.first_index,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from .._runtime.types import Array
 from ..inputs.containers import Cells, Container
 from ..inputs.schema import MAX_FEATURES, Inputs
+from ..inputs.text import CalledVectoriser
 from ..scorers.black_box import BlackBox, Domain, Slot
 from ..scorers.composite import Composite, Stage
 from ..scorers.head import Source
@@ -23,6 +25,7 @@ KERNEL_FLOATS = ("support_vectors", "weights", "biases", "segment_gammas")
 KERNEL_INDICES = ("segment_sizes", "segment_outputs", "support_classes")
 SPARSE_ARRAYS = ("starts", "indices", "values")
 SHOWN = ("decisions_stage", "probabilities_stage")
+CALLED = ("column", "n_hashed", "steps", "frame", "takes_table", "blank")
 CALLBACK_SETTINGS = ("method", "shows_scores", "least_probability", "overrules_scores")
 
 
@@ -119,6 +122,7 @@ def _store_black_box(box: BlackBox) -> Stored:
         "slots": [slot._asdict() for slot in box.slots],
         "domains": [domain._asdict() for domain in box.domains],
         "container": (box.container.kind, box.container.names),
+        "vectorisers": [{name: getattr(v, name) for name in CALLED} for v in box.inputs.vectorisers],
         "cells": [cells._asdict() for cells in box.container.columns],
     }
     return Stored({name: getattr(box, name) for name in CALLBACK_SETTINGS}, {"zeros": box.zeros}, objects)
@@ -129,6 +133,8 @@ def _restore_black_box(stored: Stored, **fields: Any) -> BlackBox:
         raise ValueError("it is only a part of a pickled model")
     kind, names = objects["container"]
     fields |= {name: stored.settings[name] for name in CALLBACK_SETTINGS} | {"classes": objects["classes"]}
+    if called := tuple(CalledVectoriser(**entry) for entry in objects.get("vectorisers", ())):
+        fields["inputs"] = replace(fields["inputs"], vectorisers=called)
     return BlackBox(
         estimator=objects["estimator"],
         slots=tuple(Slot(**slot) for slot in objects["slots"]),

@@ -8,8 +8,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-import rtbe
-
 cases = pytest.importorskip("bench.shape_cases")
 
 
@@ -34,14 +32,8 @@ def holed(X):
 @pytest.mark.parametrize("shape", cases.EVERY_SHAPE, ids=lambda shape: f"{shape.steps}, {shape.task}")
 def test_shape(shape):
     source, (X, _) = fitted(shape.steps, shape.task), cases.halves(shape.task)[1]
-    if shape.advised:
-        with pytest.raises(ValueError, match="token_pattern") as refusal:
-            rtbe.adapt(source)
-        assert "data=" not in str(refusal.value)
-        source, refused = fitted(shape.advised, shape.task), source
-        assert_allclose(source.decision_function(X), refused.decision_function(X))
     model, needs = cases.adapted(source, shape.task)
-    assert needs == (cases.ALONE if shape.advised else shape.needs)
+    assert needs == shape.needs
     assert list(cases.differences(model, source, X)) == []
 
     rows, complete = holed(X), source.predict(X)

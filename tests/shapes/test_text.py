@@ -12,13 +12,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
+from sklearn.feature_extraction.text import (
+    CountVectorizer,
+    HashingVectorizer,
+    TfidfTransformer,
+    TfidfVectorizer,
+)
 from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import Normalizer, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 import rtbe
-from rtbe.inputs.schema import Column, Feature
+from rtbe.inputs.schema import Column, Feature, Inputs
 from rtbe.sources.graph import Graph
 from rtbe.sources.steps import follow
 
@@ -113,3 +118,24 @@ def test_the_command_reads_documents(tmp_path):
     paths = [tmp_path / name for name in ("model", "rows.csv", "out.csv")]
     subprocess.check_call([sys.executable, "-m", "rtbe", "predict", *paths[:2], "-o", paths[2]])
     assert_allclose(pd.read_csv(tmp_path / "out.csv").risk, model.risk(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("hashed", [{}, {"norm": "l1", "binary": True}])
+@pytest.mark.parametrize("weighed", [{}, {"norm": "l1", "use_idf": False}, {"norm": None}])
+def test_hashed_terms_that_are_weighed_again(hashed, weighed):
+    (X, y), fresh = tickets(), tickets(1)[0].note
+    steps = HashingVectorizer(n_features=32, **hashed), TfidfTransformer(**weighed), LinearSVC()
+    source = make_pipeline(*steps).fit(X.note, y)
+    model = rtbe.adapt(source, data=(X.note, None) if weighed else None)
+    assert_allclose(model.decision_function(fresh), source.decision_function(fresh), atol=1e-12)
+
+
+def test_only_features_count_against_the_limit(monkeypatch):
+    monkeypatch.setattr(Inputs, "most_columns", 100)
+    X, y = tickets()
+    source = make_pipeline(HashingVectorizer(n_features=64), Normalizer("l1"), LinearSVC()).fit(X.note, y)
+    model = rtbe.adapt(source, data=(X.note, None))
+    assert "called" not in repr(model)
+    assert_allclose(model.decision_function(X.note), source.decision_function(X.note), atol=1e-12)
+    with pytest.raises(ValueError, match="2,097,153 features, past the limit"):
+        rtbe.adapt(make_pipeline(HashingVectorizer(n_features=2**21), LinearSVC()).fit(X.note, y))
