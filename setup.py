@@ -28,6 +28,10 @@ WORKERS = min(CORES, 8)  # each takes a few hundred megabytes, and a container m
 class BuildApart(build_ext):
     """Gives each module a folder for its objects, since two may compile the same C file at once."""
 
+    def initialize_options(self):
+        super().initialize_options()
+        self.parallel = WORKERS  # not as an option of setup(), which an editable install forgets
+
     def build_extension(self, extension):
         own = copy.copy(self)
         own.build_temp = os.path.join(self.build_temp, extension.name)
@@ -65,8 +69,4 @@ def modules():
 
 
 if __name__ == "__main__":  # Cython's workers may import this file
-    setup(
-        ext_modules=modules(),
-        cmdclass={"build_ext": BuildApart},
-        options={"build_ext": {"parallel": WORKERS}},
-    )
+    setup(ext_modules=modules(), cmdclass={"build_ext": BuildApart})
