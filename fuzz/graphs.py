@@ -5,7 +5,8 @@ import math
 import onnx
 from google.protobuf.message import DecodeError
 
-from rtbe.sources.files.onnx import STEPS
+import rtbe.sources.files.onnx  # noqa: F401  (it registers the steps)
+from rtbe.sources.files.onnx_walk import STEPS
 
 INTEGERS = (-1, 0, 1, 2, 3, 6, 7, 8, 11, 1000, 30_000, 1_000_000, 2**31 - 1)
 FLOATS = (0, 1, -1, 0.5, 1e-40, 1e9, 3e38, math.inf, math.nan)

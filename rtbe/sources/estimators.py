@@ -21,15 +21,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.semi_supervised import SelfTrainingClassifier
 from sklearn.utils.validation import check_is_fitted
 
-from .._runtime.types import Indices
 from ..inputs.schema import Column, Feature, Inputs
 from ..scorers.head import ABOVE_ZERO, Link, Rule, Source
-from ..scorers.machine import Machine
 from . import feature_engine, maps, private, vectorisers  # noqa: F401  (three of them only register their steps)
 from .ensembles import ENSEMBLES, averaged, of_decisions, read_ensemble, side_by_side
 from .graph import Graph, NoRoom
 from .learned import as_trained
 from .linear import is_linear, read_linear
+from .multiclass import are_alike, joined
 from .refusals import Unsupported
 from .steps import Features, Trace, follow, is_a, is_sampler, objects_in
 from .svm import check_kernel, read_svm, svm_kind
@@ -215,7 +214,6 @@ def _calibrated(wrapper: Any, calibrated: Any, features: Features, trace: Graph)
 
 
 def _multiclass(wrapper: Any, features: Features, trace: Graph) -> Source:
-    """Two-class SVMs side by side: each brings two segments and one output."""
     name, classes = type(wrapper).__name__, np.array(wrapper.classes_)
     is_rest = isinstance(wrapper, OneVsRestClassifier)
     if is_rest and wrapper.multilabel_:
@@ -232,45 +230,9 @@ def _multiclass(wrapper: Any, features: Features, trace: Graph) -> Source:
         return replace(only, classes=classes, shows_votes=True, link=Link())
     rule = Rule(_rest_rule() if is_rest else "confident_vote")
     parts = [member.machine for member in members if member.machine and member.rule.kind == "vote"]
-    shapes = {(p.kernel, p.degree, p.coef0, p.link.kind, repr(p.inputs.features)) for p in parts}
-    if len(parts) < len(members) or len(shapes) > 1:
+    if len(parts) < len(members) or not are_alike(parts) or len({repr(p.inputs.features) for p in parts}) > 1:
         return side_by_side(wrapper, members, trace, is_rest, rule)
-
-    first = parts[0]
-    direction = -1 if is_rest else 1  # each part is positive for its own first class, which is "the rest"
-    sides = (
-        [(-1, i) for i in range(len(classes))]
-        if is_rest
-        else zip(*np.triu_indices(len(classes), 1), strict=True)
-    )
-    labels = np.concatenate(
-        [np.array(side)[part.support_classes] for side, part in zip(sides, parts, strict=True)]
-    )
-    link = Link()
-    if is_rest and first.link.kind == "coupled":
-        link = Link(
-            "coupled_rest", tuple(p.link.slopes[0] for p in parts), tuple(p.link.offsets[0] for p in parts)
-        )
-    machine = replace(
-        first,
-        scheme="rest" if is_rest else "pairs",
-        support_vectors=np.concatenate([part.support_vectors for part in parts]),
-        weights=direction * np.concatenate([part.weights for part in parts], axis=1),
-        biases=direction * np.concatenate([part.biases for part in parts]),
-        segment_sizes=np.concatenate([part.segment_sizes for part in parts]),
-        segment_outputs=np.repeat(np.arange(len(parts)), 2)[:, np.newaxis],
-        segment_gammas=np.concatenate([part.segment_gammas for part in parts]),
-        classes=classes,
-        support_classes=np.maximum(labels, 0).astype(np.intp),
-        class_weights=np.ones(len(classes)),
-        # Against the rest each SVM has every row; in pairs, each row is in one SVM for each other class.
-        n_training_rows=sum(part.n_training_rows for part in parts) // (len(classes) - (not is_rest)),
-        rule=rule,
-        link=link,
-        sign=-direction,
-        shows_votes=not is_rest,
-    )
-    return replace(machine, support_classes=_name_the_rest(machine, labels)) if is_rest else machine
+    return joined(parts, classes, is_rest, rule)
 
 
 @cache
@@ -278,26 +240,6 @@ def _rest_rule() -> str:
     """Which of several equal scores wins depends on scikit-learn's version."""
     undecided = OneVsRestClassifier(DummyClassifier()).fit(np.eye(3), [0, 1, 2])
     return "last_largest" if undecided.predict(np.eye(3))[0] == 2 else "largest"
-
-
-def _name_the_rest(machine: Machine, labels: Indices) -> Indices:
-    """Classes for the support vectors known only as "not this class" (-1).
-
-    Most are a support vector of their own class too. The others get the model's best other guess.
-    """
-    vectors = machine.support_vectors
-    known = {vector.tobytes(): label for vector, label in zip(vectors, labels, strict=True) if label >= 0}
-    excluded = np.repeat(machine.segment_outputs[:, 0], machine.segment_sizes)
-    named = np.where(labels >= 0, labels, [known.get(vector.tobytes(), -1) for vector in vectors])
-    unnamed = np.flatnonzero((labels < 0) & ((named < 0) | (named == excluded)))
-    machine.check_scores(None, "float64")
-    scorer = machine.make_scorer("float64")
-    for start in range(0, len(unnamed), 256):
-        rows = unnamed[start : start + 256]
-        scores = scorer.scores(vectors[rows])
-        scores[np.arange(len(rows)), excluded[rows]] = -np.inf
-        named[rows] = scores.argmax(axis=1)
-    return named.astype(np.intp)
 
 
 def _rescaled_target(wrapper: Any, source: Any) -> Any:

@@ -13,7 +13,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, SGDClassifier, SGDOneClassSVM
-from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multiclass import OneVsOneClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, Normalizer, RobustScaler, StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
@@ -192,7 +192,7 @@ def test_forms_that_other_converters_write(tmp_path, nodes):
         ([Normalizer(), SVC()], "operator Normalizer"),
         ([RandomForestClassifier(2)], "operator TreeEnsembleClassifier"),
         ([CalibratedClassifierCV(SVC(), cv=2)], "work on the scores of SVMClassifier"),
-        ([OneVsRestClassifier(SVC())], "work on the scores of SVMClassifier"),
+        ([OneVsOneClassifier(SVC())], "operator Concat"),
     ],
 )
 def test_other_graphs_are_refused_by_name(tmp_path, steps, message):
@@ -225,7 +225,7 @@ def test_damage_is_named(tmp_path, write):
         rtbe.read_model(write_graph(path, [regressor()], width=900_000))
     doublings = [helper.make_node("Concat", ["x" * i] * 2, ["x" * (i + 1)], axis=1) for i in range(1, 60)]
     with pytest.raises(ValueError, match="far more features"):
-        rtbe.read_model(write_graph(path, doublings))
+        rtbe.read_model(write_graph(path, [*doublings, regressor("x" * 60)]))
 
 
 def test_without_the_extra(tmp_path, monkeypatch):

@@ -75,8 +75,9 @@ def read_model(
     Warns
     -----
     UserWarning
-        If a text file's last line has no end, a range file lacks an index 0 that the model uses, or an
-        SVMlight model with no `task` does not look like a classifier.
+        If a text file's last line has no end, a range file lacks an index 0 that the model uses, an
+        SVMlight model with no `task` does not look like a classifier, or an ONNX graph gives the least
+        likely class.
     """
     if zero_based not in (True, False, "auto"):
         raise ValueError(f'zero_based must be True, False or "auto", not {zero_based!r}.')

@@ -12,7 +12,8 @@ from .content import Content
 
 FLOAT_TYPES: tuple[int, ...] = (1, 11)
 INTEGER_TYPES = (6, 7)
-STRING = 8
+STRING, BOOLEAN = 8, 9
+WHOLE_TYPES = {2: "u1", 3: "i1", 4: "u2", 5: "i2", 6: "i4", 7: "i8", BOOLEAN: "?", 12: "u4", 13: "u8"}
 MAX_LABEL = 1000
 
 
@@ -40,11 +41,39 @@ class Node:
     def words(self, name: str) -> list[str]:
         return [word.decode() for word in self._field(name, "strings", ())]
 
+    def axes(self, operands: list[Any]) -> list[int] | None:
+        """An attribute in older versions of the operators, and their second input in newer ones."""
+        if len(operands) < 2:
+            return self.integers("axes")
+        return operands[1].ravel().tolist() if isinstance(operands[1], np.ndarray) else None
+
+    def mapping(self) -> tuple[dict[Any, Any], Any]:
+        """A LabelEncoder's, and its default. It is empty for one in a form that is not known."""
+        if names := self.words("classes_strings"):  # the first version, from text to its place
+            return {name: i for i, name in enumerate(names)}, self.integer("default_int64", -1)
+        keys, values = (
+            self.words(f"{side}_strings")
+            or self.integers(f"{side}_int64s")
+            or self.floats(f"{side}_floats").tolist()
+            for side in ("keys", "values")
+        )
+        if len(keys) != len(values):
+            raise ValueError(f"it has {len(keys)} keys for {len(values)} values")
+        defaults = {str: self.word("default_string", "_Unused"), int: self.integer("default_int64", -1)}
+        default = defaults.get(type(values[0]), self.real("default_float")) if values else -1
+        return dict(zip(keys, values, strict=True)), default
+
     def floats(self, name: str, count: int | None = None) -> Floats:
         values = np.fromiter(self._field(name, "floats", ()), float)
         if count not in (None, len(values)):
             raise ValueError(f"{name} has {len(values)} numbers, not {count}")
         return values
+
+
+def fits(value: float, kind: int) -> bool:
+    """Whether a cast to that one of WHOLE_TYPES leaves the value as it is."""
+    with np.errstate(invalid="ignore"):
+        return bool(np.array(value).astype(WHOLE_TYPES[kind]).item() == value)
 
 
 def load_graph(content: Content) -> Any:
