@@ -150,6 +150,8 @@ def lay_out(request: Request, header: Sequence[str] | None, width: int) -> Layou
 
 
 def _by_name(inputs: Inputs, names: list[str]) -> dict[int, int]:
+    renamings = inputs.renamings(names)
+    names = [renamings.get(name, name) for name in names]
     alike: dict[str, list[int]] = {}
     for position, name in enumerate(names):
         alike.setdefault(folded(name), []).append(position)

@@ -1,9 +1,12 @@
 """Columns whose names a converter has changed."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.svm import SVR
 
 import rtbe
@@ -32,3 +35,12 @@ def test_an_exact_name_wins_and_two_others_are_refused():
     with pytest.raises(ValueError, match=r"Both 'heat \(C\)' and 'heat \[C\]'"):
         model.predict(other)
     assert_array_equal(model.predict(other.assign(heat__C_=X[:, 0])), model.predict(X))
+
+
+def test_in_the_command(tmp_path):
+    pytest.importorskip("pyarrow")
+    paths = [tmp_path / name for name in ("model", "rows.csv", "out.csv")]
+    rtbe.adapt(SOURCE).save(paths[0])
+    FRAME.to_csv(paths[1], index=False)
+    subprocess.check_call([sys.executable, "-m", "rtbe", "predict", *paths[:2], "-o", paths[2]])
+    assert_allclose(pd.read_csv(paths[2]).value, rtbe.load(paths[0]).predict(X), atol=1e-4)
