@@ -40,8 +40,6 @@ def read_ensemble(wrapper: Any, features: Features, graph: Graph, read: Read) ->
         weights[:] = [
             w for w, (_, own) in zip(wrapper.weights, wrapper.estimators, strict=True) if own != "drop"
         ]
-    if (weights < 0).any() or not weights.any():
-        raise Unsupported(f"This {name} has a negative weight, or only zeros", "Give it positive weights")
     if not hasattr(wrapper, "classes_"):
         return _ending(graph, _mean(graph, members, "scores", weights), np.empty(0))
 
@@ -75,6 +73,8 @@ def _votes(
     graph: Graph, members: Sequence[Source], weights: Floats, places: Sequence[Indices], n_classes: int
 ) -> Features:
     """Each class's share of the votes. Where the source's own rounding settles ties, the winner has all."""
+    if (weights < 0).any() or not weights.any():
+        raise Unsupported("The votes have a negative weight, or only zeros", "Give them positive weights")
     if (weights % 1 == 0).all() and weights.sum() <= MAX_MEMBERS:  # shares that any float tells apart
         return _mean(graph, members, "label", weights, places, n_classes)
     labels = [feature for member in members for feature in graph.answers(member, "label")]
