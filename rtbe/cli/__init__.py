@@ -7,7 +7,8 @@
     tables.py     ROWS -> chunks, by delimited.py, typed.py or sparse.py
     blocks.py     bytes -> blocks of lines; header.py finds the table in them
     layout.py     which of a file's columns is which of the model's
-    columns.py    a file's columns -> the model's rows; cells.py reads one cell's text
+    columns.py    a file's columns -> the model's rows; cells.py reads numbers, and times.py times
+    arrays.py     Arrow <-> NumPy and text
     predict.py    chunks -> answers, which output.py writes as CSV or Parquet to what destination.py opens
 """
 
@@ -17,7 +18,7 @@ import signal
 import sys
 from importlib.util import find_spec
 
-EXTRA = ("click", "pyarrow", "tqdm")
+EXTRA = ("click", "clevercsv", "dateutil", "pyarrow", "tqdm")
 
 
 def main() -> None:

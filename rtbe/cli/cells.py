@@ -1,26 +1,32 @@
-"""A cell's text -> a number, a hole or a label."""
+"""Cells' text -> numbers, holes or labels."""
 
 from __future__ import annotations
 
-import math
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from typing import Any
 
-from .._runtime.types import Array
+import numpy as np
+import pyarrow.compute as pc
+
+from .._runtime.types import Array, Flags, Floats
 from ..inputs.schema import TRUTH, Column, abridged
+from .arrays import as_flags, as_floats, as_text, from_texts
 from .layout import tidied
 
 MISSING = ("", "NA", "NaN", "nan", "?")
+NO_NUMBER = (*MISSING, "n/a", "N/A", "#N/A", "null", "NULL")  # among words, these may be a category
 NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)", re.ASCII | re.IGNORECASE)
-MARKED = re.compile(r"[+-]?(?:[\d.,\xa0\u202f]*\d)?([.,])\d+(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
-GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*", re.ASCII)  # 1,234: a thousand, or one?
+HARD_SPACES = "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+MARKED = rf"[+-]?([0-9.,{HARD_SPACES}]*[0-9])?[%s][0-9]+([eE][+-]?[0-9]+)?"
+GROUPED = r"[1-9]\d{0,2}([%s]\d{3})+"  # only whole groups of three, so that 1.5 never becomes 15
 OTHER_MARK = {".": ",", ",": "."}
 
 
 def looks_numeric(text: str) -> bool:
     """Whether a cell is a number under either decimal mark."""
-    return bool(NUMBER.fullmatch(text.strip().replace(",", ".")) or MARKED.fullmatch(text.strip()))
+    word = text.strip()
+    return bool(NUMBER.fullmatch(word.replace(",", ".")) or re.fullmatch(MARKED % ".,", word))
 
 
 def is_hole(word: str, column: Column) -> bool:
@@ -30,74 +36,70 @@ def is_hole(word: str, column: Column) -> bool:
     return NUMBER.fullmatch(word) is not None and float(word) in column.markers
 
 
-def are_booleans(texts: Iterable[str | None], column: Column) -> bool:
-    """A "true" among numbers is a mistake."""
-    words = ((text or "").strip() for text in texts)
-    return all(word.lower() in TRUTH or word in (*MISSING, *column.markers) for word in words)
-
-
 class Notation:
     """How one file writes numbers. Until a cell shows the decimal mark, `decimal` is None."""
 
-    def __init__(self, decimal: str | None, thousands: str | None, point_is_usual: bool) -> None:
+    def __init__(self, decimal: str | None, thousands: str | None) -> None:
         if thousands is not None and thousands == decimal:
             raise ValueError("--decimal and --thousands must differ.")
         self.decimal = decimal or OTHER_MARK.get(thousands or "")
-        self.thousands, self._point_is_usual = thousands, point_is_usual
+        self.thousands = thousands
 
-    def settle(self, texts: Iterable[str]) -> None:
-        if self.decimal is not None:
-            return
-        marked = [match for text in texts if (match := MARKED.fullmatch(text.strip()))]
-        proofs = Counter(match[1] for match in marked if not GROUPED.fullmatch(match[0]))
-        if proofs:
-            self.decimal = "," if proofs[","] > proofs["."] else "."
-        elif self._point_is_usual and any(match[1] == "." for match in marked):
-            self.decimal = "."
+    def read(self, texts: Any, usual: str | None = ".") -> tuple[Floats, Flags]:
+        """Arrow text as numbers, with NaN for the rest, and which of those are no hole either.
 
-    def number(self, text: str, column: Column, is_boolean: bool = False) -> float:
-        """Raises a ValueError whose message goes on from the cell's place."""
+        `usual` is the decimal mark to assume if the cells have it, and none of them proves a mark.
+        """
+        words = pc.replace_substring(pc.utf8_trim_whitespace(as_text(texts)), "\N{MINUS SIGN}", "-")
+        self.decimal = self.decimal or _decimal_in(words, usual)
+        groups = {None: HARD_SPACES, " ": rf"\s{HARD_SPACES}"}.get(self.thousands)
+        groups = groups or re.escape(self.thousands or "")
+        number = rf"\d+|{GROUPED % groups}"
+        if self.decimal:
+            other = "" if self.thousands else OTHER_MARK[self.decimal]  # beside the mark, it is in no doubt
+            number += rf"|(\d+|{GROUPED % (groups + other)})[{self.decimal}]\d*|[{self.decimal}]\d+"
+            groups += other
+        is_number = _matches(words, rf"(?i)[+-]?(({number})(e[+-]?\d+)?|inf|infinity|nan)")
+        plain = pc.replace_substring_regex(words.filter(is_number), rf"^\+|[{groups}]", "")
+        numbers = np.full(len(words), np.nan)
+        numbers[as_flags(is_number)] = as_floats(pc.replace_substring(plain, ",", "."))
+        return numbers, ~as_flags(pc.or_(is_number, pc.is_in(words, from_texts(NO_NUMBER))))
+
+    def objection(self, text: str) -> str:
+        """Why a cell was not read, to go on from its place."""
         word = text.strip()
-        if word in MISSING or word in column.markers:
-            return math.nan
-        if (is_boolean or (column.categories and {*column.categories} <= {0, 1})) and word.lower() in TRUTH:
-            return TRUTH[word.lower()]
-        plain = word.replace("\N{MINUS SIGN}", "-")
-        mark = self.decimal
-        if self.thousands is not None:
-            plain = _ungrouped(plain, r"\s" if self.thousands == " " else re.escape(self.thousands))
-        elif not plain.isascii():
-            plain = _ungrouped(plain, r"[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]")
-        elif mark is not None and "." in plain and "," in plain:  # with both, neither is in doubt
-            plain = _ungrouped(plain, re.escape(OTHER_MARK[mark]))
-        if not any(other in plain for other in ".," if other != mark):
-            plain = plain.replace(",", ".")
-            if NUMBER.fullmatch(plain):
-                return float(plain)
-        raise ValueError(f"holds {word[:60]!r}, {self._objection(word)}.")
-
-    def _objection(self, word: str) -> str:
-        if not MARKED.fullmatch(word):
-            return (
+        mark = "," if "," in word else "."
+        if not re.fullmatch(MARKED % ".,", word):
+            reason = (
                 "which is not a number. A missing value is an empty cell, NA, NaN or ?; for another "
                 "spelling, pass it to --missing-values"
             )
-        if self.decimal is None:
-            mark = "," if "," in word else "."
-            return (
+        elif self.decimal is None:
+            reason = (
                 f"where {mark!r} could mark decimals or thousands. "
                 f"Pass --decimal {mark!r} or --thousands {mark!r}"
             )
-        return (
-            f"but the file's decimal mark is {self.decimal!r}. If this one groups thousands, pass "
-            f"--thousands {OTHER_MARK[self.decimal]!r}"
-        )
+        else:
+            reason = (
+                f"but the file's decimal mark is {self.decimal!r}. If this one groups thousands, pass "
+                f"--thousands {OTHER_MARK[self.decimal]!r}"
+            )
+        return f"holds {word[:60]!r}, {reason}."
 
 
-def _ungrouped(word: str, mark: str) -> str:
-    """Only whole groups of three lose their marks, so that 1.5 never becomes 15."""
-    whole = re.match(rf"[+-]?[1-9]\d{{0,2}}({mark}\d{{3}})+(?!\d)", word)
-    return re.sub(mark, "", whole[0]) + word[whole.end() :] if whole else word
+def _decimal_in(words: Any, usual: str | None) -> str | None:
+    """1,234 may be a thousand or one, so it proves nothing."""
+    proofs = {
+        mark: _matches(words, MARKED % mark).true_count - _matches(words, "[+-]?" + GROUPED % mark).true_count
+        for mark in ".,"
+    }
+    if any(proofs.values()):
+        return "," if proofs[","] > proofs["."] else "."
+    return usual if usual and _matches(words, rf"[+-]?[\d.,]+[{usual}]\d*").true_count else None
+
+
+def _matches(words: Any, pattern: str) -> Any:
+    return pc.match_substring_regex(words, f"^({pattern})$")
 
 
 def labels_from(texts: list[str], classes: Array, place: Callable[[int], str]) -> Array:

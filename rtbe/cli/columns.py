@@ -2,32 +2,19 @@
 
 from __future__ import annotations
 
-import sys
+import warnings
 from collections.abc import Callable, Sequence
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from .._runtime.types import Array
-from ..inputs.schema import Column, abridged
-from .cells import MISSING, Notation, are_booleans, is_hole, looks_numeric
+from .._runtime.types import Array, Flags, Floats
+from ..inputs.schema import TRUTH, Column, abridged
+from .arrays import as_flags, as_floats, as_text, from_texts, is_text, stripped
+from .cells import MISSING, Notation, is_hole, looks_numeric
 from .layout import Chunk, Layout, Request, tidied
-
-
-def is_text(array: Any) -> bool:
-    return array.type in (pa.string(), pa.large_string(), pa.string_view())
-
-
-def as_text(array: Any) -> Any:
-    """Any Arrow column as text, with nothing for a null."""
-    try:
-        text = array.cast(pa.string())
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, records and bytes
-        text = pa.array([None if value is None else str(value) for value in array.to_pylist()], pa.string())
-    return text.fill_null("") if text.null_count else text
 
 
 def _as_numbers(array: Any, column: Column) -> Array:
@@ -36,83 +23,85 @@ def _as_numbers(array: Any, column: Column) -> Array:
     elif array.type in (pa.float16(), pa.float32()):
         narrow = array.to_numpy(False)
         return np.where(np.isin(narrow, list(column.numeric_markers(narrow.dtype))), np.nan, narrow)
-    numbers: Array = (array if array.type == pa.float64() else array.cast(pa.float64(), False)).to_numpy(
-        False
-    )
-    return numbers
-
-
-def keep_pandas_out() -> None:
-    """Arrow looks for pandas once, on its first conversion. Importing it would double a small file's time.
-
-    None in sys.modules would be the usual way, but Arrow's compiled import takes that for the module.
-    """
-    if "pandas" in sys.modules or (spec := find_spec("pandas")) is None or spec.origin is None:
-        return
-    folder, path = Path(spec.origin).parents[1], sys.path
-    sys.path = [entry for entry in path if Path(entry) != folder]
-    try:
-        pa.array([0.0])
-    finally:
-        sys.path = path
+    return as_floats(array)
 
 
 class Converter:
     """Makes the chunks of one file."""
 
-    def __init__(self, layout: Layout, request: Request, point_is_usual: bool) -> None:
+    def __init__(self, layout: Layout, request: Request, usual_decimal: str | None = ".") -> None:
         self.layout, self._finds_text = layout, request.finds_text
-        self.notation = Notation(request.decimal, request.thousands, point_is_usual)
+        self.notation = Notation(request.decimal, request.thousands)
+        self._usual_decimal = usual_decimal
         self.rules = {position: layout.inputs.columns[column] for position, column in layout.features.items()}
+        self._absent = [*{*np.flatnonzero(layout.inputs.used)} - {*layout.features.values()}]
         self._warned: set[int] = set()
         self._numeric: set[int] = set()  # the columns that have shown a number
 
     def chunk(self, columns: Sequence[Any], place: Callable[[int], str], n_bytes: int) -> Chunk:
         """Each column is numbers or text."""
         layout, rules = self.layout, self.rules
-        written = {i: columns[i].to_pylist() for i in rules if is_text(columns[i]) and not rules[i].is_text}
-        self.notation.settle(text for texts in written.values() for text in texts if text)
+        written = [i for i in rules if is_text(columns[i]) and not rules[i].is_text]
+        new_text = {i for i in written if self._is_new_text(columns[i], rules[i])}
+        read = self._read({i: as_text(columns[i]) for i in written if i not in new_text}, place)
         shape = len(columns[0]), len(layout.inputs.columns)
-        new_text = {i for i, texts in written.items() if self._is_new_text(texts, i)}
         cells = np.zeros(shape, object if layout.inputs.has_text or new_text else float, order="F")
-        cells[:, np.setdiff1d(np.flatnonzero(layout.inputs.used), list(layout.features.values()))] = np.nan
-        faults = []
+        cells[:, self._absent] = np.nan
         for position, column in layout.features.items():
-            if rules[position].is_text:
-                cells[:, column] = self._categories(columns[position], position, place)
+            array, rule = columns[position], rules[position]
+            if rule.is_text:
+                cells[:, column] = self._categories(array, position, place)
             elif position in new_text:
-                words = [tidied(text or "") for text in written[position]]
-                cells[:, column] = [None if is_hole(word, rules[position]) else word for word in words]
-            elif position in written:
-                is_boolean = position not in self._numeric and are_booleans(
-                    written[position], rules[position]
-                )
-                if not is_boolean:
-                    self._numeric.add(position)
-                for row, text in enumerate(written[position]):
-                    try:
-                        cells[row, column] = self.notation.number(text or "", rules[position], is_boolean)
-                    except ValueError as objection:
-                        faults.append((row, position, str(objection)))
-                        break
+                words = map(tidied, as_text(array).to_pylist())
+                cells[:, column] = [None if is_hole(word, rule) else word for word in words]
             else:
-                cells[:, column] = _as_numbers(columns[position], rules[position])
-                if columns[position].null_count < len(cells):
+                cells[:, column] = read[position] if position in read else _as_numbers(array, rule)
+                if position not in read and array.null_count < len(array):
                     self._numeric.add(position)
-        if faults:
-            row, position, problem = min(faults)
-            raise ValueError(f"{place(row)}, {layout.describe(position)} {problem}")
-        for position, column in layout.features.items():
-            if rules[position].categories and not rules[position].is_text and self._may_warn(position):
-                self._check_categories(cells[:, column].astype(float), position, place)
-        return Chunk(cells, {i: columns[i] for i in layout.others}, place, n_bytes)
+                if rule.categories and self._may_warn(position):
+                    self._check_categories(cells[:, column].astype(float), position, place)
+        return Chunk(
+            cells, {i: columns[i] for i in layout.others}, place, n_bytes, self.notation.decimal or "."
+        )
 
-    def _is_new_text(self, texts: list[str | None], position: int) -> bool:
-        """A word among numbers is still an error."""
+    def _read(self, texts: dict[int, Any], place: Callable[[int], str]) -> dict[int, Floats]:
+        """Columns of text as numbers. They are read together, since any of them may show the decimal mark."""
+        if not texts:
+            return {}
+        numbers, is_unread = self.notation.read(pa.concat_arrays([*texts.values()]), self._usual_decimal)
+        numbers, is_unread = numbers.reshape(len(texts), -1), is_unread.reshape(len(texts), -1)
+        for position, values, unread in zip(texts, numbers, is_unread, strict=True):
+            self._read_words(texts[position], position, values, unread)
+        for row, i in np.argwhere(is_unread.T)[:1].tolist():
+            position = [*texts][i]
+            objection = self.notation.objection(texts[position][row].as_py())
+            raise ValueError(f"{place(row)}, {self.layout.describe(position)} {objection}")
+        return dict(zip(texts, numbers, strict=True))
+
+    def _read_words(self, texts: Any, position: int, values: Floats, is_unread: Flags) -> None:
+        """Fill in the words that this column may hold: its markers, and true and false."""
         column = self.rules[position]
-        if not self._finds_text or column.categories or are_booleans(texts, column):
+        if not np.isnan(values).all():
+            self._numeric.add(position)
+        markers = [marker for marker in column.markers if isinstance(marker, str)]
+        if not markers and not is_unread.any():
+            return
+        words = pc.utf8_trim_whitespace(texts)
+        meanings = [(pc.is_in(words, from_texts(markers)), np.nan)]
+        if position not in self._numeric or (column.categories and {*column.categories} <= {0, 1}):
+            meanings[:0] = [
+                (pc.is_in(pc.utf8_lower(words), from_texts([word])), value) for word, value in TRUTH.items()
+            ]
+        for is_word, value in meanings:
+            rows = as_flags(is_word)
+            values[rows], is_unread[rows] = value, False
+
+    def _is_new_text(self, texts: Any, column: Column) -> bool:
+        """A word among numbers is still an error, and booleans are numbers."""
+        if not self._finds_text or column.categories:
             return False
-        return not any(looks_numeric(text) for text in texts if text and not is_hole(text.strip(), column))
+        words = [word for word in stripped(texts.unique()) if not is_hole(word, column)]
+        return not any(map(looks_numeric, words)) and not all(word.lower() in TRUTH for word in words)
 
     def _categories(self, array: Any, position: int, place: Callable[[int], str]) -> Array:
         """A category keeps its meaning even where it is spelled like a hole, as North America's NA is."""
@@ -125,7 +114,7 @@ class Converter:
         known: dict[str, str | None] = dict.fromkeys(MISSING)
         known |= {spell(text): text for spell in (tidied, str) for text in texts if tidied(text)}
         encoded = as_text(array).dictionary_encode()
-        codes, meanings = encoded.indices.to_numpy(), []
+        codes, meanings = as_floats(encoded.indices).astype(int), []
         for code, text in enumerate(encoded.dictionary.to_pylist()):
             word = text if text in known else tidied(text)
             meanings.append(known.get(word, word))
@@ -145,10 +134,9 @@ class Converter:
 
     def _warn(self, value: str | float, position: int, place: str) -> None:
         self._warned.add(position)
-        print(
-            f"Warning: {place}, {self.layout.describe(position)} holds {value!r}, not one of "
+        warnings.warn(
+            f"{place}, {self.layout.describe(position)} holds {value!r}, not one of "
             f"{abridged(self.rules[position].categories)}. It and any others count as unknown categories, "
             "not as missing.",
-            file=sys.stderr,
-            flush=True,
+            stacklevel=1,
         )

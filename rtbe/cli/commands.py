@@ -20,7 +20,6 @@ from .._runtime.errors import Argument, Part, reworded
 from ..inputs._encoder import Encoder
 from ..model import predictor_of
 from ..options import STRATEGIES
-from .columns import keep_pandas_out
 from .destination import as_path, protect, refuse_terminal, streaming
 from .flags import FILE, FILE_OR_INPUT, MISSING_VALUES, byte_count, model_flags, table_flags
 from .layout import Request
@@ -116,8 +115,6 @@ def predict(
     if max_risk != max_risk:
         raise click.BadParameter("nan is no risk.", param_hint="--max-risk")
     adapted = open_model(model, flags, request)
-    if not flags.allow_pickle:  # an estimator may yet hand pandas' columns to Arrow
-        keep_pandas_out()
     request = replace(
         request,
         inputs=predictor_of(adapted).inputs.given,
@@ -284,7 +281,9 @@ def describe(
     table = pa.Table.from_pylist(found.records())
     with streaming("-") as file:
         writer = TextWriter(file, [], table.column_names)
-        writer.write([], [np.array(list(found), object), *table.columns[1:]])
+        writer.write(
+            [], [np.array(list(found), object), *(column.to_numpy() for column in table.columns[1:])]
+        )
 
 
 @rtbe.command()

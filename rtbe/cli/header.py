@@ -5,16 +5,17 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from ..inputs.schema import TRUTH
 from .blocks import Block
-from .cells import MISSING, looks_numeric
-from .layout import Request, folded, is_position
+from .cells import NO_NUMBER, looks_numeric
+from .layout import Request, blaming, folded, is_position
 
-DELIMITERS = ("\t", ";", ",", "|", " ")  # a tie goes to the first
+DELIMITERS = "\t;,| "
 MAX_TITLE_LINES = 100
+SNIFFED_ROWS, SNIFFED_CHARACTERS = 20, 1 << 14
 SURELY_NUMBERED = 8  # a first line of 0, 1, 2 ... this long is how pandas heads unnamed columns
 
 
@@ -48,7 +49,7 @@ class Vocabulary(NamedTuple):
         markers = [text for column in columns for text in column.markers if isinstance(text, str)]
         markers += [word.rpartition("=")[2] for word in request.missing_values]
         categories = {text for column in columns for text in column.categories}
-        return cls({*MISSING, *map(str.strip, markers)}, categories)
+        return cls({*NO_NUMBER, *map(str.strip, markers)}, categories)
 
     def contents(self, record: Record) -> tuple[bool, bool]:
         """Whether it has other words, and whether it has values: numbers, booleans or categories."""
@@ -73,9 +74,28 @@ def records(block: Block, delimiter: str) -> Iterator[Record]:
         done = reader.line_num
 
 
-def find_start(block: Block, request: Request, is_all: bool) -> Start | None:
+def find_start(blocks: Iterator[Block], name: str, request: Request) -> tuple[Start, Block]:
+    """The start, and the rows that were read to find it. Of a pipe, no more is read than it takes."""
+    head = Block(request.skip + 1, "")
+    for block in chain(blocks, [None]):
+        if block is not None:
+            head = Block(head.first_line, head.text + _from_line(block, head.first_line).text)
+        with blaming(name):
+            start = _start_in(head, request, is_all=block is None or head.text.count("\n") > MAX_TITLE_LINES)
+        if start:
+            first_line = start.record.last_line + 1 if start.is_header else start.record.first_line
+            return start, _from_line(head, first_line)
+    raise ValueError(f"{name} has no rows and no header.")
+
+
+def _from_line(block: Block, line: int) -> Block:
+    skipped = max(line - block.first_line, 0)
+    return Block(block.first_line + skipped, block.text.split("\n", skipped)[-1])
+
+
+def _start_in(block: Block, request: Request, is_all: bool) -> Start | None:
     """None if more lines are needed to tell; with `is_all`, if the block is blank."""
-    delimiters = DELIMITERS if request.delimiter is None else (request.delimiter,)
+    delimiters = request.delimiter or DELIMITERS
     readings = {mark: list(islice(records(block, mark), MAX_TITLE_LINES)) for mark in delimiters}
     readings = {mark: reading for mark, reading in readings.items() if reading}
     if not readings:
@@ -92,9 +112,9 @@ def find_start(block: Block, request: Request, is_all: bool) -> Start | None:
         if _n_found(best, wanted) and not is_all:
             return None
 
-    vocabulary = Vocabulary.of(request)
-    mark = max(readings, key=lambda mark: _fit(readings[mark], mark, vocabulary))
-    found = _by_position(readings[mark], request, vocabulary, is_all)
+    vocabulary, width = Vocabulary.of(request), len(inputs.columns) if inputs else 2
+    mark = _delimiter(block, readings, vocabulary, width)
+    found = _by_position(readings[mark], request.header, vocabulary, width, is_all)
     return found and Start(mark, *found)
 
 
@@ -102,37 +122,51 @@ def _n_found(start: Start, wanted: set[str]) -> int:
     return len(wanted.intersection(map(folded, start.record.cells)))
 
 
-def _fit(reading: list[Record], mark: str, vocabulary: Vocabulary) -> float:
-    """The share of the last lines' text that is cut into numbers. Those lines are rows, not a title."""
-    cells = [cell for record in reading[-3:] for cell in record.cells]
-    if len(cells) == len(reading[-3:]):
-        return 0  # nothing was cut
-    if mark == " " and (len(reading[-1].filled) < 2 or vocabulary.contents(reading[-1])[0]):
-        return -1  # spaces are in any sentence, so they delimit only numbers
-    readable = sum(len(cell) + 1 for cell in cells if looks_numeric(cell) or cell.strip() in vocabulary.holes)
-    return (readable + 1) / (sum(len(cell) + 1 for cell in cells) + 1)
+def _delimiter(block: Block, readings: dict[str, list[Record]], vocabulary: Vocabulary, width: int) -> str:
+    """Told from the last lines, which are rows and not a title."""
+    last = readings[" "][-1] if " " in readings else Record(0, 0, [])
+    is_padding = any(cell != cell.strip(",\t") for cell in last.cells)
+    if len(last.filled) > 1 and not is_padding and not vocabulary.contents(last)[0]:
+        return " "  # spaces are in any sentence, so they delimit only numbers
+    widths = {
+        mark: max(len(row.cells) for row in rows[-3:]) for mark, rows in readings.items() if mark != " "
+    }
+    marks = [mark for mark in widths if widths[mark] >= min(width, max(widths.values())) and widths[mark] > 1]
+    if len(marks) > 1:
+        import clevercsv  # slow to import
+
+        rows = _from_line(block, readings[marks[0]][-SNIFFED_ROWS:][0].first_line)
+        sample = rows.text[:SNIFFED_CHARACTERS].replace("\0", "")  # which CleverCSV refuses
+        dialect = clevercsv.Detector().detect(sample, marks, method="consistency")
+        if dialect and dialect.delimiter:
+            return dialect.delimiter
+    return next(iter(marks or readings))
 
 
 def _by_position(
-    reading: list[Record], request: Request, vocabulary: Vocabulary, is_all: bool
+    reading: list[Record], header: bool | None, vocabulary: Vocabulary, width: int, is_all: bool
 ) -> tuple[Record, bool] | None:
     """The header is the first line that is wide enough and all words. No line that could be a row is lost."""
-    width = len(request.inputs.columns) if request.inputs else 2
     for record in reading:
         has_words, has_values = vocabulary.contents(record)
         is_row = has_values or vocabulary.is_all_holes(record, width)
-        is_header = has_words and not is_row if request.header is None else request.header
+        is_header = has_words and not is_row if header is None else header
         if is_header and len(record.filled) >= width:
             return record, True
         if not is_header and record.filled and len(record.cells) >= width:
-            if request.header is None and _is_numbering(record, width):
+            if header is None and _is_numbering(record, width):
                 return record, True
             rows = (row for row in reading if len(row.cells) >= width or not vocabulary.contents(row)[0])
-            return next(rows), False
+            first = next(rows)
+            is_indexed = not first.cells[0] and vocabulary.contents(first) == (
+                True,
+                False,
+            )  # as pandas' ",a,b"
+            return first, is_indexed and len(first.cells) == width and header is None
     if not is_all:
         return None
     widest = max(reading, key=lambda record: len(record.cells))  # to name in the error, if it is too narrow
-    return widest, vocabulary.contents(widest)[0] if request.header is None else request.header
+    return widest, vocabulary.contents(widest)[0] if header is None else header
 
 
 def _is_numbering(record: Record, width: int) -> bool:

@@ -61,6 +61,7 @@ class Chunk(NamedTuple):
     others: dict[int, Any]  # position -> Arrow column
     place: Callable[[int], str]  # from a row of the chunk to "FILE, line 7"
     n_bytes: int  # about how much of the file it was
+    decimal: str = "."  # the mark that its features have shown
 
 
 Table = tuple[Layout, Iterator[Chunk]]
@@ -123,8 +124,11 @@ def with_markers(inputs: Inputs, words: Sequence[str]) -> Inputs:
     return inputs
 
 
-def lay_out(request: Request, header: Sequence[str] | None, width: int) -> Layout:
-    """Match by name where both the file and the model have names, else by position."""
+def lay_out(request: Request, header: Sequence[str] | None, width: int, index: Sequence[Any] = ()) -> Layout:
+    """Match by name where both the file and the model have names, else by position.
+
+    `index` has the names of columns that only label the rows.
+    """
     names = [str(i) for i in range(width)] if header is None else [name.strip() for name in header]
     aside = {column_of(word, names, "--keep") for word in request.keep}
     aside |= {column_of(word, names, flag) for flag, word in request.roles}
@@ -135,9 +139,10 @@ def lay_out(request: Request, header: Sequence[str] | None, width: int) -> Layou
         if target in features:
             raise ValueError(f"--target names {request.target!r}, which is one of the model's columns.")
     else:
-        free = [i for i in range(width) if i not in aside and i != target]
+        labels = {i for i, name in enumerate(names) if name in index or _is_row_number(i, name)}
+        free = [i for i in range(width) if i not in aside and i not in labels and i != target]
         if inputs is None or len(free) != len(inputs.columns):
-            free = [i for i in free if not _is_frame_index(names[i])]
+            free = [i for i in free if names[i]]
         if inputs is None:
             distinct = len({names[i] for i in free}) == len(free)
             inputs = Inputs.plain(len(free), [names[i] for i in free] if distinct else None)
@@ -181,9 +186,9 @@ def _only(word: str, alike: list[int], names: Sequence[str]) -> int | None:
     return next(iter(exact or alike), None)
 
 
-def _is_frame_index(name: str) -> bool:
-    """How pandas and R head their row numbers."""
-    return re.fullmatch(r"|Unnamed: 0|__index_level_\d+__", name) is not None
+def _is_row_number(position: int, name: str) -> bool:
+    """How pandas and R head them."""
+    return bool(re.fullmatch(r"Unnamed: 0(\.\d+)?|__index_level_\d+__", name)) if name else position == 0
 
 
 def _width_error(inputs: Inputs, names: list[str]) -> ValueError:

@@ -10,13 +10,14 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
-from .columns import as_text
+from .arrays import as_text, from_numpy, from_texts, is_text
 from .layout import folded
 
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 SIGNED_NUMBER = r"^ *[+-](\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)? *$"
-NEEDS_QUOTES = r'[",;\t\r\n]'  # a spreadsheet may cut at ; or a tab, and find a formula after it
+NEEDS_QUOTES = b'",;\t\r\n'  # a spreadsheet may cut at ; or a tab, and find a formula after it
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 FOREIGN_SUFFIXES = (
     *(".npy", ".npz", ".xls", ".xlsx", ".ods", ".json", ".jsonl", ".arrow", ".feather", ".orc", ".h5"),
@@ -31,13 +32,13 @@ class TextWriter:
         self, file: BinaryIO, passed: Sequence[str], answers: Sequence[str], mark: str = ","
     ) -> None:
         self._file, self._answers, self._mark = file, answers, mark
-        self._header = [escaped(pa.array([name], pa.string())) for name in column_names(passed, answers)]
+        self._header = [escaped(from_texts([name])) for name in column_names(passed, answers)]
 
     def write(self, passed: Sequence[Any], answers: Sequence[Any]) -> None:
         """The header waits for the first rows, so that a file that fails early prints nothing."""
         cells = [escaped(as_text(column)) for column in passed]
         for name, values in zip(self._answers, answers, strict=True):
-            cells.append(label_cells(values) if name in ("label", "faults", "set") else spelled(values))
+            cells.append(label_cells(values) if name in ("label", "faults", "set") else from_numpy(values))
         if self._header:
             self._write_lines(self._header)
             self._header = []
@@ -48,10 +49,14 @@ class TextWriter:
         self._file.flush()
 
     def _write_lines(self, columns: Sequence[Any]) -> None:
-        lines = pc.binary_join_element_wise(*columns, self._mark)
-        text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
-        self._file.write(text[0].as_buffer())
-        self._file.write(b"\n")
+        text = b"".join(column.buffers()[2] or b"" for column in columns if is_text(column))
+        has_marks = any(mark in text for mark in NEEDS_QUOTES)  # Arrow quotes all text or none
+        options = pyarrow.csv.WriteOptions(
+            include_header=False,
+            delimiter=self._mark,
+            quoting_style="needed" if has_marks else "none",
+        )
+        pyarrow.csv.write_csv(pa.Table.from_arrays(columns, [""] * len(columns)), self._file, options)
         self._file.flush()
 
 
@@ -63,10 +68,10 @@ class ParquetWriter:
         self._writer: Any = None
 
     def write(self, passed: Sequence[Any], answers: Sequence[Any]) -> None:
-        import pyarrow.parquet  # slow to import
+        from pyarrow import parquet  # slow to import
 
         table = pa.table([*passed, *map(pa.array, answers)], self._names)
-        self._writer = self._writer or pyarrow.parquet.ParquetWriter(self._file, table.schema)
+        self._writer = self._writer or parquet.ParquetWriter(self._file, table.schema)
         self._writer.write_table(table)
 
     def close(self) -> None:
@@ -85,27 +90,18 @@ def writer_for(out: str) -> Callable[[BinaryIO, Sequence[str], Sequence[str]], T
 
 
 def escaped(text: Any) -> Any:
-    """Arrow text as CSV cells. An apostrophe goes before what a spreadsheet would run."""
+    """An apostrophe goes before what a spreadsheet would run."""
     is_formula = pc.match_substring_regex(text, FORMULA)
     if is_formula.true_count:
         is_formula = pc.and_not(is_formula, pc.match_substring_regex(text, SIGNED_NUMBER))
         text = pc.if_else(is_formula, pc.binary_join_element_wise("'", text, ""), text)
-    needs_quotes = pc.match_substring_regex(text, NEEDS_QUOTES)
-    if needs_quotes.true_count:
-        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
-        text = pc.if_else(needs_quotes, quoted, text)
     return text
-
-
-def spelled(values: Any) -> Any:
-    """Numbers with the fewest digits that read back the same; flags as true and false."""
-    return pa.array(values).cast(pa.string())
 
 
 def label_cells(labels: Any) -> Any:
     """Labels as Python prints them. There are few, so each is spelled once."""
     distinct, indices = np.unique(labels, return_inverse=True)
-    return escaped(pa.array(list(map(str, distinct.tolist())), pa.string())).take(pa.array(indices))
+    return escaped(from_texts(map(str, distinct.tolist()))).take(from_numpy(indices))
 
 
 def column_names(passed: Sequence[str], answers: Sequence[str], distinct: bool = False) -> list[str]:

@@ -11,12 +11,12 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from .._runtime.types import Array, Flags
 from ..answers import ANSWERS
 from ..model import AdaptedModel, predictor_of
 from ..risk.held_out import by_mask
+from .arrays import from_texts
 from .destination import streaming
 from .layout import Request
 from .output import writer_for
@@ -49,21 +49,24 @@ def predict_file(
         open_table(rows, request) as (layout, chunks),
         _progress(rows, out) as advance,
     ):
-        passed, is_empty = [layout.names[position] for position in layout.others], True
-        machines = stream and Machines(model, stream, layout)
+        passed = [layout.names[position] for position in layout.others]
+        machines = stream and Machines(model, stream, layout, rows, request)
         with closing(make_writer(file, passed, names)) as writer:
+            columns, is_empty = [from_texts([])] * len(passed), True
             for chunk in chunks:
+                columns = list(chunk.others.values())
                 if not len(chunk.cells):
                     continue
                 with locating(chunk, layout):
                     streamed = machines.answer(chunk) if machines else None
                     answers = _answers(model, chunk.cells, names, wanted, streamed)
-                writer.write(list(chunk.others.values()), answers)
+                writer.write(columns, answers)
                 advance(chunk.n_bytes)
                 is_empty = False
             if is_empty:
-                nothing = _answers(model, np.empty((0, model.n_features_in_)), names, wanted)
-                writer.write([pa.array([], pa.string())] * len(passed), nothing)
+                writer.write(columns, _answers(model, np.empty((0, model.n_features_in_)), names, wanted))
+        if machines:
+            machines.warn_of_odd_times()
 
 
 def _names(model: AdaptedModel, wanted: Wanted, stream: StreamFlags | None) -> list[str]:

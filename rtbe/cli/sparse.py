@@ -8,9 +8,9 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from ..inputs.schema import MAX_FEATURES, Column, Inputs
+from .arrays import from_texts
 from .blocks import Block
 from .cells import Notation
 from .layout import CHUNK_CELLS, Chunk, Layout, Request, Table, with_markers
@@ -21,7 +21,7 @@ OPENING = re.compile(
     r"[ \t]*+(?:[^\s:]++[ \t]++)?(?:(?:qid|\d++):[^\s:,;]++[ \t]*+)++[#\n]"
 )
 MAX_DENSE_VALUES = 1 << 28
-NOTATION = Notation(".", None, point_is_usual=True)
+NOTATION = Notation(".", None)
 
 
 class Row(NamedTuple):
@@ -93,19 +93,22 @@ def _first_index(head: list[Row], inputs: Inputs, request: Request, name: str) -
 
 
 def _chunk(rows: list[Row], name: str, columns: tuple[Column, ...], first: int) -> Chunk:
+    owners = np.repeat(np.arange(len(rows)), [len(row.entries) for row in rows])
+    indices = np.array([index for row in rows for index in row.entries], int)
+    texts = [text for row in rows for text in row.entries.values()]
+    for i in np.flatnonzero((indices < first) | (indices >= first + len(columns)))[:1]:
+        raise ValueError(
+            f"{name}, line {rows[owners[i]].line} has the index {indices[i]}, but the model's run from "
+            f"{first} to {first + len(columns) - 1}. Check --n-features and --zero-based."
+        )
+    numbers, is_unread = NOTATION.read(from_texts(texts))
+    for i in np.flatnonzero(is_unread):
+        if texts[i] not in columns[indices[i] - first].markers:
+            line = rows[owners[i]].line
+            raise ValueError(f"{name}, line {line}, index {indices[i]} {NOTATION.objection(texts[i])}")
     cells = np.zeros((len(rows), len(columns)))
-    for values, row in zip(cells, rows, strict=True):
-        for index, text in row.entries.items():
-            if not first <= index < first + len(columns):
-                raise ValueError(
-                    f"{name}, line {row.line} has the index {index}, but the model's run from {first} to "
-                    f"{first + len(columns) - 1}. Check --n-features and --zero-based."
-                )
-            try:
-                values[index - first] = NOTATION.number(text, columns[index - first])
-            except ValueError as objection:
-                raise ValueError(f"{name}, line {row.line}, index {index} {objection}") from None
-    targets = pa.array([row.target for row in rows], pa.string())
+    cells[owners, indices - first] = numbers
+    targets = from_texts(row.target for row in rows)
     return Chunk(
         cells, {0: targets}, lambda i: f"{name}, line {rows[i].line}", sum(row.n_bytes for row in rows)
     )

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -19,10 +19,9 @@ from .._runtime.errors import InputError, Part, Place, reworded
 from .._runtime.types import Array
 from ..inputs._encoder import Encoder
 from ..inputs.rows import Rows
-from ..inputs.schema import Column
+from .arrays import as_text, stripped
 from .blocks import read_blocks
 from .cells import MISSING, Notation, labels_from
-from .columns import as_text
 from .delimited import read_delimited
 from .layout import Chunk, Layout, Request, Table
 from .sparse import looks_sparse, read_sparse
@@ -87,7 +86,7 @@ def read_labelled(
     path: str, request: Request, classes: Array | None, needs_targets: bool = True
 ) -> tuple[Array, Array, Layout]:
     """X, y and the layout. y is among `classes`, or numbers if they are empty, or text if they are None."""
-    parts = []
+    parts, notation = [], Notation(request.decimal, request.thousands)
     with open_table(path, request) as (layout, chunks):
         if layout.target is None and needs_targets:
             raise ValueError(f"Say which column of {path} holds the labels, with --target.")
@@ -97,8 +96,8 @@ def read_labelled(
                 with locating(chunk, layout):  # now, while the lines are known
                     encoder.features(Rows(chunk.cells, layout.inputs, encoder).numbers())
             if needs_targets and layout.target is not None:
-                texts = as_text(chunk.others[layout.target]).to_pylist()
-                parts.append((chunk.cells, _targets(texts, chunk, classes, request)))
+                texts = as_text(chunk.others[layout.target])
+                parts.append((chunk.cells, _targets(texts, chunk, classes, notation)))
             else:
                 parts.append((chunk.cells, np.zeros(len(chunk.cells))))
     if not (parts := [part for part in parts if len(part[0])]):
@@ -107,17 +106,17 @@ def read_labelled(
     return X, y, layout
 
 
-def _targets(texts: list[str], chunk: Chunk, classes: Array | None, request: Request) -> Array:
+def _targets(texts: Any, chunk: Chunk, classes: Array | None, notation: Notation) -> Array:
     if classes is not None and len(classes):
-        return labels_from(texts, classes, chunk.place)
-    notation = Notation(request.decimal, request.thousands, point_is_usual=True)
-    notation.settle(texts)
-    targets: list[str | float] = []
-    for row, text in enumerate(texts):
-        try:
-            if text.strip() in MISSING:
-                raise ValueError("is missing. Remove the rows that have none.")
-            targets.append(text.strip() if classes is None else notation.number(text, Column()))
-        except ValueError as objection:
-            raise ValueError(f"{chunk.place(row)}: the target {objection}") from None
-    return np.array(targets)
+        return labels_from(texts.to_pylist(), classes, chunk.place)
+    if classes is None:
+        targets = np.array(stripped(texts), str)
+        is_missing = np.isin(targets, MISSING)
+    else:
+        targets, is_unread = notation.read(texts, chunk.decimal)
+        for row in np.flatnonzero(is_unread)[:1].tolist():
+            raise ValueError(f"{chunk.place(row)}: the target {notation.objection(texts[row].as_py())}")
+        is_missing = np.isnan(targets)
+    for row in np.flatnonzero(is_missing)[:1].tolist():
+        raise ValueError(f"{chunk.place(row)}: the target is missing. Remove the rows that have none.")
+    return targets

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .columns import Converter, is_text
+from .arrays import from_numpy, is_text
+from .columns import Converter
 from .layout import CHUNK_CELLS, Chunk, Layout, Request, Table, blaming, lay_out
 
 
@@ -21,10 +22,9 @@ def read_parquet(path: Path, name: str, request: Request) -> Table:
     def batches() -> Iterator[list[Any]]:
         try:
             with file:
+                yield [pa.nulls(0, field.type) for field in file.schema_arrow]  # for a file with no rows
                 for batch in file.iter_batches(_chunk_rows(len(names)), use_threads=False):
-                    yield [
-                        c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in batch.columns
-                    ]
+                    yield batch.columns
         except (pa.ArrowException, OSError) as error:
             raise ValueError(f"{name} is a damaged Parquet file: {error}") from None
 
@@ -34,7 +34,8 @@ def read_parquet(path: Path, name: str, request: Request) -> Table:
         raise ValueError(f"{name} is truncated, or not a Parquet file: {error}") from None
     names = file.schema_arrow.names
     with blaming(name):
-        layout = lay_out(request, names, len(names))
+        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
+        layout = lay_out(request, names, len(names), index)
     return layout, _chunks(
         batches(), name, layout, request, path.stat().st_size / max(file.metadata.num_rows, 1)
     )
@@ -46,7 +47,7 @@ def read_npy(path: Path, name: str, request: Request) -> Table:
         for start in range(0, n_rows, step):
             # Mapped afresh each time, so that the pages already read do not stay with the process.
             part = np.lib.format.open_memmap(path, "r")[start : start + step]
-            yield [pa.array(column) for column in np.array(part.T, kind, order="C")]
+            yield [from_numpy(column) for column in np.array(part.T, kind, order="C")]
 
     try:
         array = np.lib.format.open_memmap(path, "r")
@@ -73,10 +74,12 @@ def _chunks(
     def place(first: int, row: int) -> str:
         return f"{name}, row {first + row} (counted from 0)"
 
-    converter = Converter(layout, request, point_is_usual=True)
+    converter = Converter(layout, request)
     first = 0
     for columns in batches:
         for position in layout.features:
+            if pa.types.is_dictionary(columns[position].type):
+                columns[position] = columns[position].dictionary_decode()
             if not _is_usable(columns[position]):
                 raise ValueError(
                     f"{name}, {layout.describe(position)} has the type {columns[position].type}, but the "

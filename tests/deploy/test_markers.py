@@ -24,11 +24,11 @@ ROW = [70, 120, 3000, 1.5]
 
 
 @pytest.mark.parametrize("mark", [",", ";", "\t", " "])
-@pytest.mark.parametrize("first", [["N/A"] * 4, ["N/A", "-", "NA", "-9"]])
+@pytest.mark.parametrize("first", [["none"] * 4, ["none", "-", "N/A", "-9"]])
 @pytest.mark.parametrize("n_more", [0, 1])
 def test_a_first_row_of_markers_is_a_row(shell, clinic, mark, first, n_more):
     text = "".join(mark.join(map(str, row)) + "\n" for row in [first, *[ROW] * n_more])
-    flags = ["--missing-values", "N/A", "--missing-values", "-", "--missing-values", "3=-9"]
+    flags = ["--missing-values", "none", "--missing-values", "-", "--missing-values", "3=-9"]
     expected = [[None] * 4, *[ROW] * n_more]
     assert_answers(shell.table("predict", "plain.rtbe", "-", *flags, input=text), clinic.plain, expected)
 
@@ -44,7 +44,7 @@ def test_a_column_of_booleans(shell, clinic):
 
 
 def test_a_first_row_of_an_undeclared_marker_is_not_dropped(shell):
-    error = shell.error("predict", "plain.rtbe", "-", input="N/A,N/A,N/A,N/A\n70,120,3000,1.5\n")
+    error = shell.error("predict", "plain.rtbe", "-", input="none,none,none,none\n70,120,3000,1.5\n")
     assert "line 1" in error and "--missing-values" in error
 
 

@@ -163,6 +163,25 @@ def test_parquet_keeps_types_and_text(shell, clinic):
     assert_answers(found.to_pandas(), clinic.named, clinic.rows)
 
 
+@pytest.mark.parametrize("n_rows", [30, 0])
+def test_passed_parquet_columns_come_back_as_they_were(shell, clinic, n_rows):
+    stamps = pa.array([[1_700_000_000_000_000_001]] * 30, pa.list_(pa.timestamp("ns")))
+    passed = {
+        "nothing": pa.nulls(30),
+        "no numbers": pa.nulls(30, pa.int32()),
+        "site": pa.array(["a", None, "=b"] * 10).dictionary_encode(),
+        "stamps": stamps,
+        "record": pa.StructArray.from_arrays([stamps], ["at"]),
+    }
+    features = {name: pa.array(column) for name, column in clinic.rows.items()}
+    pq.write_table(pa.table(passed | features)[:n_rows], "rows.parquet")
+    shell("predict", "named.rtbe", "rows.parquet", "-o", "out.parquet")
+    assert pq.read_table("out.parquet", columns=[*passed]) == pq.read_table("rows.parquet", columns=[*passed])
+    table, stamp = shell.table("predict", "named.rtbe", "rows.parquet"), "['2023-11-14 22:13:20.000000001']"
+    assert table["stamps"].tolist() == [stamp] * n_rows
+    assert table["record"].tolist() == [f"{{'at': {stamp}}}"] * n_rows
+
+
 def test_parquet_from_many_blocks_from_none_and_from_a_bad_one(shell, clinic):
     rows = pd.concat([clinic.rows] * 200)
     shell("predict", "named.rtbe", "-", "-o", "out.parquet", input=(text := rows.to_csv(index=False)))
@@ -187,8 +206,8 @@ def test_tsv_has_tabs(shell, clinic):
     assert_answers(pd.read_csv("out.tsv", sep="\t"), clinic.named, clinic.rows)
 
 
-@pytest.mark.skipif(int(pa.__version__.split(".")[0]) < 27, reason="older Arrows may look for pandas again")
+@pytest.mark.skipif(int(pa.__version__.split(".")[0]) < 27, reason="older Arrows may look for pandas sooner")
 def test_predict_does_not_import_pandas(shell):
     script = "import sys, rtbe.cli\ntry: rtbe.cli.main()\nfinally: print('pandas' in sys.modules)"
-    words = [sys.executable, "-c", script, "predict", "named.rtbe", "rows.csv", "-o", "out.csv"]
+    words = [sys.executable, "-c", script, "predict", "named.rtbe", "train.csv", "-o", "out.csv"]
     assert subprocess.check_output(words, env=ENVIRONMENT) == b"False\n"

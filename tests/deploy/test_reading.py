@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,7 +18,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVC
 
 import rtbe
-from rtbe.cli import blocks, typed
+from rtbe.cli import blocks, cells, typed
 
 
 def assert_answers(table, model, rows):
@@ -49,6 +50,10 @@ FORMS = {
     "padded": lambda f: text(f, na_rep="?").replace(",", " , "),
     "trailing delimiters": lambda f: text(f).replace("\n", ",,\n"),
     "NA": lambda f: text(f, na_rep="NA"),
+    "uneven trailing delimiters": lambda f: "".join(
+        line + ("", ",", ', ,""')[i % 3 - 2] + "\n" for i, line in enumerate(text(f).splitlines())
+    ),
+    "n/a": lambda f: text(f.fillna({"ward": ""}), na_rep="n/a"),
     "NaN": lambda f: text(f, na_rep="NaN"),
     "typographic": lambda f: (
         unicodedata.normalize("NFD", text(f)).replace(" ", "\xa0").replace("-", "\u2212")
@@ -113,6 +118,22 @@ def test_a_row_with_nothing_present_is_answered(shell, clinic):
         assert table["mask_risk"].tolist() == [1, 0, 1]
 
 
+@pytest.mark.parametrize(
+    ("data", "n_rows"),
+    [
+        ("50\t120\t3000\t1\t\n\t\t\t\n", 2),  # holes, with one delimiter fewer
+        ("Report, 3 May\n50; 120; 3000; 1\n", 1),
+        ('50.,120.,3000.,1.\n,,,," "\n', 2),
+        ("50,0 120,0 3000,0 1\n", 1),
+        ("50,0;120,0;3000,0;1,0\n", 1),
+        ("a,\0;b;c;d\n50,0;120,0;3000,0;1,0\n", 1),
+    ],
+)
+def test_few_lines_show_their_delimiter(shell, clinic, data, n_rows):
+    rows = [[50, 120, 3000, 1], [None] * 4][:n_rows]
+    assert_answers(shell.table("predict", "plain.rtbe", "-", input=data), clinic.plain, rows)
+
+
 def test_a_header_alone_gives_a_header(shell, clinic):
     assert shell("predict", "named.rtbe", "-", input=text(clinic.rows[:0].assign(id=1))) == "id,label,risk\n"
 
@@ -166,7 +187,7 @@ HEAD = (
     ("line", "message"),
     [
         ("d,1,high,3,4,north", "line 37, column 'blood pressure' holds 'high', which is not a number"),
-        ("d,1,2,n/a,4,north", "line 37, column 'income' holds 'n/a'"),
+        ("d,1,2,#DIV/0!,4,north", "line 37, column 'income' holds '#DIV/0!'"),
         ("d,1_0,2,3,4,north", "line 37, column 'age' holds '1_0'"),
         ("d,true,2,3,4,north", "line 37, column 'age' holds 'true'"),
         ("d,1,2,3,inf,north", "line 37, column 'delta' is infinity"),
@@ -176,6 +197,7 @@ HEAD = (
         ),
         ("d,1,2,3", "line 37 has 4 cells, but the table has 6 columns"),
         ("d,1,2,5,3,4,north", "line 37 has 7 cells"),
+        ('d,1,2,3,4,north,"a,"', "line 37 has 7 cells"),
         ('"d,1,2,3,4,north\ne,1,2,3,4,north', "line 37 opens a quotation mark"),
         ("d,1,2,3,4,s\udcfcd", "line 37 is not utf-8 text. Name its encoding"),
     ],
@@ -217,8 +239,8 @@ def test_flags_settle_what_is_ambiguous(shell, clinic):
     assert_answers(answers("50;120;3.000;1\n", "--thousands", "."), clinic.plain, [[50, 120, 3000, 1]])
     assert_answers(answers("50;120;3.000;1\n", "--decimal", "."), clinic.plain, [[50, 120, 3, 1]])
     assert "holds '1.5'" in shell.error("predict", "plain.rtbe", "-", "--thousands", ".", input="1.5;2;3;4\n")
-    data = "9:9:9:9\né:b:c:d\n50:n/a:3000:-99\n".encode("utf-16")
-    flags = ["--encoding", "utf-16", "--delimiter", ":", "--skip", "1", "--missing-values", "n/a"]
+    data = "9:9:9:9\né:b:c:d\n50:none:3000:-99\n".encode("utf-16")
+    flags = ["--encoding", "utf-16", "--delimiter", ":", "--skip", "1", "--missing-values", "none"]
     assert_answers(answers(data, *flags, "--missing-values", "3=-99"), clinic.plain, [[50, None, 3000, None]])
 
 
@@ -272,6 +294,28 @@ def test_parquet(shell, clinic, monkeypatch):
     )
     frame.assign(age=frame["day"]).to_parquet("rows.parquet")
     assert "column 'age' has the type date32" in shell.error("predict", "named.rtbe", "rows.parquet")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_pandas_index_is_no_feature(shell, clinic, suffix):
+    rows = clinic.numbers.iloc[[20, 7, 25]]
+    for frame in [rows, rows.rename_axis("id")] if suffix == "parquet" else [rows]:
+        getattr(frame, f"to_{suffix}")("all")
+        getattr(frame.iloc[:, :3], f"to_{suffix}")("lacking")
+        assert_answers(shell.table("predict", "plain.rtbe", "all"), clinic.plain, rows.to_numpy())
+        assert "There are 3 columns" in shell.error("predict", "plain.rtbe", "lacking")
+
+
+@settings(max_examples=60)
+@given(
+    numbers=st.lists(st.decimals(-(10**7), 10**7, places=2), min_size=1, max_size=5),
+    marks=st.sampled_from([",.", ".,", "\xa0,", "\u202f."]),
+    is_grouped=st.booleans(),
+)
+def test_any_number_is_read_under_any_marks(numbers, marks, is_grouped):
+    words = [f"{n:{',' * is_grouped}.2f}".translate(str.maketrans(",.", marks)) for n in numbers]
+    found, is_unread = cells.Notation(None, None).read(pa.array(words))
+    assert found.tolist() == list(map(float, numbers)) and not is_unread.any()
 
 
 def test_npy(shell, clinic, monkeypatch):
