@@ -157,7 +157,8 @@ def test_a_libsvm_model_with_its_range_file(shell, clinic):
 
 def test_a_saved_model_remembers_where_its_indices_start(shell):
     Path("svm.model").write_text(
-        "svm_type epsilon_svr\nkernel_type linear\nnr_class 2\ntotal_sv 1\nrho 0\nSV\n1 0:1 1:10 2:100\n"
+        "svm_type epsilon_svr\nkernel_type linear\nnr_class 2\ntotal_sv 2\nrho 0\nSV\n"
+        "1 0:2 1:20 2:200\n-1 0:1 1:10 2:100\n"
     )
     shell("adapt", "svm.model", "-o", "svm.rtbe")
     assert shell.table("predict", "svm.rtbe", "-", input="0 1:2\n")["value"].tolist() == [20]
