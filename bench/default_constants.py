@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from rtbe.strategies.conditional import assembly, constants
+from rtbe.strategies.conditional.trial import Corrections, Observed, Weights
+from rtbe.strategies.population import log_softmax
 from scipy.optimize import minimize
 
 import rtbe
 from rtbe.model import predictor_of
-from rtbe.strategies.conditional import assembly, constants
-from rtbe.strategies.conditional.trial import Corrections, Observed, Weights
-from rtbe.strategies.population import log_softmax
 
 from .default_cases import CLASSES, CLASSIFIERS, SET_ASIDE, masks, source, table
 

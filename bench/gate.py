@@ -116,7 +116,9 @@ def summary(found):
         "points above its own imputer, with no rows": spread(
             [cell for cell in found if cell.given == "none"], lambda cell: cell.gain, digits=2
         ),
-        "the same with rows": spread([cell for cell in found if cell.given != "none"], lambda cell: cell.gain),
+        "the same with rows": spread(
+            [cell for cell in found if cell.given != "none"], lambda cell: cell.gain
+        ),
         "cells more than 2 below, more than 3 below, and in all": ", ".join(
             str(sum(cell.gain < -limit for cell in found)) for limit in (2, 3, -np.inf)
         ),
@@ -134,7 +136,9 @@ def print_summaries(runs):
     for group in dict.fromkeys(kind.group for kind in KINDS.values()):
         for title, is_aside in ("tables that the method was chosen on", False), ("tables set aside", True):
             columns = [
-                summary([c for c in found if KINDS[c.kind].group == group and (c.name in SET_ASIDE) == is_aside])
+                summary(
+                    [c for c in found if KINDS[c.kind].group == group and (c.name in SET_ASIDE) == is_aside]
+                )
                 for found in runs.values()
             ]
             lines = [[measure, *(column[measure] or "" for column in columns)] for measure in columns[0]]
@@ -163,7 +167,9 @@ def main():
     with threadpool_limits(1):
         runs = {"here": [cell for key in keys for cell in cells(*key)]}
     if options.beside:
-        commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=options.beside, text=True)
+        commit = subprocess.check_output(
+            ["git", "rev-parse", "--short", "HEAD"], cwd=options.beside, text=True
+        )
         runs[commit.strip()] = [Cell(*c) for key in keys for c in _cells_there(options.beside, commit, *key)]
     for title, found in runs.items() if options.cells else ():
         lines = [[cell.place, *(f"{value:.1f}" for value in cell[4:9])] for cell in found]

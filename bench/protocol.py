@@ -110,7 +110,9 @@ KINDS = {
     "text: LinearSVC": Kind("text", TEXTS, LinearSVC(random_state=0)),
     "text: LogisticRegression": Kind("text", TEXTS, LogisticRegression(C=10, max_iter=1000)),
     "text: SVC": Kind("text", TEXTS, SVC(C=10)),
-    "text: TruncatedSVD, SVC": Kind("text", TEXTS, make_pipeline(TruncatedSVD(50, random_state=0), SVC(C=10))),
+    "text: TruncatedSVD, SVC": Kind(
+        "text", TEXTS, make_pipeline(TruncatedSVD(50, random_state=0), SVC(C=10))
+    ),
 }
 
 
@@ -202,7 +204,9 @@ def table(name):
     if y.dtype.kind == "f":  # SVR's defaults suit a standardised target
         y_train, y = ((part - y_train.mean()) / y_train.std() for part in (y_train, y))
     categorical = np.broadcast_to(categorical, X.shape[1]).astype(bool)
-    return _cut(X_train.astype(float), X.astype(float), y_train, y, categorical, name not in ("counts", "words"))
+    return _cut(
+        X_train.astype(float), X.astype(float), y_train, y, categorical, name not in ("counts", "words")
+    )
 
 
 def docstrings(package):
@@ -290,14 +294,21 @@ def _as_file(case):
     scaled = {name: steps.transform(getattr(data, name)) for name in ("X_train", "X", "X_given")}
     sign = -1 if len(svm.classes_) == 2 else 1
     lines = [
-        *("svm_type c_svc", "kernel_type rbf", f"gamma {float(svm._gamma)!r}", f"nr_class {len(svm.classes_)}"),
+        *(
+            "svm_type c_svc",
+            "kernel_type rbf",
+            f"gamma {float(svm._gamma)!r}",
+            f"nr_class {len(svm.classes_)}",
+        ),
         f"total_sv {len(svm.support_)}",
         "rho " + " ".join(map(repr, (-sign * svm.intercept_).tolist())),
         "label " + " ".join(map(str, svm.classes_)),
         "nr_sv " + " ".join(map(str, svm.n_support_)),
         "SV",
     ]
-    for weights, vector in zip((sign * svm.dual_coef_.T).tolist(), svm.support_vectors_.tolist(), strict=True):
+    for weights, vector in zip(
+        (sign * svm.dual_coef_.T).tolist(), svm.support_vectors_.tolist(), strict=True
+    ):
         entries = [f"{i}:{x!r}" for i, x in enumerate(vector, 1) if x or i == len(vector)]
         lines.append(" ".join([*map(repr, weights), *entries]))
     masks = {family: present[:, columns] for family, present in case.masks.items() if family != "real"}

@@ -5,7 +5,7 @@ from ._runtime._cache cimport MaskCache
 from ._runtime._common cimport Mask, Work
 from .scorers._decision cimport Decision
 from .inputs._encoder cimport Encoder
-from .strategies._strategy cimport Group, Strategy
+from ._strategy cimport Group, Strategy
 
 
 cdef class Corrector:
@@ -21,7 +21,7 @@ cdef class Workspace:
     cdef Mask mask
     cdef uint64_t *holes  # of `mask`
     cdef bint has_mask
-    cdef bint skips_corrector
+    cdef bint skips_corrector, shows_own
     cdef double *numbers  # one row
     cdef Group group  # with room for every kind of answer
     cdef Py_ssize_t *positions  # of the group's rows in the window
@@ -32,6 +32,7 @@ cdef class Workspace:
     cdef int *last_in_group
     cdef int *group_table
     cdef double *corrector_scratch
+    cdef Workspace second  # for the engine of the second reading
     cdef Workspace trial  # for setting a threshold while a group is waiting
     cdef list arrays
 
@@ -68,13 +69,17 @@ cdef class Engine:
     cdef readonly Strategy strategy
     cdef public object pickle_as  # a function that gives the model's own __reduce__
     cdef Corrector _corrector
+    cdef Engine second  # reads a hole as a hole, where this one leaves it to the source. Or None.
+    cdef const double *shares  # these three are those of `set_caution`, or NULL
+    cdef const double *centres
+    cdef const double *scales
     cdef Strategy complete
     cdef Decision decision
     cdef MaskCache cache
     cdef Py_ssize_t n_features, n_outputs, n_classes, words, window, group_rows, state_size
     cdef tuple labels
     cdef bint releases_gil
-    cdef const double *reference
+    cdef const double *known_rows  # that `negatives` points into
     cdef const double *empty_row  # the features of a row with nothing present
     cdef const uint64_t *empty_holes
     cdef const Py_ssize_t *negatives
@@ -94,8 +99,8 @@ cdef class Engine:
     cdef int begin_rows(self, Group *group, Py_ssize_t first, Workspace space) except -1 nogil
     cdef int finish_group(self, Group *group, Workspace space) except -1 nogil
     cdef int answer_group(self, Group *group, Workspace space) except -1 nogil
-    cdef int answer_reference(self, const Py_ssize_t *origins, Py_ssize_t n_rows, Group *group,
-                              Workspace space) except -1 nogil
+    cdef int answer_known(self, const double *rows, const Py_ssize_t *chosen, Py_ssize_t n_rows, Group *group,
+                          Workspace space) except -1 nogil
     cdef Py_ssize_t answer_row(self, const double *row, bint with_risk, Workspace space,
                                Verdict *verdict) except -3 nogil
     cdef int judge(self, row, bint with_risk, Verdict *verdict) except -1
@@ -106,6 +111,12 @@ cdef class Engine:
                                       Workspace space) except -2 nogil
     cdef Py_ssize_t answer_chain(self, Py_ssize_t row, Group *group, Outputs out,
                                  Workspace space) except -2 nogil
+    cdef int cover_second_reading(self, const double *numbers, const uint64_t *holes, Py_ssize_t label,
+                                  double value, double *probabilities, double *std,
+                                  Workspace space) except -1 nogil
+    cdef void keep_doubt(self, const double *features, Py_ssize_t label, double *probabilities) noexcept nogil
+    cdef int settle_risks(self, const double *numbers, Py_ssize_t n_rows, Outputs out,
+                          Workspace space) except -1 nogil
     cdef int correct_window(self, const double *numbers, Py_ssize_t n_rows, Outputs out,
                             Workspace space) except -1 nogil
     cdef void link_groups(self, Py_ssize_t n_rows, Workspace space) noexcept nogil

@@ -10,15 +10,16 @@ A batch goes through in windows, whose rows are chained by mask and handed to th
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport fabs, isfinite
+from libc.math cimport fabs, hypot, isfinite
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from ._runtime._cache cimport MaskCache
 from ._runtime._common cimport agree, check_interrupt, hash_holes, hold, reserve, same_holes
+from ._runtime._formulas cimport model_least_risk, model_raise_risk
 from .inputs._encoder cimport Encoder
 from ._runtime._sort cimport Item, sort_items
-from .strategies._strategy cimport Group, Strategy
+from ._strategy cimport Group, Strategy
 
 import numpy as np
 
@@ -63,6 +64,7 @@ cdef class Workspace:
             self.features = doubles(arrays, rows * n)
             return
         self.trial = Workspace(engine, True) if engine.n_negatives else None
+        self.second = None if engine.second is None else Workspace(engine.second)
         if engine._corrector is not None:
             self.corrector_scratch = doubles(arrays, engine._corrector.scratch_size)
         self.positions = <Py_ssize_t *>reserve(arrays, rows * sizeof(Py_ssize_t))
@@ -83,11 +85,11 @@ cdef class Engine:
     """Answers rows by `strategy`, and complete ones by `complete`.
 
     `labels` is what predict_one returns for each class index, or None for regression. With `rate_limit`, a
-    rates.RateLimit, each mask's score is shifted so that only so many of the reference's negatives pass.
+    rates.RateLimit, each mask's score is shifted so that only so many of its negatives pass.
     """
 
     def __init__(self, Encoder encoder not None, Strategy strategy not None, Strategy complete not None,
-                 labels, reference_rows, rate_limit, Py_ssize_t cache_bytes):
+                 labels, rate_limit, Py_ssize_t cache_bytes):
         if encoder.n_features != strategy.scorer.n_features or complete.scorer is not strategy.scorer:
             raise ValueError("The scorer does not fit the model's features.")
         self.encoder, self.strategy, self.complete = encoder, strategy, complete
@@ -100,7 +102,6 @@ cdef class Engine:
         self.window = min(WINDOW_BYTES // (8 * (self.n_features + 1)), WINDOW_ROWS)
         self.window = max(self.window // self.group_rows, 1) * self.group_rows
         self.releases_gil = strategy.scorer.row_effort >= WORTH_RELEASING_GIL
-        self.reference = <const double *>hold(self.arrays, reference_rows, np.float64)
         nothing = encoder.features(np.full((1, encoder.n_columns), np.nan))
         self.empty_row = <const double *>hold(self.arrays, nothing, np.float64)
         self.empty_holes = <uint64_t *>hold(self.arrays, encoder.pack_holes(np.isnan(nothing)), np.uint64)
@@ -111,6 +112,7 @@ cdef class Engine:
 
     def limit_rate(self, limit):
         self.state_size += 1  # the threshold
+        self.known_rows = <const double *>hold(self.arrays, limit.rows, np.float64)
         self.rate, self.fewest_negatives, self.n_unseen = limit.rate, limit.fewest, limit.n_unseen
         self.n_negatives, self.n_indicators = len(limit.negatives), len(limit.indicators)
         self.negatives = <const Py_ssize_t *>hold(self.arrays, limit.negatives, np.intp)
@@ -127,6 +129,22 @@ cdef class Engine:
         """Correct every probability from now on. Call it before the engine is shared."""
         self._corrector, self.spare, self.idle = corrector, None, []
 
+    def set_caution(self, shares, extent):
+        """From now on no risk is 0, and that of a far row is a guess's. Call it before the engine is shared.
+
+        `extent` is each feature's centre and scale, in which the known rows lie within a distance of 1; or None.
+        """
+        self.shares = <const double *>hold(self.arrays, np.reshape(shares, self.n_classes), np.float64)
+        if extent is not None:
+            self.centres = <const double *>hold(self.arrays, np.reshape(extent, (2, self.n_features)), np.float64)
+            self.scales = self.centres + self.n_features
+
+    def read_also(self, Engine second not None):
+        """From now on a risk or std covers that engine's answer too. Call it before the engine is shared."""
+        if second.strategy is not self.strategy or second.encoder.n_columns != self.encoder.n_columns:
+            raise ValueError("The second reading is of another model.")
+        self.second, self.spare, self.idle = second, None, []
+
     def __reduce__(self):
         # A pickled method of this engine comes back as the same method of the model.
         return self.pickle_as()
@@ -137,7 +155,7 @@ cdef class Engine:
         self.spare = None
         if space is None:
             space = self.idle.pop() if self.idle else Workspace(self)
-        space.work.stop, space.skips_corrector = &GO_ON, False
+        space.work.stop, space.skips_corrector, space.shows_own = &GO_ON, False, False
         return space
 
     cdef inline int give_back(self, Workspace space) except -1:
@@ -189,7 +207,7 @@ cdef class Engine:
             group.size = min(count - done, self.strategy.group_rows)
             for i in range(group.size):
                 group.rows[i] = row = space.trial.features + i * self.n_features
-                memcpy(row, self.reference + <Py_ssize_t>items[done + i].weight * self.n_features,
+                memcpy(row, self.known_rows + <Py_ssize_t>items[done + i].weight * self.n_features,
                        self.n_features * sizeof(double))
                 for j in range(self.n_indicators):
                     indicator = &self.indicators[j]
@@ -204,7 +222,7 @@ cdef class Engine:
         cdef double error, gap = self.threshold_gap
         if gap > SMALL_GAP:  # one outlying support vector is enough to make that bound useless
             error = self.strategy.scorer.rounding_error(
-                self.reference + <Py_ssize_t>highest.weight * self.n_features,
+                self.known_rows + <Py_ssize_t>highest.weight * self.n_features,
                 NULL if self.strategy.mixes_masks else &space.mask, 0)
             gap = min(gap, max(SMALL_GAP, 100 * error))
         threshold[0] = self.towards_positive * (highest.key + gap + 1e-12 * fabs(highest.key))
@@ -221,7 +239,8 @@ cdef class Engine:
     cdef inline Group empty_group(self, Workspace space, bint probabilities) noexcept nogil:
         cdef Group group = space.group
         group.decisions = group.std = NULL
-        if not (probabilities or self.decision.needs_probabilities):
+        group.shows_own = probabilities and space.shows_own
+        if not probabilities:
             group.probabilities = NULL
         return group
 
@@ -260,14 +279,14 @@ cdef class Engine:
         self.begin_rows(group, 0, space)
         return self.finish_group(group, space)
 
-    cdef int answer_reference(self, const Py_ssize_t *origins, Py_ssize_t n_rows, Group *group,
-                              Workspace space) except -1 nogil:
-        """Answer, under space.mask, as many of these reference rows as one group holds."""
+    cdef int answer_known(self, const double *rows, const Py_ssize_t *chosen, Py_ssize_t n_rows, Group *group,
+                          Workspace space) except -1 nogil:
+        """Answer, under space.mask, as many as one group holds of some rows that the strategy learned from."""
         cdef Py_ssize_t i
         group[0] = self.empty_group(space, False)
-        group.size, group.origins = min(n_rows, self.strategy.group_rows), origins
+        group.size, group.are_known = min(n_rows, self.strategy.group_rows), True
         for i in range(group.size):
-            group.rows[i] = self.reference + origins[i] * self.n_features
+            group.rows[i] = rows + chosen[i] * self.n_features
         return self.answer_group(group, space)
 
     cdef inline Py_ssize_t answer_row(self, const double *row, bint with_risk, Workspace space,
@@ -285,11 +304,43 @@ cdef class Engine:
         if not all_finite(group.scores, self.n_outputs):
             return OVERFLOW
         verdict.label, verdict.score = group.labels[0], group.scores[0]
+        if with_risk and self.second is not None:
+            self.cover_second_reading(
+                row, space.window_holes, verdict.label, verdict.score, group.probabilities, group.std, space)
         if with_risk and self.n_classes:
             if self._corrector is not None:
                 self._corrector.correct(row, verdict.label, group.probabilities, space.corrector_scratch)
+            self.keep_doubt(space.features, verdict.label, group.probabilities)
             verdict.risk = 1 - group.probabilities[verdict.label]
         return NO_FAULT
+
+    cdef int cover_second_reading(self, const double *numbers, const uint64_t *holes, Py_ssize_t label,
+                                  double value, double *probabilities, double *std,
+                                  Workspace space) except -1 nogil:
+        """Raise one row's risk or std to what it would be, were the holes that the source fills true holes."""
+        cdef Verdict other = Verdict(0, 0, 0)
+        self.second.encoder.encode(numbers, space.second.features, space.second.window_holes)
+        if same_holes(holes, space.second.window_holes, self.words):
+            return 0
+        space.second.work.stop = space.work.stop
+        if self.second.answer_row(numbers, True, space.second, &other) != NO_FAULT:
+            return 0
+        if probabilities != NULL:
+            model_raise_risk(
+                1 - space.second.group.probabilities[label], label, self.shares, self.n_classes, probabilities)
+        elif std != NULL:
+            std[0] = max(std[0], hypot(other.risk, other.score - value))
+        return 0
+
+    cdef inline void keep_doubt(self, const double *features, Py_ssize_t label,
+                                double *probabilities) noexcept nogil:
+        if self.shares == NULL:
+            return
+        cdef double square = 0
+        if self.centres != NULL:
+            square = squared_distance(features, self.centres, self.scales, self.n_features)
+        model_raise_risk(
+            model_least_risk(square, self.shares[label]), label, self.shares, self.n_classes, probabilities)
 
     cdef inline int judge(self, row, bint with_risk, Verdict *verdict) except -1:
         cdef Workspace space = self.borrow()
@@ -416,9 +467,28 @@ cdef class Engine:
             faulty_row[0] = self.answer_chain(first_complete, &group, out, space)
         if faulty_row[0] >= 0:
             return OVERFLOW
-        if self._corrector is not None and out.probabilities != NULL and not space.skips_corrector:
-            self.correct_window(numbers, n_rows, out, space)
+        if (out.probabilities != NULL or out.std != NULL) and not space.shows_own:
+            self.settle_risks(numbers, n_rows, out, space)
         return NO_FAULT
+
+    cdef int settle_risks(self, const double *numbers, Py_ssize_t n_rows, Outputs out,
+                          Workspace space) except -1 nogil:
+        """What `answer_row` does to a risk or a std once the strategy has given it."""
+        cdef const double *values = out.decisions if out.scores == NULL else out.scores
+        cdef Py_ssize_t row
+        for row in range(0 if self.second is None else n_rows):
+            self.cover_second_reading(
+                numbers + row * self.encoder.n_columns, space.window_holes + row * self.words, out.labels[row],
+                0 if out.std == NULL else values[row], advance(out.probabilities, row * self.n_classes),
+                advance(out.std, row), space)
+        if out.probabilities == NULL or space.skips_corrector:
+            return 0
+        if self._corrector is not None:
+            self.correct_window(numbers, n_rows, out, space)
+        for row in range(n_rows):
+            self.keep_doubt(
+                space.features + row * self.n_features, out.labels[row], out.probabilities + row * self.n_classes)
+        return 0
 
     cdef Py_ssize_t answer_chain(self, Py_ssize_t row, Group *group, Outputs out,
                                  Workspace space) except -2 nogil:
@@ -472,8 +542,11 @@ cdef class Engine:
         return 0
 
     def answer(self, numbers, Py_ssize_t first_row, bytearray stop not None, *, decisions=False,
-               probabilities=False, bint corrected=True, std=False):
-        """Return class indices, and each of the three others or None. A non-zero stop[0] ends the call."""
+               probabilities=False, bint corrected=True, bint shows_own=False, std=False):
+        """Return class indices, and each of the three others or None. A non-zero stop[0] ends the call.
+
+        The probabilities are those that the risk comes from, or with `shows_own` the source's.
+        """
         cdef list arrays = []
         self.encoder.check_width(numbers.shape[1])
         cdef const double *rows = <const double *>hold(arrays, numbers, np.float64)
@@ -481,14 +554,14 @@ cdef class Engine:
         cdef Py_ssize_t n_columns = self.encoder.n_columns, n_decisions = self.decision.n_decisions
         results = (
             np.empty(n_rows, np.intp),
-            np.empty((n_rows, n_decisions)) if decisions else None,
+            np.empty((n_rows, n_decisions)) if decisions or std else None,
             np.empty((n_rows, self.n_classes)) if probabilities else None,
             np.empty(n_rows) if std else None,
         )
         cdef Outputs out = Outputs(<Py_ssize_t *>address(results[0]), <double *>address(results[1]),
                                    <double *>address(results[2]), <double *>address(results[3]), NULL)
         cdef Workspace space = self.borrow()
-        space.work.stop, space.skips_corrector = <char *>stop, not corrected
+        space.work.stop, space.skips_corrector, space.shows_own = <char *>stop, not corrected, shows_own
         try:
             with nogil:
                 while first < n_rows:
@@ -539,6 +612,21 @@ cdef inline void *address(array) noexcept:
 
 cdef inline double *advance(double *output, Py_ssize_t count) noexcept nogil:
     return NULL if output == NULL else output + count
+
+
+cdef inline double squared_distance(const double *row, const double *centres, const double *scales,
+                                    Py_ssize_t count) noexcept nogil:
+    """Over the features that are not NaN. Separate sums need not wait for each other."""
+    cdef double sums[4]
+    cdef double gap
+    cdef Py_ssize_t first, i
+    sums[:] = [0, 0, 0, 0]
+    for first in range(0, count, 4):
+        for i in range(4):
+            if first + i < count:
+                gap = (row[first + i] - centres[first + i]) * scales[first + i]
+                sums[i] += gap * gap if gap == gap else 0
+    return (sums[0] + sums[1]) + (sums[2] + sums[3])
 
 
 cdef inline bint has_holes(const uint64_t *holes, Py_ssize_t words) noexcept nogil:

@@ -8,11 +8,11 @@ from typing import Any
 
 from .inputs.containers import Cells, Container
 from .inputs.schema import Inputs
+from .inputs.sets import Data
 from .options import Options
 from .predictor import Predictor
 from .recipe import Recipe
 from .scorers import head, machine
-from .strategies.reference import Data
 
 
 class Foreign:

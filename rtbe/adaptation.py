@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from .catalogue import AVERAGING, CATALOGUE, DEFAULT
 from .inputs.labels import read_targets, require_every_class, target_columns
-from .inputs.sets import read_features
+from .inputs.sets import Data, read_features
 from .model import AdaptedModel, of_outputs
 from .options import DEFAULT_CACHE_BYTES, Options, settle_costs, settle_groups, settle_priors
 from .predictor import Predictor
 from .recipe import Recipe
 from .scorers.head import Source
-from .strategies.catalogue import AVERAGING, CATALOGUE, DEFAULT
-from .strategies.reference import Data
 
 
 def adapt(
@@ -97,7 +96,6 @@ def adapt(
     array([0])
     """
     # A process that only loads a model starts sooner without these.
-    from .multioutput.sharing import sharing
     from .sources.learned import with_learned_missing
     from .sources.reading import read_source
 
@@ -127,13 +125,14 @@ def adapt(
             costs=settle_costs(costs),
             priors=settle_priors(priors, classes),
             false_positive_rate=false_positive_rate,
+            doubts_learned=isinstance(learned_missing, str),
             dtype=np.dtype(dtype).name if dtype in (float, np.float32, np.float64) else dtype,
             n_jobs=1 if n_jobs is None else n_jobs,
             cache_bytes=cache_bytes,
         )
         # The command line hands a saved model's own Data back, when it changes that model's options.
         read = data if data is None or isinstance(data, Data) else _read_data(X, targets, parsed)
-        return Recipe(replace(parsed, slope=0.0) if read and read.is_labelled else parsed, options, read)
+        return Recipe(parsed, options, read)
 
     split = None
     if hasattr(source, "fit") and not isinstance(source, type):
@@ -143,7 +142,7 @@ def adapt(
     if split is None:
         return AdaptedModel(Predictor(recipe_for(source, y)))
     recipes = list(map(recipe_for, split.estimators, target_columns(y, len(split.estimators))))
-    return of_outputs([AdaptedModel(Predictor(recipe)) for recipe in sharing(recipes)], split.is_multilabel)
+    return of_outputs([AdaptedModel(Predictor(recipe)) for recipe in recipes], split.is_multilabel)
 
 
 def _read_data(X: Any, y: Any, source: Source) -> Data:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ._runtime.errors import Argument, InputError, Part
+from .catalogue import AVERAGING, CATALOGUE
 from .scorers.head import Source
-from .strategies.catalogue import AVERAGING, CATALOGUE
 
 TASKS = {"classification": "classifiers", "regression": "regression", "one_class": "one-class models"}
 KERNEL, CLASSIFIERS = ("kernel",), ("classification",)

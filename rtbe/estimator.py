@@ -16,7 +16,7 @@ from .inputs.rows import holds_cells, is_frame
 from .inputs.sets import as_numbers
 from .model import AdaptedModel
 from .options import DEFAULT_CACHE_BYTES
-from .sources.training import fit_with_holes
+from .training import fit_with_holes
 
 
 class _Adapting(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]

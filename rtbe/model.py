@@ -171,8 +171,7 @@ class AdaptedModel(FittedEstimator):
             In the order of `classes_`.
         """
         self._predictor.require("predict_proba")
-        answer = self._predictor.engine.answer
-        return self._predictor.run(X, lambda *chunk: [answer(*chunk, probabilities=True)[2]], progress)[0]
+        return self._predictor.predict_proba(X, progress)
 
     def risk(self, X: Any, *, progress: bool = False) -> Floats:
         """Return how likely each label from `predict` is to be wrong. `answer` gives both at once.

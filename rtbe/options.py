@@ -11,9 +11,9 @@ import numpy as np
 
 from ._runtime.errors import Argument, InputError
 from ._runtime.types import Array, Floats
+from .bias.sample import LOSSES
+from .catalogue import CATALOGUE
 from .inputs.schema import Inputs, abridged
-from .strategies.catalogue import CATALOGUE
-from .strategies.reference import LOSSES
 
 STRATEGIES = tuple(CATALOGUE)
 DEFAULT_CACHE_BYTES = 16 << 20
@@ -30,6 +30,7 @@ class Options:
     priors: tuple[float, ...] | None = None
     costs: tuple[tuple[str | int, float], ...] = ()  # by the names of groups and columns
     false_positive_rate: float | None = None
+    doubts_learned: bool = True  # unless the user named the columns whose holes go to the source
     dtype: str = "float64"
     n_jobs: int = 1
     cache_bytes: int = DEFAULT_CACHE_BYTES

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -13,12 +14,17 @@ from ._core import Engine
 from ._runtime.errors import Argument, InputError
 from ._runtime.lazy import cached_property
 from ._runtime.types import Array, Flags, Floats, Indices
+from ._strategy import Strategy, for_complete_rows
 from .answers import ANSWERS, Answers
+from .bias._bias import BiasEstimator
+from .bias.sample import loss_unit
+from .catalogue import AVERAGING, CATALOGUE
 from .inputs import batch
 from .inputs._encoder import Encoder
 from .inputs.rows import Rows
-from .inputs.schema import abridged
+from .inputs.schema import Inputs, abridged
 from .inputs.sets import blanked
+from .parts import Parts
 from .recipe import Recipe
 from .risk._mask_risk import Assessor
 from .risk.fetching import Fetching
@@ -26,11 +32,6 @@ from .risk.guarantees import Guarantees
 from .risk.novelty import Novelty
 from .risk.rates import RateLimit, with_rate
 from .scorers.head import Rule
-from .strategies.bias._bias import BiasEstimator
-from .strategies.catalogue import AVERAGING, CATALOGUE, for_complete_rows
-from .strategies.conditional.assembly import Completer, make_completer
-from .strategies.parts import Parts
-from .strategies.reference import loss_unit
 
 RISK_CACHE_SHARE = 8  # an eighth of cache_bytes holds masks' risks
 HELD_OUT_CACHE_SHARE = 4  # and a quarter what held-out rows say of them
@@ -52,12 +53,13 @@ class Predictor:
         self.classes, self.labels = source.classes, source.labels
         # A rate replaces the source's own threshold.
         self.source = source if rate is None else replace(source, rule=Rule())
+        self._completes = options.strategy in AVERAGING
         parts = Parts(
             source=self.source,
-            data=recipe.rows,
+            data=recipe.data,
             fitted=dict(recipe.fitted),
             loss=options.loss,
-            priors=options.prior_shares,
+            given_shares=options.prior_shares,
             dtype=options.dtype,
             cache_bytes=options.cache_bytes,
             full_scores=whole.complete_scores if whole else None,
@@ -65,19 +67,32 @@ class Predictor:
         self.rate_limit: RateLimit | None = None
         if rate is not None:
             learns = CATALOGUE[options.strategy].learns
-            parts, self.rate_limit = with_rate(parts, rate, source.positive_class, learns)
+            parts, self.rate_limit = with_rate(
+                parts, rate, source.positive_class, learns, self._encoded(source.inputs)
+            )
         self.parts = parts
         held_out_bytes = options.cache_bytes // HELD_OUT_CACHE_SHARE if recipe.held_out else 0
-        self.encoder = Encoder(source.inputs)
-        self.engine = Engine(
-            self.encoder,
-            CATALOGUE[options.strategy].build(parts),
-            for_complete_rows(parts, moves_threshold=rate is not None),
-            self.labels,
-            self.rate_limit.rows if self.rate_limit else parts.reference.rows,
-            self.rate_limit,
-            options.cache_bytes - options.cache_bytes // RISK_CACHE_SHARE - held_out_bytes,
+        cache_bytes = options.cache_bytes - options.cache_bytes // RISK_CACHE_SHARE - held_out_bytes
+        strategy = CATALOGUE[options.strategy].build(parts)
+        complete = Strategy(parts.scorer, parts.decision)
+        if rate is None:
+            complete = for_complete_rows(source, parts.scorer, parts.decision)
+        # Where rtbe only guesses that the source has learned a hole, the risk covers the other reading too.
+        doubts = (
+            self._completes
+            and options.doubts_learned
+            and source.inputs.learned.any()
+            and source.task != "one_class"
         )
+        cache_bytes //= 1 + doubts
+        self.encoder = Encoder(self._encoded(source.inputs))
+        self.engine = Engine(self.encoder, strategy, complete, self.labels, self.rate_limit, cache_bytes)
+        if source.n_classes:
+            self.engine.set_caution(parts.shares, parts.extent)
+        if doubts:
+            self.engine.read_also(
+                Engine(self.open_encoder, strategy, complete, self.labels, None, cache_bytes)
+            )
         self._guarantees = recipe.held_out and Guarantees(
             self.engine, recipe.held_out, source, held_out_bytes
         )
@@ -108,17 +123,12 @@ class Predictor:
         return cast("BiasEstimator", self.engine.strategy).complete
 
     @cached_property
-    def completer(self) -> Completer:
-        """Under other strategies than the default it is fitted on first use."""
-        return make_completer(self.parts)
-
-    @cached_property
     def assessor(self) -> Assessor:
         """Built on first use: most callers never ask for a mask's risk."""
         options, parts = self.options, self.parts
         return Assessor(
             self.engine,
-            parts.reference,
+            parts.sample,
             parts.terms,
             self.assessed_rows(),
             parts.complete_values,
@@ -129,8 +139,8 @@ class Predictor:
         )
 
     def assessed_rows(self) -> Indices:
-        """The reference rows that a mask's risk is measured on."""
-        n_rows = len(self.parts.reference.rows)
+        """The rows of the sample that a mask's risk is measured on."""
+        n_rows = len(self.parts.sample.rows)
         if self.source.machine and not CATALOGUE[self.options.strategy].is_slow:
             return np.arange(n_rows)
         return np.sort(np.random.default_rng(0).permutation(n_rows)[:ASSESSED_ROWS])
@@ -146,11 +156,18 @@ class Predictor:
     @cached_property
     def open_encoder(self) -> Encoder:
         """One that leaves NaN even in the holes that the source fills itself."""
-        return Encoder(self.inputs.with_learned(())) if self.inputs.learned.any() else self.encoder
+        return (
+            Encoder(self._encoded(self.inputs.with_learned(())))
+            if self.inputs.learned.any()
+            else self.encoder
+        )
+
+    def _encoded(self, inputs: Inputs) -> Inputs:
+        return inputs.without_false_indicators if self._completes else inputs
 
     @cached_property
     def novelty(self) -> Novelty:
-        reference = ordinary = self.parts.reference.rows
+        reference = ordinary = self.parts.sample.rows
         if self.recipe.held_out:
             features = self.open_encoder.features(self.recipe.held_out.numbers)
             complete = features[~np.isnan(features).any(axis=1)]
@@ -162,7 +179,7 @@ class Predictor:
         return blanked(self.encoder.numbers(x), self.inputs, self.encoder, -1)
 
     def fetching(self, numbers: Floats) -> Fetching:
-        return Fetching(numbers, self.engine, self.open_encoder, self.completer, self.source)
+        return Fetching(numbers, self.engine, self.open_encoder, self.parts.completer, self.source)
 
     def over_blanked(self, X: Any, function: Callable[[Floats], Array], progress: bool = False) -> Array:
         """What the function says of each row, which it gets as numbers with NaN in every hole."""
@@ -216,6 +233,13 @@ class Predictor:
             return [scores[:, 0] if scores.shape[1] == 1 else scores]
 
         return self.run(X, task, progress)[0]
+
+    def predict_proba(self, X: Any, progress: bool = False) -> Floats:
+        """The source's own where it has them, unless held-out rows have corrected the model."""
+        methods = self.source.own_methods
+        has_own = self.parts.decision.has_link or (methods is not None and methods.predict_proba is not None)
+        answer = partial(self.engine.answer, probabilities=True, shows_own=has_own and not self._guarantees)
+        return self.run(X, lambda *chunk: [answer(*chunk)[2]], progress)[0]
 
     def answer(self, X: Any, progress: bool = False) -> Answers:
         return ANSWERS[self.source.task](*self.run(X, self.answer_chunk, progress))

@@ -9,10 +9,10 @@ import numpy as np
 
 from . import capabilities
 from ._runtime.types import Array
+from .inputs.sets import Data
 from .options import Options
 from .risk.held_out import HeldOut
 from .scorers.head import Source, is_moderate
-from .strategies.reference import Data
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +38,6 @@ class Recipe:
             self._check_rows(self.data)
         if self.held_out is not None:
             self._check_held_out(*self.held_out)
-
-    @property
-    def rows(self) -> Data | None:
-        """The user's, else those that stand for them in a source that is no machine."""
-        if self.data is not None or (rows := self.source.stand_ins) is None:
-            return self.data
-        classes = self.source.stand_in_classes
-        return Data(rows, np.full(len(rows), np.nan) if classes is None else classes.astype(float))
 
     def with_options(self, **changes: Any) -> Recipe:
         """For changes that leave what was learned true. Under a rate, the rows to learn from may change."""

@@ -393,7 +393,7 @@ class Stream:
 def _layout_of(predictor: Predictor) -> Layout:
     """Worked out once for all of a model's streams."""
     if predictor not in _LAYOUTS:
-        _LAYOUTS[predictor] = lay_out(predictor.source, predictor.parts.reference.rows)
+        _LAYOUTS[predictor] = lay_out(predictor.source, predictor.parts.sample.rows)
     return _LAYOUTS[predictor]
 
 

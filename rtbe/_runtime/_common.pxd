@@ -109,3 +109,8 @@ cdef inline bint agree(const double *row, const double *other, const Mask *mask)
         if row[mask.present[i]] != other[mask.present[i]]:
             return False
     return True
+
+
+cdef inline double *values_of(array) noexcept:
+    """Of a C-ordered array of float64 that something else keeps alive."""
+    return <double *>cnp.PyArray_DATA(<cnp.ndarray>array)

@@ -10,9 +10,9 @@ from typing import Any
 
 import click
 
+from ..bias.sample import LOSSES
 from ..options import STRATEGIES
 from ..sources.files.formats import TASKS
-from ..strategies.reference import LOSSES
 from .layout import Request
 from .models import ModelFlags
 from .tables import FORMATS

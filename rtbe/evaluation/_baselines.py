@@ -20,6 +20,7 @@ from ..inputs.containers import Container
 from ..inputs.decoding import decode
 from ..inputs.labels import class_indices, require_every_class
 from ..inputs.rows import NumberRows, Rows
+from ..inputs.sets import Data, mean_filled
 from ..model import AdaptedModel, predictor_of
 from ..options import Options
 from ..predictor import Predictor
@@ -29,7 +30,6 @@ from ..scorers.calculus import FOR_HISTOGRAMS
 from ..scorers.head import Source
 from ..scorers.machine import Machine
 from ..sources.steps import objects_in
-from ..strategies.reference import Data, mean_filled
 from ._models import on_features, plain_inputs
 
 # Rows of numbers with holes -> positions among the labels (or values), and risks. These must pickle.
@@ -158,5 +158,5 @@ def _training_features(model: AdaptedModel, numbers: Floats) -> Floats:
     """With their holes, except that a feature that the training set lacks takes the model's own mean."""
     features: Floats = predictor_of(model).encoder.features(numbers)
     if (empty := np.isnan(features).all(axis=0)).any():
-        features[:, empty] = predictor_of(model).parts.reference.rows[:, empty].mean(axis=0)
+        features[:, empty] = predictor_of(model).parts.sample.rows[:, empty].mean(axis=0)
     return features

@@ -8,10 +8,10 @@ import numpy as np
 
 from .._runtime.checks import check_count
 from .._runtime.types import Flags, Floats
+from ..bias.sample import row_weights
 from ..masked import read_mask
 from ..model import predictor_of
 from ..risk._mask_risk import mask_risk
-from ..strategies.reference import row_weights
 from ._data import read_labelled
 from ._models import as_model, on_features
 
@@ -82,7 +82,7 @@ def bias_curve(model: Any, X: Any, y: Any, present: Any, *, output: int = 0) -> 
     test_weights = row_weights(targets, machine.class_weights, predictor.options.prior_shares)[counted]
 
     mine = terms.outputs == output
-    rows, weights = predictor.parts.reference.rows[terms.rows[mine]], terms.weights[mine]
+    rows, weights = predictor.parts.sample.rows[terms.rows[mine]], terms.weights[mine]
     above, own_sums = machine.sign * terms.targets[mine] > 0, sums(rows, kept)
     full_loss = _error(sums(rows, np.ones_like(kept)), above, weights, original)
 

@@ -79,7 +79,7 @@ def rank(model: AdaptedModel, candidates: dict[Any, list[int]], progress: bool) 
     inputs = predictor.inputs
     # The scores of "conditional" gain a term as soon as anything is missing, which would drown the change.
     scorer = on_features(model, "mean" if model.strategy == "conditional" else model.strategy, bare=True)
-    rows = predictor.parts.reference.rows
+    rows = predictor.parts.sample.rows
     rows = rows[np.random.default_rng(0).permutation(len(rows))[:MAX_ROWS]]
     complete = scorer.decision_function(rows)
     # NaN, except that an imputer's indicator takes the value that says "missing".

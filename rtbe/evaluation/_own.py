@@ -12,12 +12,12 @@ from .._runtime.types import Array, Floats
 from ..inputs.containers import Container
 from ..inputs.labels import class_indices
 from ..inputs.schema import Inputs
+from ..inputs.sets import Data, mean_filled
 from ..model import AdaptedModel, predictor_of
 from ..predictor import Predictor
 from ..recipe import Recipe
 from ..scorers.black_box import BlackBox
 from ..sources.opaque import outline
-from ..strategies.reference import Data, mean_filled
 from ._baselines import UNKNOWN, Baseline, answer
 
 PROBE_ROWS = 4

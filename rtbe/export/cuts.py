@@ -11,11 +11,11 @@ import numpy as np
 
 from .._runtime.shuffling import shuffled_places
 from .._runtime.types import Array, Indices
+from ..inputs.sets import Data
 from ..predictor import Predictor
 from ..recipe import Recipe
 from ..scorers.composite import Composite
 from ..scorers.head import Source
-from ..strategies.reference import Data
 from ..strategies.sampled import SHARED, shared_completer
 from .packing import rounded
 from .pruning import Pruning
@@ -55,7 +55,7 @@ class Cutter:
         if mixture := _mixture(whole):
             prefix = SHARED if shared_completer(whole.parts) else ""
             recipe.fitted.update({prefix + name: a for name, a in _cut_mixture(mixture, cuts).items()})
-        if whole.parts.reference.is_support:
+        if whole.parts.sample.is_support:
             _keep(recipe.fitted, "owners", self._prunings[whole.source].kept(PRUNING_ROUNDS * cuts.vectors))
         elif not whole.rate_limit:  # whose promise rests on every row
             recipe = self._with_fewer_rows(recipe, cuts)
@@ -78,7 +78,7 @@ class Cutter:
 
     def _with_fewer_rows(self, recipe: Recipe, cuts: Cuts) -> Recipe:
         """The same share of each class, with their holes filled."""
-        reference, data = self.whole.parts.reference, recipe.rows
+        reference, data = self.whole.parts.sample, recipe.rows
         assert data is not None
         kept = np.arange(len(reference.rows))
         if cuts.rows:
@@ -104,7 +104,7 @@ def counts(predictor: Predictor, bits: int | None) -> dict[str, int]:
         "support vectors": sum(len(part.machine.support_vectors) for part in parts if part.machine),
         "components of the mixture": len(mixture["centres"]) if mixture else 0,
         "factors of the mixture": rank_of(mixture) if mixture else 0,
-        "reference rows": 0 if predictor.parts.reference.is_support else len(predictor.assessed_rows()),
+        "reference rows": 0 if predictor.parts.sample.is_support else len(predictor.assessed_rows()),
         "held-out rows": len(held_out.labelled().targets) if held_out else 0,
     }
 

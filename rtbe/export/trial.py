@@ -31,7 +31,7 @@ def _sample(
     whole: Predictor, given: Floats | None, count: int, rng: np.random.Generator
 ) -> tuple[Floats, str]:
     """The most real rows at hand, as numbers, and what they are in words."""
-    reference, held_out = whole.parts.reference, whole.recipe.held_out
+    reference, held_out = whole.parts.sample, whole.recipe.held_out
     for rows, origin in (given, "your rows"), (held_out.numbers if held_out else None, "the held-out rows"):
         if rows is not None:
             return rows[np.resize(rng.permutation(len(rows)), count)], origin

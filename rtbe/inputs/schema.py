@@ -299,6 +299,23 @@ class Inputs:
             self, columns=tuple(c._replace(learned=i in positions) for i, c in enumerate(self.columns))
         )
 
+    @cached_property
+    def without_false_indicators(self) -> Inputs:
+        """For a strategy that completes holes: a column that it has completed is no longer missing."""
+        stale = self.indicators & ~self.learned
+        if not stale.any():
+            return self
+        features = list(self.features)
+        for i in np.flatnonzero(stale).tolist():
+            off = min(max(-features[i].shift * features[i].scale, features[i].low), features[i].high)
+            features[i] = features[i]._replace(low=off, high=off)
+        return replace(self, features=tuple(features))
+
+    @cached_property
+    def feature_sources(self) -> Indices:
+        """For each feature, the user's column whose hole takes it away."""
+        return self.given_columns[self.feature_columns]
+
     def describe(self, column: int) -> str:
         return f"column {self.keys[column]!r}"
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,17 @@ from .schema import Inputs
 
 MAX_CELLS = 1 << 28
 BLOCK_CELLS = 1 << 20
+
+
+class Data(NamedTuple):
+    """The user's rows as features, with NaN in their holes."""
+
+    rows: Floats
+    targets: Floats  # class indices, or values for regression; NaN where there are none
+
+    @property
+    def is_labelled(self) -> bool:
+        return not np.isnan(self.targets).all()
 
 
 def check_dense_size(n_rows: int, n_columns: int) -> None:
@@ -100,3 +111,11 @@ def as_numbers(X: Any, missing_values: object = None) -> Floats:
         inputs = Inputs.plain(table.shape[1])
     inputs = inputs.with_markers(missing_values)
     return Rows(table, inputs, Encoder(inputs)).numbers()
+
+
+def mean_filled(features: Floats, fallback: Floats) -> Floats:
+    """Fill each hole with its column's mean, or with `fallback` where the column is empty."""
+    holes = np.isnan(features)
+    counts = len(features) - holes.sum(axis=0)
+    means = np.where(counts > 0, np.nansum(features, axis=0) / np.maximum(counts, 1), fallback)
+    return np.where(holes, means, features)

@@ -1,6 +1,6 @@
 from .._core import Engine
 from .._runtime.types import Floats, Indices
-from ..strategies.reference import LossTerms, Reference
+from ..bias.sample import LossTerms, Sample
 
 def mask_risk(loss: float, full_loss: float, unit: float) -> float: ...
 
@@ -9,9 +9,9 @@ class Assessor:
     def __init__(
         self,
         engine: Engine,
-        reference: Reference,
+        sample: Sample,
         terms: LossTerms,
-        sample: Indices,
+        chosen: Indices,
         complete: Floats,
         loss: str,
         unit: float,

@@ -1,6 +1,6 @@
 """How much a mask harms the model: equations 7 and 8 of Bendale and Boult, for any strategy.
 
-The strategy answers the reference rows under the mask, exactly as it would answer a user's.
+The strategy answers the sample's rows under the mask, exactly as it would answer a user's.
 """
 
 cimport numpy as cnp
@@ -10,12 +10,12 @@ from libc.stdint cimport uint64_t
 from .._runtime._cache cimport MaskCache
 from .._runtime._common cimport hold, reserve, same_holes
 from .._core cimport Engine, Workspace
-from ..strategies._losses cimport SQUARED, ZERO_ONE
-from ..strategies._strategy cimport Group
+from ..bias._losses cimport SQUARED, ZERO_ONE
+from .._strategy cimport Group
 
 import numpy as np
 
-from ..strategies.reference import LOSSES
+from ..bias.sample import LOSSES
 
 cnp.import_array()
 
@@ -36,7 +36,7 @@ cpdef double mask_risk(double loss, double full_loss, double unit) noexcept nogi
 
 
 cdef class Assessor:
-    """Judges masks on the reference rows `sample`. `full_loss` is for an engine that lacks features.
+    """Judges masks on the `chosen` rows of the sample. `full_loss` is for an engine that lacks features.
 
     With the 0-1 loss a row counts once, by its label. Otherwise each of `terms` counts, by its score.
     """
@@ -46,8 +46,9 @@ cdef class Assessor:
     cdef MaskCache cache
     cdef int loss
     cdef double unit
-    cdef Py_ssize_t n_sample
-    cdef const Py_ssize_t *sample
+    cdef Py_ssize_t n_chosen
+    cdef const Py_ssize_t *chosen
+    cdef const double *rows
     cdef const Py_ssize_t *classes
     cdef const double *row_weights
     cdef const double *complete
@@ -57,17 +58,18 @@ cdef class Assessor:
     cdef const double *term_weights
     cdef list arrays
 
-    def __init__(self, Engine engine not None, reference, terms, sample, complete, loss, double unit,
+    def __init__(self, Engine engine not None, sample, terms, chosen, complete, loss, double unit,
                  Py_ssize_t cache_bytes, full_loss=None):
         self.engine, self.loss, self.unit, self.arrays = engine, LOSSES.index(loss), unit, []
         self.cache = MaskCache(engine.n_features, sizeof(Harm) // sizeof(double), cache_bytes)
-        self.n_sample = len(sample)
-        self.sample = <const Py_ssize_t *>hold(self.arrays, sample, np.intp)
-        self.classes = <const Py_ssize_t *>hold(self.arrays, reference.classes, np.intp)
-        self.row_weights = <const double *>hold(self.arrays, reference.weights, np.float64)
+        self.n_chosen = len(chosen)
+        self.chosen = <const Py_ssize_t *>hold(self.arrays, chosen, np.intp)
+        self.rows = <const double *>hold(self.arrays, sample.rows, np.float64)
+        self.classes = <const Py_ssize_t *>hold(self.arrays, sample.classes, np.intp)
+        self.row_weights = <const double *>hold(self.arrays, sample.weights, np.float64)
         self.complete = <const double *>hold(self.arrays, complete, np.float64)
         order = np.argsort(terms.rows)
-        starts = np.searchsorted(terms.rows[order], np.arange(len(reference.rows) + 1))
+        starts = np.searchsorted(terms.rows[order], np.arange(len(sample.rows) + 1))
         self.term_starts = <const Py_ssize_t *>hold(self.arrays, starts, np.intp)
         self.term_outputs = <const Py_ssize_t *>hold(self.arrays, terms.outputs[order], np.intp)
         self.term_targets = <const double *>hold(self.arrays, terms.targets[order], np.float64)
@@ -92,10 +94,10 @@ cdef class Assessor:
         cdef double total = 0, weight = 0, change = 0, error
         cdef const double *scores
         self.engine.use_mask(holes, space)
-        while first < self.n_sample:
-            self.engine.answer_reference(self.sample + first, self.n_sample - first, &group, space)
+        while first < self.n_chosen:
+            self.engine.answer_known(self.rows, self.chosen + first, self.n_chosen - first, &group, space)
             for i in range(group.size):
-                row, scores = group.origins[i], group.scores + i * self.engine.n_outputs
+                row, scores = self.chosen[first + i], group.scores + i * self.engine.n_outputs
                 if not self.engine.n_classes:
                     change += (scores[0] - self.complete[row]) * (scores[0] - self.complete[row])
                 if self.loss == ZERO_ONE:
@@ -109,7 +111,7 @@ cdef class Assessor:
             first += group.size
         harm.loss = total / weight if weight else 0
         harm.risk = mask_risk(harm.loss, self.full_loss, self.unit)
-        harm.spread = sqrt(change / self.n_sample) if self.n_sample else 0
+        harm.spread = sqrt(change / self.n_chosen) if self.n_chosen else 0
         if not space.mask.n_missing:
             harm.risk = harm.spread = 0
         elif space.mask.n_present <= self.engine.encoder.n_indicators:

@@ -14,11 +14,11 @@ import numpy as np
 from .._core import Engine
 from .._runtime.lazy import cached_property
 from .._runtime.types import Floats, Indices
+from ..completion._completer import Completer
 from ..inputs._encoder import Encoder
 from ..inputs.decoding import decode
 from ..inputs.schema import Inputs
 from ..scorers.head import Source
-from ..strategies.conditional.assembly import Completer
 from . import worth
 from .held_out import labels_and_probabilities, values
 
@@ -73,7 +73,7 @@ class Fetching:
     @cached_property
     def draws(self) -> Floats:
         """Equally likely completions of the row, in its own columns."""
-        features = self._completer.completions(self._features, self._completer.mixture.n_draws)[0]
+        features = self._completer.draws(self._features, self._completer.n_draws)[0]
         features = self._engine.strategy.scorer.snapped(features, np.isnan(self._features))
         return np.where(self.holes, decode(features, self._source.inputs), self.numbers)
 
@@ -85,7 +85,12 @@ class Fetching:
                 self.numbers, -1, bytearray(1), probabilities=True, corrected=False
             )
             shares = answered[2][0]
-        of_features = worth.of_features(self._features[0], shares, self._completer, self._source)
+        of_features = worth.of_features(
+            self._completer.draws(self._features, self._completer.n_draws)[0],
+            shares,
+            self._source,
+            self._engine.strategy.scorer,
+        )
         return by_worth(choices, of_features, self._source.inputs)
 
     def tried(self, choices: list[Choice]) -> list[tuple[Choice, Gain | None]]:

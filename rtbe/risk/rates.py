@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,9 +18,9 @@ from .._runtime.shuffling import shuffled_places
 from .._runtime.types import Flags, Floats, Indices
 from ..inputs._encoder import Encoder
 from ..inputs.schema import Inputs
-from ..strategies.conditional.imputation import imputed
-from ..strategies.parts import Parts
-from ..strategies.reference import Data
+from ..inputs.sets import Data
+from ..parts import Parts
+from ..reference.picture import Reference
 
 
 class Indicator(NamedTuple):
@@ -35,14 +36,16 @@ class RateLimit(NamedTuple):
     rate: float
     fewest: int  # negatives that can hold it
     positive: int
-    rows: Floats  # the reference rows, and after them the negatives if the strategy learns
+    rows: Floats
     negatives: Indices  # among `rows`
     n_unseen: int  # the first so many, which alone serve a mask with holes
     holes: Flags  # that those had
     indicators: list[Indicator]
 
 
-def with_rate(parts: Parts, rate: float, positive: int, learns: bool) -> tuple[Parts, RateLimit]:
+def with_rate(
+    parts: Parts, rate: float, positive: int, learns: bool, encoder_inputs: Inputs
+) -> tuple[Parts, RateLimit]:
     """The parts for the strategy, and the limit. One that `learns` from rows sees only half the negatives.
 
     To a one-class model every row is a negative, and an alarm is a positive.
@@ -64,10 +67,10 @@ def with_rate(parts: Parts, rate: float, positive: int, learns: bool) -> tuple[P
         "rate": rate,
         "fewest": fewest,
         "positive": positive,
-        "indicators": _indicators(source.inputs),
+        "indicators": _indicators(encoder_inputs),
     }
     if not learns:
-        rows, holes = parts.reference.rows, np.isnan(data.rows[negatives])
+        rows, holes = parts.sample.rows, np.isnan(data.rows[negatives])
         return parts, RateLimit(rows=rows, negatives=negatives, n_unseen=len(holes), holes=holes, **common)
 
     if len(negatives) < 2 * fewest:  # the strategy then learns from the support vectors
@@ -79,18 +82,17 @@ def with_rate(parts: Parts, rate: float, positive: int, learns: bool) -> tuple[P
         unseen = np.sort(negatives[np.argsort(places, kind="stable")[: len(negatives) // 2]])
         shares = np.bincount(data.targets.astype(np.intp)) / len(data.rows) if source.n_classes else None
         others = Data(*(np.delete(part, unseen, axis=0) for part in data))
-        parts = replace(parts, data=others, priors=shares if parts.priors is None else parts.priors)
-    rows, reference = data.rows[np.r_[unseen, np.setdiff1d(negatives, unseen)]], parts.reference.rows
+        parts = replace(
+            parts, data=others, given_shares=shares if parts.given_shares is None else parts.given_shares
+        )
+    rows = data.rows[np.r_[unseen, np.setdiff1d(negatives, unseen)]]
     holes = np.isnan(rows)
-
-    def fills() -> Floats:
-        drawn = imputed(rows, np.zeros(len(rows), np.intp), source.inputs, reference)
-        return parts.scorer.snapped(drawn, holes)[holes]
-
     if holes.any():
-        rows[holes] = parts.learned("negative_fills", (int(holes.sum()),), fills, -1e120, 1e120)
-    after, rows = len(reference) + np.arange(len(rows)), np.concatenate([reference, rows])
-    return parts, RateLimit(rows=rows, negatives=after, n_unseen=len(unseen), holes=holes, **common)
+        shape, fill = (int(holes.sum()),), partial(parts.imputed, Reference.of(rows, 0))
+        rows[holes] = parts.learned("negative_fills", shape, lambda: fill()[holes], -1e120, 1e120)
+    return parts, RateLimit(
+        rows=rows, negatives=np.arange(len(rows)), n_unseen=len(unseen), holes=holes, **common
+    )
 
 
 def _indicators(inputs: Inputs) -> list[Indicator]:

@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 cimport cython
 cimport numpy as cnp
 
-from .._runtime._common cimport Work, check_interrupt, hold, reserve, round_up
+from .._runtime._common cimport Work, check_interrupt, hold, reserve, round_up, values_of
 from ._decision cimport Decision
 from ._scorer cimport Scorer
 
@@ -121,6 +121,19 @@ cdef class Step:
             buffer[i] = self.highs[i] if value > self.highs[i] else value
         return buffer
 
+    def apply(self, values):
+        """What it writes for each row of values that it has read."""
+        values = values if self.scorer is None else self.scorer.scores(values)
+        rows, written = np.ascontiguousarray(values, np.float64), np.empty((len(values), self.n_writes))
+        if self.scorer is None and rows.shape[1] != self.n_reads:
+            raise ValueError("The values do not fit the stage.")
+        scratch = np.empty(0 if self.decision is None else self.decision.scratch_size)
+        cdef Py_ssize_t row, width = rows.shape[1]
+        for row in range(len(rows)):
+            self.write(values_of(rows) + row * width, values_of(written) + row * self.n_writes,
+                       values_of(scratch))
+        return written
+
     cdef void write(self, const double *values, double *out, double *scratch) noexcept nogil:
         """`values` are the scorer's scores, or without a scorer what was read."""
         cdef Py_ssize_t i, n = self.n_writes
@@ -133,9 +146,7 @@ cdef class Step:
         elif self.action == MARGINS:
             self.decision.margins(values, out)
         elif self.action == LABEL:
-            if self.decision.needs_probabilities:
-                self.decision.probabilities(values, out, scratch)
-            i = self.decision.label(values, out, scratch)
+            i = self.decision.label(values, scratch)
             memset(out, 0, n * sizeof(double))
             out[i] = 1
         elif self.action == LOG_ODDS:

@@ -12,9 +12,10 @@ cdef class Decision:
     cdef readonly Py_ssize_t n_outputs
     cdef readonly Py_ssize_t n_decisions  # the width of decision_function
     cdef readonly Py_ssize_t scratch_size  # the doubles of `scratch` that each method below needs
-    cdef readonly double slope  # of the default link: probabilities are softmax(slope * margins + offsets)
+    cdef readonly double slope  # beliefs are softmax(slope * margins + offsets)
     cdef const double *offsets
-    cdef readonly bint needs_probabilities  # the label is read from probabilities, not scores
+    cdef readonly bint has_link  # whether the source has probabilities of its own
+    cdef readonly bint needs_probabilities  # the label is read from those, not from scores
     cdef readonly bint pairwise  # an output for each pair (i, j), positive for i; else one for each class
     cdef int rule, link, positive
     cdef double threshold, sign
@@ -24,13 +25,13 @@ cdef class Decision:
     cdef Calibrator *calibrators
     cdef list arrays
 
-    # The index of the class; for one-class models, 1 for an inlier. `probabilities` may be NULL
-    # unless needs_probabilities.
-    cdef Py_ssize_t label(self, const double *scores, const double *probabilities,
-                          double *scratch) noexcept nogil
+    # The index of the class; for one-class models, 1 for an inlier.
+    cdef Py_ssize_t label(self, const double *scores, double *scratch) noexcept nogil
     # What decision_function shows.
     cdef void decisions(self, const double *scores, double *out, double *scratch) noexcept nogil
-    # The source's own probabilities where it has them, else the default link's.
+    # The probabilities that the risk comes from. They have the source's own error rate, whatever it claims.
+    cdef void beliefs(self, const double *scores, double *out) noexcept nogil
+    # The source's own probabilities where it has them, else the beliefs.
     cdef void probabilities(self, const double *scores, double *out, double *scratch) noexcept nogil
     # Each class's worst pairwise score, or its one-against-rest score.
     cdef void margins(self, const double *scores, double *out) noexcept nogil

@@ -34,12 +34,13 @@ cdef class Decision:
         self.shows_votes = head.shows_votes
         self.sign = head.sign
         self.n_decisions = head.n_decisions
-        self.scratch_size = self.n_classes * (self.n_classes + 2) + 8
+        self.scratch_size = self.n_classes * (self.n_classes + 3) + 8
         self.slope = slope
         self.offsets = <const double *>hold(self.arrays, np.broadcast_to(offsets, self.n_classes), np.float64)
         self.rule, self.positive, self.threshold = RULES.index(rule.kind), rule.positive, rule.threshold
         self.needs_probabilities = self.rule in (LIKELIEST, PROBABILITY_THRESHOLD)
         self.link = LINKS.index(link.kind)
+        self.has_link = self.link != DEFAULT
         self.link_slopes = <const double *>hold(self.arrays, link.slopes, np.float64)
         self.link_offsets = <const double *>hold(self.arrays, link.offsets, np.float64)
         self.calibrators = <Calibrator *>reserve(self.arrays, len(link.curves) * sizeof(Calibrator))
@@ -48,8 +49,7 @@ cdef class Decision:
             self.calibrators[i].y = <const double *>hold(self.arrays, y, np.float64)
             self.calibrators[i].size = len(x)
 
-    cdef Py_ssize_t label(self, const double *scores, const double *probabilities,
-                          double *scratch) noexcept nogil:
+    cdef Py_ssize_t label(self, const double *scores, double *scratch) noexcept nogil:
         cdef Py_ssize_t i, j, wins, n = self.n_classes
         cdef int *tally = <int *>scratch
         cdef double score
@@ -80,12 +80,14 @@ cdef class Decision:
             for i in range(1, n):
                 j = i if scores[i] >= scores[j] else j
             return j
+        if self.needs_probabilities:
+            self.probabilities(scores, scratch, scratch + n)
         if self.rule == LIKELIEST:
-            return first_largest(probabilities, n)
+            return first_largest(scratch, n)
         if self.rule == SCORE_THRESHOLD:
             score = -scores[0] if self.positive else scores[0]
         else:
-            score = probabilities[self.positive]
+            score = scratch[self.positive]
         return self.positive if score >= self.threshold else 1 - self.positive
 
     cdef void votes(self, const double *scores, double *out, double *confidence) noexcept nogil:
@@ -131,13 +133,17 @@ cdef class Decision:
                     scores += 1
                 out[i] = worst
 
+    cdef void beliefs(self, const double *scores, double *out) noexcept nogil:
+        cdef Py_ssize_t i
+        self.margins(scores, out)
+        for i in range(self.n_classes):
+            out[i] = self.slope * out[i] + self.offsets[i]
+        softmax(out, self.n_classes)
+
     cdef void probabilities(self, const double *scores, double *out, double *scratch) noexcept nogil:
         cdef Py_ssize_t i
         if self.link == DEFAULT:
-            self.margins(scores, out)
-            for i in range(self.n_classes):
-                out[i] = self.slope * out[i] + self.offsets[i]
-            softmax(out, self.n_classes)
+            self.beliefs(scores, out)
         elif self.link in (COUPLED, COUPLED_DIRECT):
             self.couple(scores, out, scratch)
         elif self.link == COUPLED_REST:

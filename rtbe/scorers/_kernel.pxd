@@ -38,8 +38,6 @@ cdef extern from "kernel.h" nogil:
         void (*apply)(const kernel_function *, const void *, void *, Py_ssize_t) noexcept nogil
         void (*add_dots)(const void *, Py_ssize_t, int, const void *, Py_ssize_t, const int *,
                          double *) noexcept nogil
-        double (*moments)(const void *, Py_ssize_t, const void *, void *, Py_ssize_t,
-                          const feature_selection *, double *) noexcept nogil
         void (*pack_rows)(const double **, int, int, const feature_selection *, void *, void *) noexcept nogil
         void (*pack_block)(const void *, const feature_selection *, void *, void *) noexcept nogil
         void (*compare_strip)(const void *, const void *, const void *, const void *, int,
@@ -70,7 +68,6 @@ cdef class Kernel(Scorer):
 
     cdef readonly Py_ssize_t n_vectors, n_slots
     cdef readonly bint symmetric  # whether own_scores may be used
-    cdef readonly bint gives_slopes  # whether slopes may be used: one RBF sum
     cdef const double *biases
     cdef const int *every_feature
     cdef const kernel_loops *loops
@@ -96,10 +93,6 @@ cdef class Kernel(Scorer):
     cdef void compare(self, const double *row, const int *index, int count, const void *start, void *out,
                       Work *work) noexcept nogil
     cdef void sum_compared(self, const void *compared, double *scores, Work *work) noexcept nogil
-
-    # One row's score, and its derivative in each of the features `index`, at that feature's place in `out`.
-    cdef int slopes(self, const double *row, const int *index, int count, double *score, double *out,
-                    Work *work) except -1 nogil
 
     # own[r * n_vectors + j] = support vector j's score in the output that its r-th weight feeds.
     cdef int own_scores(self, const int *index, int count, double *own, Work *work) except -1 nogil

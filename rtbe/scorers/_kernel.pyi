@@ -9,5 +9,4 @@ class Kernel(Scorer):
     n_vectors: int
     n_slots: int
     symmetric: bool
-    gives_slopes: bool
     def __init__(self, machine: Machine, dtype: str) -> None: ...

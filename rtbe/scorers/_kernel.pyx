@@ -82,8 +82,6 @@ cdef class Kernel(Scorer):
         slots = self.lay_out_segments(machine, sizes, dtype)
         self.lay_out_blocks(stored, slots)
         self.lay_out_scratch(sizes.max())
-        has_one_sum = self.n_segments == self.n_weights == self.n_outputs == 1
-        self.gives_slopes = machine.kernel == "rbf" and has_one_sum
         self.row_effort = self.n_slots * (self.n_features + 20.0)
 
     def lay_out_segments(self, machine, sizes, dtype):
@@ -183,23 +181,6 @@ cdef class Kernel(Scorer):
             self.sum_compared(compared, scores + row * self.n_outputs, work)
         self.add_biases(scores, n_rows, self.biases)
         return check_interrupt(work, n_rows * self.row_effort)
-
-    cdef int slopes(self, const double *row, const int *index, int count, double *score, double *out,
-                    Work *work) except -1 nogil:
-        cdef char *values = work.scorer_scratch + self.at.compared
-        cdef const Segment *segment = self.segments
-        cdef feature_selection selection = self.select(index, count)
-        cdef int i, feature
-        self.compare(row, self.every_feature, self.n_features, NULL, values, work)
-        self.loops.apply(&segment.function, values, values, segment.size)
-        cdef double total = self.loops.moments(
-            self.blocks, self.n_features, segment.weights, values, segment.size, &selection, out)
-        for i in range(count):
-            feature = index[i]
-            out[feature] = 2 * segment.function.gamma * (
-                out[feature] - total * (row[feature] - self.centre[feature]))
-        score[0] = total + self.biases[0]
-        return check_interrupt(work, 2 * self.row_effort)
 
     cdef void snap(self, double *row, const Mask *mask) noexcept nogil:
         """A histogram has no negative bin, and the chi-square kernel has a pole at one."""

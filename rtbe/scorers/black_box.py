@@ -74,7 +74,7 @@ class BlackBox(Source):
     def known_slope(self) -> float | None:
         """Logistic regression's, so that its scores keep their meaning on rows with holes."""
         if not hasattr(self.estimator, "predict_proba"):
-            return None
+            return super().known_slope
         return 0.5 if self.n_classes == 2 else 1.0
 
     @property

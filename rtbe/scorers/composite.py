@@ -31,12 +31,11 @@ from .._runtime.lazy import cached_property
 from .._runtime.types import Floats, Indices
 from ._circuit import Affine, Circuit, Step
 from ._decision import Decision
-from .head import OwnMethods, Source, check_array, is_moderate, require
+from .head import Adjustment, OwnMethods, Source, check_array, is_moderate, require
 
 NORMS = {"l1": 1, "l2": 2, "max": np.inf}
 OF_SCORES = ("decisions", "probabilities", "margins", "label")
 MAX_TAPE = 1 << 23
-FALLOFF_ROWS = 256
 
 
 class Stage(NamedTuple):
@@ -124,7 +123,7 @@ class Composite(Source):
         return all(stage.action in ("map", *NORMS) for stage in self.stages[:-1]) and self.parts[0].is_smooth
 
     def gradients(self, rows: Floats, readouts: Floats) -> Floats:
-        reads, starts = self._reads(rows), np.cumsum([rows.shape[1], *self.widths])
+        reads, starts = self._walk(rows, len(self.stages) - 1)[0], np.cumsum([rows.shape[1], *self.widths])
         slopes = np.zeros((len(rows), starts[-1]))
         slopes[:, starts[-2] :] = readouts
         for i, stage in reversed(list(enumerate(self.stages))):
@@ -142,31 +141,41 @@ class Composite(Source):
             np.add.at(slopes.T, stage.reads, (before * scales * ((lows < values) & (values < highs))).T)
         return slopes[:, : rows.shape[1]]
 
-    def falloff(self, rows: Floats) -> tuple[Floats, Floats]:
-        if not self.is_smooth:
-            return super().falloff(rows)
-        rows = rows[np.random.default_rng(0).permutation(len(rows))[:FALLOFF_ROWS]]
-        inner = self._reads(rows)[-1]
-        gammas, biases = self.parts[0].falloff(inner)
-        return gammas * inner.var(axis=0).sum() / max(rows.var(axis=0).sum(), 1e-100), biases
+    @property
+    def n_machines(self) -> int:
+        return len(self.parts)
 
-    def _reads(self, rows: Floats) -> list[Floats]:
-        """What each stage of a smooth model reads."""
-        tape, reads = rows, []
-        for stage in self.stages:
+    def adjusted_scores(self, rows: Floats, adjustment: Adjustment) -> Floats:
+        return self._walk(rows, len(self.stages), adjustment)[1]
+
+    def _walk(
+        self, rows: Floats, n_stages: int, adjustment: Adjustment | None = None
+    ) -> tuple[list[Floats], Floats]:
+        """Run so many stages. Returns what each reads, and the next one too; and what the last has written."""
+        filled, reads, written = rows.shape[1], [], rows
+        tape = np.empty((len(rows), filled + sum(self.widths)))
+        tape[:, :filled] = rows
+        for stage, step in zip(self.stages, self._make_steps(n_stages, "float64"), strict=False):
             shifts, scales, lows, highs = stage.scaling
             reads.append(values := ((tape[:, stage.reads] - shifts) * scales).clip(lows, highs))
-            if stage.action == "map":
-                tape = np.hstack([tape, values @ stage.matrix[:, :-1].T + stage.matrix[:, -1]])
-            elif stage.action in NORMS:
-                tape = np.hstack([tape, values / lengths(values, stage.action)])
-        return reads
+            if len(reads) > n_stages:
+                break
+            written = step.apply(values)
+            if adjustment and stage.action == "scores" and (machine := self.parts[stage.part].machine):
+                written += adjustment(machine, values)
+            tape[:, filled : (filled := filled + written.shape[1])] = written
+        return reads, written
 
     def _part(self, stage: Stage) -> Source | None:
         require(-1 <= stage.part < len(self.parts), "a stage has no such part")
         return self.parts[stage.part] if stage.part >= 0 else None
 
     def _circuit(self, last: int, dtype: str) -> Circuit:
+        relative = 1e-12 if dtype == "float64" else 2.5e-7
+        steps = self._make_steps(last, dtype)
+        return Circuit(len(self.inputs.features), steps, relative * self.score_bounds())
+
+    def _make_steps(self, last: int, dtype: str) -> list[Step]:
         steps = []
         for stage, width in zip(self.stages[: last + 1], self.widths, strict=False):
             scorer = self.parts[stage.part].make_scorer(dtype) if stage.action == "scores" else None
@@ -174,8 +183,7 @@ class Composite(Source):
                 scorer = Affine(stage.matrix[:, :-1], stage.matrix[:, -1], np.zeros(width))
             decision = Decision(self.parts[stage.part], 1.0) if stage.action in OF_SCORES else None
             steps.append(Step(stage, width, scorer, decision))
-        relative = 1e-12 if dtype == "float64" else 2.5e-7
-        return Circuit(len(self.inputs.features), steps, relative * self.score_bounds())
+        return steps
 
 
 def lengths(rows: Floats, norm: str) -> Floats:

@@ -32,7 +32,9 @@ RULES = (
 )
 LINKS = ("default", "coupled", "coupled_direct", "coupled_rest", "sigmoid", "isotonic", "temperature")
 MAX_CLASSES = 1000
+MAX_SCORES = 1 << 22  # held at once
 LARGEST = 1e100  # of any value or score, so that sums of their squares and products stay finite
+Adjustment = Callable[["Machine", Floats], Floats]  # from a machine and the rows that it reads
 ABOVE_ZERO = 5e-324  # as a threshold, it sends a score of 0 to the first class
 
 
@@ -122,6 +124,27 @@ class Head:
         own, (positive, negative) = classes[:, np.newaxis], self.output_classes.T
         return np.where(own == positive, 1, np.where((own == negative) | (negative < 0), -1, 0))
 
+    def margins(self, scores: Floats) -> Floats:
+        """Each class's worst pairwise score, or its one-against-rest score. Without classes, the score."""
+        if self.scheme != "pairs":
+            return scores
+        worst = np.full((self.n_classes, len(scores)), np.inf if self.n_classes > 1 else 0.0)
+        stop = 0
+        for first in range(self.n_classes - 1):
+            start, stop = stop, stop + self.n_classes - 1 - first
+            worst[first] = np.minimum(worst[first], scores[:, start:stop].min(axis=1))
+            worst[first + 1 :] = np.minimum(worst[first + 1 :], -scores[:, start:stop].T)
+        return worst.T
+
+    @property
+    def offsets(self) -> Floats:
+        """What takes the class weights out of its logits, so that its risk counts every error alike."""
+        return -np.log(np.where(self.class_weights > 0, self.class_weights, 1))
+
+    def chunks(self, n_rows: int) -> list[Indices]:
+        """The rows' indices, in runs whose scores can be held at once."""
+        return np.array_split(np.arange(n_rows), n_rows * self.n_outputs // MAX_SCORES + 1)
+
     def _check_rule(self) -> None:
         rule, n, pairs, rest = self.rule, self.n_classes, self.scheme == "pairs", self.scheme == "rest"
         rules = {"vote": not rest, "confident_vote": pairs, "likeliest": n > 1}
@@ -162,6 +185,14 @@ class OwnMethods(NamedTuple):
     predict_proba: Callable[[Floats], Array] | None
 
 
+class Records(NamedTuple):
+    """Rows of features that a source holds, or has made from what its maps recorded. NaN is unknown."""
+
+    rows: Floats
+    classes: Indices | None = None
+    n_training_rows: int = 0  # of which they are the support vectors; 0 if they are like any other rows
+
+
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Source(Head):
     """Inputs, a head, and in a subclass what lies between them."""
@@ -171,28 +202,32 @@ class Source(Head):
     inputs: Inputs
     found: tuple[str, ...] = ()  # the source's steps, for printing
     bypassed: tuple[str, ...] = ()
-    # Where it is no machine: rows of features that stand for the training set, with NaN for what is unknown,
-    stand_ins: Floats | None = None
-    stand_in_classes: Indices | None = None  # their classes, if they come from support vectors,
-    slope: float = 0.0  # and a guess at `known_slope`, for want of labelled rows
+    kept: Records | None = None  # besides the support vectors of a machine
+    slope: float = 0.0  # of the log odds in its margins, where the loss that it was trained by tells
     unfitted: Any = None  # a clone of the estimator, for the baseline that trains it again. It is not saved.
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(0 <= self.slope <= 1e6, "its slope is not a moderate number")
-        if (classes := self.stand_in_classes) is not None:
-            shape = () if self.stand_ins is None else self.stand_ins.shape
-            check_array("stand_in_classes", classes, np.intp, shape[:1] or (-1,))
-            require(np.isin(classes, range(self.n_classes)).all(), "a stand-in has no such class")
-        if (rows := self.stand_ins) is not None:
-            fits = rows.dtype == np.float64 and rows.shape[1:] == (len(self.inputs.features),) and len(rows)
-            extremes = (reduce(rows, None, initial=0) for reduce in (np.fmin.reduce, np.fmax.reduce))
-            require(
-                fits and is_moderate(list(extremes)), "the rows that stand for its training set do not fit it"
-            )
+        if self.kept is not None:
+            self._check_records(*self.kept)
+
+    def _check_records(self, rows: Floats, classes: Indices | None, n_training_rows: int) -> None:
+        fits = rows.dtype == np.float64 and rows.shape[1:] == (len(self.inputs.features),) and len(rows)
+        extremes = (reduce(rows, None, initial=0) for reduce in (np.fmin.reduce, np.fmax.reduce))
+        require(fits and is_moderate(list(extremes)), "the rows that it keeps do not fit it")
+        require(0 <= n_training_rows < 1 << 53, "its number of training rows is not a count")
+        if classes is not None:
+            check_array("classes of its rows", classes, np.intp, (len(rows),))
+            require(np.isin(classes, range(max(self.n_classes, 1))).all(), "a row of it has no such class")
 
     def make_scorer(self, dtype: str) -> Scorer:
         raise NotImplementedError
+
+    def adjusted_scores(self, rows: Floats, adjustment: Adjustment) -> Floats:
+        """The rows' scores, had each machine in it given scores that were higher by so much."""
+        scores = self.make_scorer("float64").scores(rows)
+        return scores + adjustment(self.machine, rows) if self.machine else scores
 
     def check_scores(self, rows: Floats | None, dtype: str) -> None:
         """Refuse a model whose scores on these rows, or on its own, could overflow."""
@@ -201,17 +236,21 @@ class Source(Head):
         """For each output, the size of the terms that sum to a score on these rows, or on its own."""
         return np.zeros(self.n_outputs)
 
-    def own_rows(self, count: int) -> Floats:
-        """At most so many of the training rows that it keeps."""
-        return np.empty((0, len(self.inputs.features)))
+    def records(self) -> Records | None:
+        """What it holds of its training rows."""
+        return self.kept
 
     def own_means(self, count: int) -> Floats | None:
         """For a sparse SVM, the means of so many equal groups of its support vectors."""
         return None
 
+    @property
+    def n_machines(self) -> int:
+        return 1
+
     def compacted(self) -> Machine | None:
-        """A machine that scores its own support vectors as this does, perhaps in other features."""
-        return self.machine
+        """For a sparse SVM, a machine that scores its support vectors as this does, in fewer features."""
+        return None
 
     @property
     def is_smooth(self) -> bool:
@@ -221,10 +260,6 @@ class Source(Head):
     def gradients(self, rows: Floats, readouts: Floats) -> Floats:
         """At each row, the gradient of the sum of its scores times its own row of `readouts`."""
         raise NotImplementedError
-
-    def falloff(self, rows: Floats) -> tuple[Floats, Floats]:
-        """For each output under an RBF kernel, its gamma near these rows and its score far off; else 0."""
-        return np.zeros(self.n_outputs), np.zeros(self.n_outputs)
 
     def densified(self) -> Source:
         """The same model as a machine, if it can be one."""

@@ -28,7 +28,9 @@ class Linear(Source):
         return f"<linear model of {self.weights.shape[1]} features>"
 
     def make_scorer(self, dtype: str) -> Affine:
-        return Affine(self.weights, self.biases, 1e-12 * self.score_bounds(self.stand_ins))
+        return Affine(
+            self.weights, self.biases, 1e-12 * self.score_bounds(self.kept.rows if self.kept else None)
+        )
 
     @property
     def is_smooth(self) -> bool:
@@ -49,7 +51,14 @@ class Linear(Source):
         """Logistic regression's scores are log odds already."""
         if self.link.kind not in ("temperature", "sigmoid"):
             return super().known_slope
-        is_halved = (
-            self.link.kind == "sigmoid" and self.n_classes == 2
-        )  # the margins are twice the score apart
+        # Of two classes, the margins are twice the score apart.
+        is_halved = self.link.kind == "sigmoid" and self.n_classes == 2
         return float(np.abs(self.link.slopes).mean()) / (1 + is_halved) or None
+
+
+def squared_loss_slope(n_classes: int, is_hinged: bool = True) -> float:
+    """For a model whose scores estimate 2p - 1, as those of a squared hinge and of least squares do.
+
+    The more classes there are, the less apart their scores lie. Least squares also pulls sure ones back to 1.
+    """
+    return float(0.9 * n_classes ** (0.5 if is_hinged else 0.7))

@@ -13,10 +13,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._runtime.lazy import cached_property
 from .._runtime.types import Floats, Indices
 from . import calculus
 from ._kernel import KERNELS, Kernel
-from .head import LARGEST, Source, check_array, is_moderate, require
+from .head import LARGEST, Records, Source, check_array, is_moderate, require
 
 MAX_VALUES = 1 << 29  # in the support vectors: 4 GB
 LARGEST_SINGLE = 1e37
@@ -57,8 +58,25 @@ class Machine(Source):
     def dense_width(self) -> int:
         return len(self.inputs.features)
 
-    def own_rows(self, count: int) -> Floats:
-        return self.support_vectors[:: -(-len(self.support_vectors) // count) or 1]
+    def records(self) -> Records | None:
+        if not len(distinct := np.unique(self.originals)):
+            return None
+        # A file may not say. About half of the rows become support vectors, as a rule. A one-class model's
+        # weights add up to nu times the rows' count, and nu is taken to be a tenth.
+        guess = 10 * min(float(self.weights.sum()), 1e12) if self.scheme == "one_class" else 2 * len(distinct)
+        n_rows = max(self.n_training_rows or round(guess), len(distinct))
+        return Records(self.support_vectors[distinct], self.support_classes[distinct], n_rows)
+
+    @cached_property
+    def originals(self) -> Indices:
+        """For each support vector, the first that is the same row: the SVMs of a wrapper share rows."""
+        if len(self.segment_sizes) <= max(self.n_classes, 1):
+            return np.arange(len(self.support_vectors))
+        seen: dict[tuple[int, bytes], int] = {}
+        pairs = zip(self.support_classes.tolist(), self.support_vectors, strict=True)
+        return np.array(
+            [seen.setdefault((label, row.tobytes()), i) for i, (label, row) in enumerate(pairs)], np.intp
+        )
 
     @property
     def is_smooth(self) -> bool:
@@ -66,13 +84,6 @@ class Machine(Source):
 
     def gradients(self, rows: Floats, readouts: Floats) -> Floats:
         return calculus.gradients(self, rows, readouts)
-
-    def falloff(self, rows: Floats) -> tuple[Floats, Floats]:
-        gammas, biases = super().falloff(rows)
-        if self.kernel != "rbf":
-            return gammas, biases
-        gammas[self.segment_outputs] = self.segment_gammas[:, np.newaxis]
-        return gammas, self.biases
 
     def make_scorer(self, dtype: str) -> Kernel:
         return Kernel(self, dtype)

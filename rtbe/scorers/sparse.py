@@ -9,9 +9,10 @@ import numpy as np
 
 from .._runtime.lazy import cached_property
 from .._runtime.types import Floats, Indices
+from ..inputs.drawing import row_count
 from ..inputs.schema import Inputs
 from ._sparse import SPARSE_KERNELS, SparseKernel
-from .head import check_array, require
+from .head import Records, check_array, require
 from .machine import MAX_VALUES, Machine, check_size
 
 # A table keeps the strategies that learn how its features vary together. Words have little of that to learn.
@@ -34,6 +35,13 @@ class SparseRows(NamedTuple):
         rows.sum_duplicates()
         return cls(
             rows.indptr.astype(np.intp), rows.indices.astype(np.intp), rows.data.astype(float), rows.shape[1]
+        )
+
+    @classmethod
+    def from_dense(cls, rows: Floats) -> SparseRows:
+        owners, indices = np.nonzero(rows)
+        return cls(
+            owners.searchsorted(np.arange(len(rows) + 1)), indices, rows[owners, indices], rows.shape[1]
         )
 
     @property
@@ -109,11 +117,11 @@ class SparseMachine(Machine):
     def make_scorer(self, dtype: str) -> SparseKernel:  # type: ignore[override]
         return SparseKernel(self)
 
-    def own_rows(self, count: int) -> Floats:
-        """Evenly spread, and so over the classes too."""
-        count = min(count, n_rows := self.vectors.n_rows)
+    def records(self) -> Records | None:
+        """As many as can be held densely, evenly spread, and so over the classes too."""
+        count = min(row_count(self.vectors.width), n_rows := self.vectors.n_rows)
         chosen = ((np.arange(count) + 0.5) * n_rows / max(count, 1)).astype(np.intp)
-        return self.vectors.dense(chosen)
+        return Records(self.vectors.dense(chosen), self.support_classes[chosen]) if count else None
 
     def own_means(self, count: int) -> Floats | None:
         vectors = self.vectors
@@ -154,7 +162,7 @@ class SparseMachine(Machine):
 
     def _dense(self, **changes: Any) -> Machine:
         own = {entry.name: getattr(self, entry.name) for entry in fields(Machine)}
-        own.update(changes, stand_ins=None, slope=0.0)
+        own.update(changes, kept=None, slope=0.0)
         return Machine(**own)
 
 

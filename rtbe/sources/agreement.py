@@ -15,14 +15,15 @@ from sklearn.utils import _safe_indexing
 
 from .._core import Engine
 from .._runtime.types import Array, Flags, Floats
+from .._strategy import for_complete_rows
 from ..inputs._encoder import Encoder
 from ..inputs.containers import Container
 from ..inputs.decoding import decode
+from ..inputs.drawing import drawn
 from ..inputs.rows import Rows, is_frame
 from ..inputs.schema import Inputs
+from ..scorers._decision import Decision
 from ..scorers.head import Source
-from ..strategies.catalogue import for_complete_rows
-from ..strategies.parts import Parts
 from .estimators import THRESHOLDS, start_trace, thresholded, unwrap
 from .refusals import Unsupported
 from .steps import follow, is_stock, objects_in
@@ -39,9 +40,9 @@ Table = Callable[[], Any]  # a new one each time, since a step may change its ro
 
 def checked(source: Source, estimator: Any, X: Any) -> Source:
     """The source, or Unsupported. The probes are complete rows of `X`, and rows like the support vectors."""
-    parts = Parts(source=source, data=None, fitted={"slope": np.array(source.known_slope or 1.0)})
-    strategy, encoder = for_complete_rows(parts), Encoder(source.inputs)
-    engine = Engine(encoder, strategy, strategy, source.labels, np.empty(0), None, 0)
+    strategy = for_complete_rows(source, source.make_scorer("float64"), Decision(source, 1.0))
+    encoder = Encoder(source.inputs)
+    engine = Engine(encoder, strategy, strategy, source.labels, None, 0)
     objects = list(objects_in(estimator))
     is_known = all(map(is_stock, objects))
     count = N_PROBES if is_known else N_PROBES_OF_OTHER_CODE
@@ -100,8 +101,8 @@ def _made_rows(source: Source, container: Container, encoder: Encoder, count: in
     inputs, rng, size = source.inputs, np.random.default_rng(0), -(-count // 3)
     if source.runs_python or not container.is_available:
         return
-    own = source.own_rows(4 * size) if source.stand_ins is None else source.stand_ins
-    own = own[rng.integers(len(own), size=size)] if len(own) else np.full((size, own.shape[1]), np.nan)
+    own = records.rows if (records := source.records()) else drawn(inputs, 2 * size, rng)
+    own = own[rng.integers(len(own), size=size)]
     if (unknown := np.isnan(own)).any():
         own[unknown] = rng.standard_normal(unknown.sum())
     # Not by whole steps, which stay on the grid of a step that rounds coarsely, and so would hide that.
@@ -164,7 +165,7 @@ def _difference(
     is_known: bool,
 ) -> str | None:
     """The first kind of answer that differs."""
-    wanted = {"decisions": True, "probabilities": source.n_classes > 0}
+    wanted = {"decisions": True, "probabilities": source.n_classes > 0, "shows_own": True}
     indices, scores, probabilities, _ = engine.answer(numbers, 0, bytearray(1), **wanted)
     is_compiled, features = not source.runs_python, engine.encoder.features(numbers)
     # A sum of large terms is only as exact as they are.

@@ -13,13 +13,12 @@ from ..scorers.head import Link, Rule, Source
 from ..scorers.linear import Linear
 from .graph import Graph
 from .refusals import Unsupported
-from .stand_ins import slope_of
 from .steps import Features, is_a
 
 Read = Callable[[Any, Features, Graph], Source]
 BAGS, STACKS = ("BaggingClassifier", "BaggingRegressor"), ("StackingClassifier", "StackingRegressor")
 ENSEMBLES = (*BAGS, *STACKS, "VotingClassifier", "VotingRegressor")
-ALIKE_MEMBERS = 3  # of a bag, whose slopes stand for those of the others
+SVM_SLOPE = 1.5  # of the log odds in a typical SVM's margins, for weighing members against each other
 MAX_MEMBERS = 1000
 
 
@@ -51,7 +50,7 @@ def read_ensemble(wrapper: Any, features: Features, graph: Graph, read: Read) ->
     else:
         votes = _votes(graph, members, weights, places, len(classes))
         # A member's margins count by the log odds that they stand for.
-        slopes = np.resize(list(map(slope_of, members[: ALIKE_MEMBERS if is_bag else None])), len(members))
+        slopes = _slopes(members)
         margins = _mean(graph, members, "margins", weights * slopes, places, len(classes))
         source = _ending(graph, graph.add("won_by", votes + margins), classes)
         source = replace(source, slope=float(weights @ slopes / weights.sum()))
@@ -67,6 +66,10 @@ def read_ensemble(wrapper: Any, features: Features, graph: Graph, read: Read) ->
             graph, members, "decisions", weights
         )
     return source
+
+
+def _slopes(members: Sequence[Source]) -> Floats:
+    return np.array([member.known_slope or SVM_SLOPE for member in members])
 
 
 def _votes(
@@ -115,7 +118,7 @@ def side_by_side(wrapper: Any, members: Sequence[Source], graph: Graph, is_rest:
             )
         return _of_probabilities(graph, shares, classes)
     scores = [graph.answers(member, "decisions")[0] for member in members]
-    slope = float(np.mean(list(map(slope_of, members[:ALIKE_MEMBERS]))))
+    slope = float(_slopes(members).mean())
     source = _ending(graph, scores, classes, "rest" if is_rest else "pairs")
     if not is_rest:  # each is positive for its second class
         return replace(source, weights=-source.weights, rule=rule, sign=-1, shows_votes=True, slope=slope)

@@ -19,7 +19,6 @@ from ..inputs.text import Vectoriser
 from ..scorers.composite import MAX_TAPE, NORMS, Composite, Stage, stage_width
 from ..scorers.head import Head, Source
 from .refusals import Unsupported
-from .stand_ins import slope_of
 from .steps import Features, Trace, with_indicators
 
 NO_MATRIX = np.empty((0, 1))
@@ -146,14 +145,13 @@ class Graph(Trace):
             if (own := self.own_answers(last, action))
         }
         head = {entry.name: getattr(last, entry.name) for entry in fields(Head)}
-        # Its rows are labelled by its own answers, which have the class weights in them already.
-        head.update(names, **shown, class_weights=np.ones(last.n_classes))
+        head.update(names, **shown)
         plain = {width: Inputs.plain(width) for width in {len(part.inputs.features) for part in parts}}
         return Composite(
             inputs=self._whole_inputs(list(shared.values())),
             parts=tuple(replace(part, inputs=plain[len(part.inputs.features)], slope=0.0) for part in parts),
             stages=tuple(stages),
-            slope=slope_of(last),
+            slope=last.known_slope or 0.0,
             **head,
         )
 

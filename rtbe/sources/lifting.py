@@ -1,80 +1,87 @@
-"""Stand-ins for a graph: its support vectors and its maps' moments, taken back to the user's features."""
+"""What a graph records of its training set: its support vectors and its maps' moments, taken back to the user's features."""
 
 from __future__ import annotations
 
 import math
 from contextlib import suppress
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
-from .._runtime.types import Floats
+from .._knobs import K
+from .._runtime.types import Floats, Indices
 from ..inputs._encoder import Encoder
 from ..inputs.decoding import decode
+from ..inputs.drawing import deviates, drawn, from_moments, row_count
 from ..inputs.schema import Feature, Inputs
 from ..scorers.composite import NORMS, lengths
-from ..scorers.head import Source
+from ..scorers.head import Records, Source
+from ..scorers.machine import Machine
 from .graph import Graph, Moments, Node, origin_of
-from .stand_ins import clustered, deviates, drawn, from_moments, known_enough, row_count, with_stand_ins
 from .steps import Features
-from .typical import is_discrete, typical_rows
 
 MOST_MEMBERS = 32  # whose support vectors are used
-LEANING_ROUNDS = 40
+MOST_VECTORS, MOST_VALUES = 8192, 1 << 22
+LEANING_ROUNDS = K("lean", 40)
+FEW_VALUES = 16  # a feature with no more is discrete
 TIE = 1e-6  # of a column's spread: the rounding of a map that was fitted in float32
 NOISE = 1e-13  # of the largest value: all the spread that a constant column comes back with
 
 
-def with_lifted_rows(source: Source, graph: Graph) -> Source:
-    """`source` is what the graph came to. Raises NeedsData where too little is known."""
-    if source.machine or (source.is_sparse and not graph.nodes and len(source.own_rows(1))):
-        return with_stand_ins(source)
+def with_records(source: Source, graph: Graph) -> Source:
+    """`source` is what the graph came to."""
+    if isinstance(source, Machine):
+        return source
     rng = np.random.default_rng(0)
     inputs = replace(source.inputs, features=tuple(_guessed(f, graph) for f in source.inputs.features))
-    n_rows = row_count(len(inputs.features))
+    kept = _support_vectors(source, graph, inputs, rng)
+    if kept is None and any(node.moments for node in graph.nodes):
+        count = row_count(len(inputs.features))
+        rows = Lifting(graph, inputs, count, rng).rows([], np.empty((0, 0)))
+        kept = None if np.isnan(rows).all() else Records(rows)
+    if kept is None or np.isnan(kept.rows).all(axis=0).any():  # guessed moments are better than none
+        return replace(source, inputs=inputs, kept=kept)
+    if graph.sees_only_directions and np.isnan(drawn(inputs, 2, rng)).any() and not np.isnan(kept.rows).any():
+        squares = tuple(np.square(kept.rows).mean(axis=0).tolist())
+        source = replace(source, inputs=replace(source.inputs, squares=squares))
+    return replace(source, kept=kept)
+
+
+def _support_vectors(
+    source: Source, graph: Graph, inputs: Inputs, rng: np.random.Generator
+) -> Records | None:
+    """Those of all its machines, each once."""
     parts = [node.part for node in graph.nodes if node.part and node.action == "scores"]
+    members = [(part, own) for part in parts[:MOST_MEMBERS] if (own := part.records())]
+    # A member of a bag may have met only some classes, and one against the rest knows two.
+    knowing = [(part, own) for part, own in members if part.n_classes == source.n_classes]
+    room = int(np.clip(MOST_VALUES // max(len(inputs.features), 1), 8, MOST_VECTORS))
     blocks: list[Floats] = []
-    first_reads: Features = []
+    classes: list[Indices] = []
     seen: set[bytes] = set()
-    known_classes = None
-    for part in parts[:MOST_MEMBERS]:
+    n_fresh = 0
+    for part, own in knowing or members:
         reads = list(part.inputs.features)
         # A member with steps of its own has the same rows as the others in another form, so it counts
         # only for the features that they lack.
-        is_alike = not blocks or reads == first_reads
-        is_lacking = np.isnan([block[0] for block in blocks]).all(axis=0)
-        room = n_rows - sum(map(len, blocks)) if is_alike else n_rows // 4 * bool(is_lacking.any())
-        if room <= 0:
+        is_alike = reads == list((knowing or members)[0][0].inputs.features)
+        if not is_alike and not np.isnan([block[0] for block in blocks]).all(axis=0).any():
             continue
-        vectors, classes = typical_rows(part, room, seen, rng)
-        if len(vectors) > bool(blocks):
-            if len(parts) == 1:  # an ensemble's members may each know the classes in their own way
-                known_classes = classes
-            first_reads = first_reads if blocks else reads
-            blocks.append(Lifting(graph, inputs, len(vectors), rng).rows(reads, vectors))
-    rows = (
-        np.concatenate(blocks) if blocks else Lifting(graph, inputs, n_rows, rng).rows([], np.empty((0, 0)))
-    )
-    if (unknown := np.isnan(rows).all(axis=0)).any():
-        rows[:, unknown] = drawn(inputs, len(rows), rng, source.task)[:, unknown]
-    # Support vectors lie off to one side, and a scaler tells by how much. They are moved back, except behind
-    # a linear map, where that does more harm than good, and for a classifier, whose rows it would carry into
-    # another class. Behind a norm they are always moved, since their lengths are guesses.
-    is_mapped = any(node.moments for node in graph.nodes)
-    is_normed = any(node.action in NORMS for node in graph.nodes)
-    if blocks and not source.is_sparse and (is_normed or not (is_mapped or source.n_classes)):
-        known_classes = None  # the source labels the moved rows
-        means = np.array([feature.mean for feature in source.inputs.features])
-        moved = np.isfinite(means) & ~is_discrete(rows) & ~np.isnan(rows).all(axis=0)
-        rows[:, moved] += means[moved] - np.nanmean(rows[:, moved], axis=0)
-    if graph.sees_only_directions and np.isnan(drawn(inputs, 2, rng)).any() and not np.isnan(rows).any():
-        source = replace(
-            source, inputs=replace(source.inputs, squares=tuple(np.square(rows).mean(axis=0).tolist()))
-        )
-    rows = known_enough(rows, source)
-    if not blocks and not is_mapped:
-        rows = clustered(rows, source, rng)
-    return replace(source, stand_ins=rows, stand_in_classes=known_classes)
+        fresh = np.flatnonzero([row.tobytes() not in seen for row in own.rows])
+        seen.update(row.tobytes() for row in own.rows)
+        n_fresh += len(fresh) * is_alike
+        count = min(len(fresh), room - sum(map(len, blocks)) if is_alike else room // 4)
+        if count > bool(blocks):
+            fresh = fresh[(2 * np.arange(count) + 1) * len(fresh) // (2 * count)]
+            blocks.append(Lifting(graph, inputs, count, rng).rows(reads, own.rows[fresh]))
+            classes.append(cast("Indices", own.classes)[fresh])
+    if not blocks or np.isnan(rows := np.concatenate(blocks)).all():
+        return None
+    if not knowing:
+        return Records(rows)
+    n_rows = max(own.n_training_rows for _, own in knowing) * len(rows) / n_fresh
+    return Records(rows, np.concatenate(classes), max(round(n_rows), len(rows)) if n_rows else 0)
 
 
 class Lifting:
@@ -143,7 +150,7 @@ class Lifting:
         sizes = np.linalg.norm(like, NORMS[node.action], axis=1, keepdims=True)
         is_free = np.isnan(sizes).any() and node.reads[0].column < self.graph.n_user_columns
         rows = directions * (1 if is_free and self.graph.sees_only_directions else sizes)
-        if np.isfinite(rows + like).all() and not is_discrete(like).any():  # a flag cannot be stretched
+        if np.isfinite(rows + like).all() and _is_continuous(like):  # a flag cannot be stretched
             rows = _leaning(rows, like.mean(axis=0))
         self._put(node.reads, rows)
 
@@ -160,6 +167,10 @@ class Lifting:
 
     def _deviates(self, n_columns: int) -> Floats:
         return self.rng.permutation(deviates(self.n_rows, n_columns, self.rng))
+
+
+def _is_continuous(rows: Floats) -> bool:
+    return bool(((np.diff(np.sort(rows, axis=0), axis=0) > 0).sum(axis=0) >= FEW_VALUES).all())
 
 
 def _tied(rows: Floats) -> Floats:

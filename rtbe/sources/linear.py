@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 from .._runtime.types import Floats
 from ..inputs.schema import Inputs
 from ..scorers.head import ABOVE_ZERO, Link, Rule
-from ..scorers.linear import Linear
+from ..scorers.linear import Linear, squared_loss_slope
 from .refusals import Unsupported
 from .steps import is_a
 
@@ -45,10 +45,20 @@ def read_linear(estimator: Any, inputs: Inputs) -> Linear:
         rule=rules.get(scheme, Rule()),
         link=_link(estimator, weights, biases) if hasattr(estimator, "predict_proba") else Link(),
         sign=sign,
+        slope=slope_of_loss(estimator),
         weights=sign * weights,
         biases=sign * biases + (ABOVE_ZERO if is_detector else 0),
         found=(name,),
     )
+
+
+def slope_of_loss(estimator: Any) -> float:
+    """0 where the loss gives its scores no scale, as an unregularised hinge does not."""
+    loss, n_classes = getattr(estimator, "loss", None), len(getattr(estimator, "classes_", ()))
+    if loss in ("squared_hinge", "modified_huber"):
+        return squared_loss_slope(n_classes)
+    is_least_squares = loss == "squared_error" or is_a(estimator, "RidgeClassifier", "RidgeClassifierCV")
+    return squared_loss_slope(n_classes, is_hinged=False) if is_least_squares else 0.0
 
 
 def _link(estimator: Any, weights: Floats, biases: Floats) -> Link:

@@ -23,14 +23,15 @@ from ..inputs.containers import Container, column_of, is_categorical, present_ce
 from ..inputs.decoding import decode
 from ..inputs.rows import as_column, is_frame
 from ..inputs.schema import Column, Feature, Inputs, is_missing
-from ..inputs.sets import read_features
+from ..inputs.sets import mean_filled, read_features
 from ..scorers.black_box import BlackBox, Domain, Slot
 from ..scorers.head import Rule
 from ..scorers.relay import PLACEHOLDER
-from ..strategies.reference import mean_filled
 from .documents import check_documents, find_vectorisers
+from .ensembles import SVM_SLOPE
 from .estimators import THRESHOLDS, start_trace, takes_documents, threshold_rule, thresholded, unwrap
 from .graph import term_columns
+from .linear import is_linear, slope_of_loss
 from .private import branch_columns
 from .refusals import Unsupported
 from .steps import Features, Trace, follow, is_stock, objects_in, with_indicators
@@ -154,6 +155,7 @@ def black_box(
         rule=rule or Rule("largest" if scheme == "rest" else "vote"),
         sign=-1 if n_classes == 2 else 1,
         shows_votes=counts_votes,
+        slope=SVM_SLOPE if svm_kind(last) else slope_of_loss(last) if is_linear(last) else 0.0,
         estimator=estimator,
         slots=slots,
         container=container,

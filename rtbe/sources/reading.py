@@ -7,10 +7,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from .._runtime.errors import Argument
+from ..inputs.drawing import drawn
+from ..inputs.schema import abridged
 from ..scorers.head import Source
+from ..scorers.machine import Machine
 from .refusals import NeedsData, Unsupported
-from .stand_ins import with_slope, with_stand_ins
 
 
 def read_source(given: Any, X: Any, missing_values: Any) -> Source:
@@ -20,9 +24,27 @@ def read_source(given: Any, X: Any, missing_values: Any) -> Source:
 
         given = read_model(given)
     if isinstance(given, Source):
-        source = with_slope(replace(given, inputs=given.inputs.with_markers(missing_values)))
-        return with_stand_ins(source) if X is None else source
+        return _known_enough(replace(given, inputs=given.inputs.with_markers(missing_values)), X)
     return _read_fitted(given, X, missing_values)
+
+
+def _known_enough(source: Source, X: Any) -> Source:
+    """Raises NeedsData where nothing tells the usual values of some column."""
+    if X is not None or isinstance(source, Machine):
+        return source
+    inputs = source.inputs
+    unknown = np.isnan(source.kept.rows).all(axis=0) if source.kept else np.ones(len(inputs.features), bool)
+    if unknown.any():
+        unknown &= np.isnan(drawn(inputs, 2, np.random.default_rng(0))).all(axis=0)
+    if unknown.any():
+        columns = [inputs.keys[i] for i in np.unique(inputs.feature_sources[unknown])]
+        raise NeedsData(
+            f"This {repr(source)[1:-1]} keeps no rows, and nothing in it tells the usual values of "
+            f"{'its columns' if unknown.all() else abridged(columns)}, as a StandardScaler would. Pass ",
+            Argument("data"),
+            ": unlabelled rows will do, and they may have holes.",
+        )
+    return source
 
 
 def _read_fitted(estimator: Any, X: Any, missing_values: Any) -> Source:
@@ -33,13 +55,13 @@ def _read_fitted(estimator: Any, X: Any, missing_values: Any) -> Source:
     from .agreement import checked
     from .estimators import read_estimator
     from .learned import as_measured
-    from .lifting import with_lifted_rows
+    from .lifting import with_records
     from .opaque import read_opaque
 
     try:
         source, graph = read_estimator(estimator)
-        source = with_slope(replace(source, inputs=source.inputs.with_markers(missing_values)))
-        source = checked(with_lifted_rows(source, graph) if X is None else source, estimator, X)
+        source = replace(source, inputs=source.inputs.with_markers(missing_values))
+        source = checked(_known_enough(with_records(source, graph), X), estimator, X)
         with suppress(Exception):  # a user's class may raise anything
             source = source if source.machine else replace(source, unfitted=clone(estimator))
         return as_measured(source, X)

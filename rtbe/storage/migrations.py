@@ -10,13 +10,49 @@ import numpy as np
 from .._runtime.types import Array
 from ..scorers.head import Source
 
-VERSION = 2
+VERSION = 3
+MOST_STAND_INS, MAX_STAND_IN_VALUES = 2048, 1 << 25
+# What version 2 had learned that complete rows, "rtbe" and a rate's guarantee rest on. The rest is learned again.
+STILL_FITTED = ("slope", "offsets", "fills", "labels", "negative_fills", "negative_places")
 Metadata = dict[str, Any]
 
 
 def upgrade(metadata: Metadata, arrays: dict[str, Array]) -> None:
     if metadata["version"] == 1:
         _from_version_1(metadata, arrays)
+    if metadata["version"] == 2:
+        _from_version_2(arrays)
+
+
+def _from_version_2(arrays: dict[str, Array]) -> None:
+    """A source that was no machine had *stand-ins*: rows that were made to be like its training set."""
+    for name in [name for name in arrays if name.startswith("fitted.")]:
+        if name.removeprefix("fitted.") not in STILL_FITTED:
+            del arrays[name]
+    arrays.pop("head.stand_in_classes", None)
+    packed = {
+        name.removeprefix("stand_ins."): a for name, a in arrays.items() if name.startswith("stand_ins.")
+    }
+    if packed:
+        arrays.update({"kept.rows": _unpacked(**packed), "kept.n_training_rows": np.array(0)})
+
+
+def _unpacked(
+    values: Array, places: Array | None = None, shape: Any = None, codes: Array | None = None
+) -> Array:
+    """Stand-ins were whole, or without their zeros, or a byte for each of a column's few values."""
+    if codes is not None:
+        if codes.ndim != 2 or codes.shape[1:] != values.shape[1:]:
+            raise ValueError("the rows that stand for its training set do not fit their values")
+        return np.take_along_axis(values, codes, axis=0)
+    if places is None:
+        return values
+    n_rows, width = map(int, shape)
+    if not (0 < n_rows <= MOST_STAND_INS and 0 <= n_rows * width <= MAX_STAND_IN_VALUES):
+        raise ValueError("it has too many rows that stand for its training set")
+    rows = np.zeros((n_rows, width))
+    rows.put(places, values)
+    return rows
 
 
 def _from_version_1(metadata: Metadata, arrays: dict[str, Array]) -> None:

@@ -16,11 +16,13 @@ import numpy as np
 
 from .._runtime.types import Array
 from ..inputs.schema import Column, Feature, Inputs
+from ..inputs.sets import Data
 from ..inputs.text import Vectoriser
 from ..options import Options
 from ..recipe import Recipe
 from ..risk.held_out import HeldOut
-from ..strategies.reference import Data
+from ..scorers.head import Records
+from ..scorers.sparse import SparseRows
 from . import archive
 from .heads import exactly, floats, read_head, write_head
 from .migrations import VERSION, fitted_of_old, split_of_old, upgrade
@@ -29,8 +31,7 @@ from .scorers import CODECS, Stored
 FORMAT = "rtbe"
 PLAIN = Column()
 MAX_METADATA_BYTES = 256 << 20
-MOST_STAND_INS, MAX_STAND_IN_VALUES = 2048, 1 << 25  # where their zeros are left out
-N_CODES = 256
+MAX_KEPT_VALUES = 1 << 25  # where their zeros are left out
 
 
 class Several(NamedTuple):
@@ -62,10 +63,9 @@ def write(recipe: Recipe, file: io.BufferedIOBase) -> dict[str, Any] | None:
     }
     sections = {
         "scorer": stored.arrays,
-        "head": {"class_weights": source.class_weights}
-        | ({} if source.stand_in_classes is None else {"stand_in_classes": source.stand_in_classes}),
+        "head": {"class_weights": source.class_weights},
         "data": recipe.data._asdict() if recipe.data else {},
-        "stand_ins": _packed(source.stand_ins),
+        "kept": _stored_records(source.kept),
         "fitted": recipe.fitted,
         "held_out": recipe.held_out._asdict() if recipe.held_out else {},
     }
@@ -120,8 +120,7 @@ def _recipe(
             floats(metadata.get("squares", ())),
         ),
         class_weights=arrays["head.class_weights"],
-        stand_ins=_unpacked(**kept) if (kept := section("stand_ins.")) else None,
-        stand_in_classes=arrays.get("head.stand_in_classes"),
+        kept=_restored_records(section("kept."), len(metadata["features"])),
         slope=float(metadata["head"].get("slope", 0)),
         found=tuple(map(str, metadata["found"])),
         bypassed=tuple(map(str, metadata["bypassed"])),
@@ -206,37 +205,25 @@ def _plain(value: object) -> object:
     )
 
 
-def _packed(rows: Array | None) -> dict[str, Array]:
-    """Without their zeros if most values are 0, or as a byte for each if every column has few values."""
-    if rows is None:
+def _stored_records(kept: Records | None) -> dict[str, Array]:
+    """Without their zeros, if most of their values are 0."""
+    if kept is None:
         return {}
-    places = np.flatnonzero(rows)
-    forms = [{"values": rows}]
-    if 2 * len(places) <= rows.size <= MAX_STAND_IN_VALUES and len(rows) <= MOST_STAND_INS:
-        forms.append({"values": rows.ravel()[places], "places": places, "shape": np.array(rows.shape)})
-    if len(rows) > N_CODES:
-        found = [np.unique(column, return_inverse=True) for column in rows.T]
-        if 0 < (most := max((len(values) for values, _ in found), default=0)) <= N_CODES:
-            table = np.column_stack([np.resize(values, most) for values, _ in found])
-            forms.append({"values": table, "codes": np.column_stack([c for _, c in found]).astype(np.uint8)})
-    return min(forms, key=lambda form: sum(array.nbytes for array in form.values()))
+    arrays = {"rows": kept.rows, "n_training_rows": np.array(kept.n_training_rows)}
+    if 2 * np.count_nonzero(kept.rows) < kept.rows.size <= MAX_KEPT_VALUES:
+        arrays.update(zip(("starts", "indices", "rows"), SparseRows.from_dense(kept.rows), strict=False))
+    return arrays if kept.classes is None else arrays | {"classes": kept.classes}
 
 
-def _unpacked(
-    values: Array, places: Array | None = None, shape: Any = None, codes: Array | None = None
-) -> Array:
-    if codes is not None:
-        if codes.ndim != 2 or codes.shape[1:] != values.shape[1:]:
-            raise ValueError("the rows that stand for its training set do not fit their values")
-        return np.take_along_axis(values, codes, axis=0)
-    if places is None:
-        return values
-    n_rows, width = map(int, shape)
-    if not (0 < n_rows <= MOST_STAND_INS and 0 <= n_rows * width <= MAX_STAND_IN_VALUES):
-        raise ValueError("it has too many rows that stand for its training set")
-    rows = np.zeros((n_rows, width))
-    rows.put(places, values)
-    return rows
+def _restored_records(arrays: dict[str, Array], width: int) -> Records | None:
+    if not arrays:
+        return None
+    rows = arrays["rows"]
+    if "starts" in arrays:
+        sparse = SparseRows(arrays["starts"], arrays["indices"], rows, width)
+        sparse.check(int(np.clip(sparse.n_rows, 1, MAX_KEPT_VALUES // max(width, 1))), width)
+        rows = sparse.dense()
+    return Records(rows, arrays.get("classes"), int(arrays["n_training_rows"]))
 
 
 def _vectoriser(entry: dict[str, Any]) -> Vectoriser:

@@ -371,7 +371,7 @@ cdef class Runner:
             if n_classes:  # so few draws would add more noise to a label than they tell
                 first, count = plan.centre, 1
             move_to_mean(scores, sheet.answers.scores + first * n_outputs, n_outputs, count, share)
-            label = self.engine.decision.label(scores, probabilities, self.scratch)
+            label = self.engine.decision.label(scores, self.scratch)
         if n_classes:
             figures[0], figures[1] = scores[0], 1 - probabilities[label]
         else:

@@ -240,7 +240,7 @@ def test_holes_in_data_keep_their_spread_and_correlations(source, labelled):
     X, y = twins(600, 0)
     holed = np.where((np.arange(600) % 2 == 0)[:, np.newaxis] & [True, False, False], np.nan, X)
     model = rtbe.adapt(source.fit(X, y), data=(holed, y if labelled else None), learned_missing=False)
-    rows = predictor_of(model).parts.reference.rows
+    rows = predictor_of(model).parts.sample.rows
     assert rows[::2, 0].std() > 0.85 and np.corrcoef(rows[::2, 0], X[::2, 1])[0, 1] > 0.85
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict(holed), model.predict(holed))
 

@@ -1,4 +1,4 @@
-/* Small dense algebra for conditioning a mixture (see _completion.pyx).
+/* Small dense algebra for conditioning a mixture (see _mixture.pyx).
  *
  * `rank` is a multiple of PANEL. `lines` are rows of `rank` values, of which `index` selects `count`.
  * `panels` hold PANEL vectors each, coordinate by coordinate: panels[panel][coordinate][vector]. */
@@ -38,8 +38,6 @@ typedef struct {
     /* The same v_j, as columns: out = lower V. It has `width` rows. */
     void (*solve)(const factored *system, const double *panels, ptrdiff_t depth, const int *index,
                   ptrdiff_t n_panels, double *out);
-    /* That of A^-1. */
-    void (*diagonal)(const factored *system, double *out);
 
     /* For a row. */
 
@@ -62,8 +60,10 @@ typedef struct {
     /* out[j] = max(start + offsets[j] - 2 c_j . point, least). Returns the smallest. */
     double (*distances)(const double *panels, int rank, ptrdiff_t n_panels, const double *point,
                         const double *offsets, double start, double least, double *out);
-    /* values[j] = max(nearest / values[j], least) ^ power. Returns their sum. */
-    double (*powers)(double *values, ptrdiff_t n_panels, double nearest, double least, int power);
+    /* values[j] = masses[j] max(nearest / values[j], least) ^ power. Returns their sum, and writes their
+     * product with `others`. */
+    double (*powers)(double *values, const double *masses, const double *others, ptrdiff_t n_panels,
+                     double nearest, double least, int power, double *product);
     /* out = scale * the sum of weights[j] c_j. */
     void (*weighted_sum)(const double *panels, int rank, ptrdiff_t n_panels, const double *weights,
                          double scale, double *out);

@@ -149,11 +149,12 @@ static double NAME(distances)(const double *panels, int rank, ptrdiff_t n_panels
     AT_FIXED(rank, return NAME(distances_fixed)(panels, fixed, n_panels, point, offsets, start, least, out))
 }
 
-INLINE vec NAME(some_powers)(double *values, const int vectors, double nearest, double least, int power) {
-    vec base[4], result[4], total = vsplat(0);
+INLINE void NAME(some_powers)(double *values, const double *masses, const double *others, const int vectors,
+                              double nearest, double least, int power, vec *totals) {
+    vec base[4], result[4];
     EACH(j, vectors) {
         base[j] = vmax(nearest / vload(values + j * LANES), vsplat(least));
-        result[j] = power & 1 ? base[j] : vsplat(1);
+        result[j] = vload(masses + j * LANES) * (power & 1 ? base[j] : vsplat(1));
     }
     while (power >>= 1) {
         EACH(j, vectors) base[j] *= base[j];
@@ -161,18 +162,23 @@ INLINE vec NAME(some_powers)(double *values, const int vectors, double nearest, 
     }
     EACH(j, vectors) {
         vstore(values + j * LANES, result[j]);
-        total += result[j];
+        totals[0] += result[j];
+        totals[1] += result[j] * vload(others + j * LANES);
     }
-    return total;
 }
 
-static double NAME(powers)(double *values, ptrdiff_t n_panels, double nearest, double least, int power) {
-    ptrdiff_t left = n_panels * PARTS;
-    vec total = vsplat(0);
-    for (; left >= 4; left -= 4, values += 4 * LANES) total += NAME(some_powers)(values, 4, nearest, least, power);
-    if (left & 2) total += NAME(some_powers)(values, 2, nearest, least, power);
-    if (left & 1) total += NAME(some_powers)(values + (left & 2) * LANES, 1, nearest, least, power);
-    return vsum(total);
+static double NAME(powers)(double *values, const double *masses, const double *others, ptrdiff_t n_panels,
+                           double nearest, double least, int power, double *product) {
+    const ptrdiff_t size = n_panels * PANEL;
+    ptrdiff_t i = 0;
+    vec totals[2] = {vsplat(0), vsplat(0)};
+#define SOME(vectors)                                                                                     \
+    for (; i + vectors * LANES <= size; i += vectors * LANES)                                             \
+        NAME(some_powers)(values + i, masses + i, others + i, vectors, nearest, least, power, totals);
+    SOME(4) SOME(2) SOME(1)
+#undef SOME
+    *product = vsum(totals[1]);
+    return vsum(totals[0]);
 }
 
 static void NAME(weighted_sum)(const double *panels, int rank, ptrdiff_t n_panels, const double *weights,
@@ -188,9 +194,9 @@ static void NAME(weighted_sum)(const double *panels, int rank, ptrdiff_t n_panel
 }
 
 static const completion_loops AT_LEVEL(table) = {
-    NAME(gram),         NAME(select),      NAME(factor),     NAME(subtract_forms), NAME(solve),
-    NAME(diagonal),     NAME(interpolate), NAME(deviations), NAME(combine),        NAME(transform),
-    NAME(add_products), NAME(distances),   NAME(powers),     NAME(weighted_sum),
+    NAME(gram),        NAME(select),     NAME(factor),       NAME(subtract_forms), NAME(solve),
+    NAME(interpolate), NAME(deviations), NAME(combine),      NAME(transform),      NAME(add_products),
+    NAME(distances),   NAME(powers),     NAME(weighted_sum),
 };
 
 #undef PARTS

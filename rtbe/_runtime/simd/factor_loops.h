@@ -156,17 +156,6 @@ static void NAME(solve)(const factored *system, const double *panels, ptrdiff_t 
                                             n_panels * PANEL, out + first * PANEL))
 }
 
-static void NAME(diagonal)(const factored *system, double *out) {
-    for (ptrdiff_t left = 0; left < system->width; left += LANES) {
-        vec total = vsplat(0);
-        for (ptrdiff_t row = left; row < system->size; row++) {
-            const vec part = vload(system->lower + row * system->width + left);
-            total += part * system->weights[row] * part;
-        }
-        vstore(out + left, total);
-    }
-}
-
 #undef KEEP_POINTER
 #undef TALL
 #undef WIDE

@@ -43,10 +43,6 @@ typedef struct {
     /* totals[where[i]] += matrix[i] . vector, over `count` values rounded up to whole vectors. */
     void (*add_dots)(const void *matrix, ptrdiff_t stride, int n_rows, const void *vector, ptrdiff_t count,
                      const int *where, double *totals);
-    /* Multiplies `count` kernel values by their weights, and returns their sum. out[f] = the vectors' sum in
-     * each selected feature, weighted so. `values` has room for whole blocks. */
-    double (*moments)(const void *blocks, ptrdiff_t n_features, const void *weights, void *values, ptrdiff_t count,
-                      const feature_selection *selection, double *out);
 
     /* Transpose rows into a tile of `width` (whole vectors), with their squared norms. */
     void (*pack_rows)(const double *const *rows, int n_rows, int width, const feature_selection *selection,

@@ -131,34 +131,6 @@ static void NAME(add_dots)(const void *matrix, ptrdiff_t stride, int n_rows, con
     for (; r < n_rows; r++) NAME(add_some_dots)(rows + r * stride, stride, 1, vector, count, where + r, totals);
 }
 
-static double NAME(moments)(const void *blocks, ptrdiff_t n_features, const void *weights, void *room,
-                            ptrdiff_t count, const feature_selection *selection, double *out) {
-    real *values = room;
-    vec total = vsplat(0);
-    ptrdiff_t size = 0;
-    for (; size < count; size += LANES) {
-        const vec weighted = vload(values + size) * vload((const real *)weights + size);
-        vstore(values + size, weighted);
-        total += weighted;
-    }
-    for (; size % BLOCK; size += LANES) vstore(values + size, vsplat(0));
-    for (ptrdiff_t i = 0; i < selection->count; i++) out[selection->index[i]] = 0;
-    /* A few blocks at a time, whose pages and values stay at hand for all the features. */
-    for (ptrdiff_t first = 0; first < size; first += 8 * BLOCK) {
-        const ptrdiff_t stop = first + 8 * BLOCK < size ? first + 8 * BLOCK : size;
-        for (ptrdiff_t i = 0; i < selection->count; i++) {
-            const stored *feature = (const stored *)blocks + (ptrdiff_t)selection->index[i] * BLOCK;
-            vec sums[4];
-            UNROLL for (int v = 0; v < 4; v++) sums[v] = vsplat(0);
-            for (ptrdiff_t slot = first; slot < stop; slot += BLOCK)
-                UNROLL for (int v = 0; v < BLOCK / LANES; v++)
-                    sums[v % 4] += NAME(load_stored)(feature + slot * n_features + v * LANES) * vload(values + slot + v * LANES);
-            out[selection->index[i]] += vsum((sums[0] + sums[1]) + (sums[2] + sums[3]));
-        }
-    }
-    return vsum(total);
-}
-
 static void NAME(pack_rows)(const double *const *rows, int n_rows, int width,
                             const feature_selection *selection, void *tile, void *norms) {
     const int *index = selection->index, count = selection->count;
@@ -251,7 +223,7 @@ static void NAME(add_weighted)(const void *values, int width, const void *weight
 
 static const kernel_loops NAME(table) = {
     LANES, STRIP, BLOCK,
-    NAME(compare_row), NAME(apply), NAME(add_dots), NAME(moments),
+    NAME(compare_row), NAME(apply), NAME(add_dots),
     NAME(pack_rows), NAME(pack_block), NAME(compare_strip), NAME(add_weighted),
 };
 

@@ -82,7 +82,7 @@ def _in_use(values: Floats, fitted: Mapping[str, Array]) -> Floats:
 def _vote(c: CSource, parts: Parts, votes: bool) -> bool:
     """A classifier's weights. Returns whether its scores fall off with distance."""
     weights = Weights(*parts.fitted["weights"][int(votes)])
-    gammas, far_scores = parts.source.falloff(parts.reference.rows)
+    gammas, far_scores = parts.source.falloff(parts.sample.rows)
     c.define(HALF_VOTE=HALF_VOTE, LEAST_SLOPE=1e-30 if c.is_single else 1e-100)
     c.define(LOG_GAIN=np.log(max(weights.gain, 1e-6)), VOTE=weights.vote, PRIOR=weights.prior)
     c.define(SPREAD=weights.spread, SHRINKAGE=weights.shrinkage)

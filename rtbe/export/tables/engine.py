@@ -7,11 +7,11 @@ from fractions import Fraction
 import numpy as np
 
 from ..._runtime.types import Floats, Indices
+from ...bias.sample import LOSSES, loss_unit
 from ...predictor import Predictor
 from ...risk import calibration
 from ...risk.held_out import HeldOut, labels_and_probabilities
 from ...risk.rates import RateLimit
-from ...strategies.reference import LOSSES, loss_unit
 from ...strategies.sampled import shared_completer
 from ..c_source import CSource
 from .averaging import sparse_rows
@@ -54,7 +54,7 @@ def declare_bias(c: CSource, predictor: Predictor) -> list[str]:
 
 def _reference(c: CSource, predictor: Predictor, rows: Indices) -> None:
     parts, source, loss = predictor.parts, predictor.source, predictor.options.loss
-    reference, terms, machine = parts.reference, parts.terms, source.machine
+    reference, terms, machine = parts.sample, parts.terms, source.machine
     c.define(**{f"LOSS_{name.upper()}": name == loss for name in LOSSES})
     c.define(N_ROWS=len(rows), SAME_LOSS=1e-5 if c.is_single else 1e-12)
     c.define(LOSS_UNIT=loss_unit(terms, loss), FULL_LOSS=predictor.assessor.full_loss)

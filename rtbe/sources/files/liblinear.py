@@ -8,6 +8,7 @@ import numpy as np
 
 from ...inputs.schema import MAX_FEATURES
 from ...scorers.head import MAX_CLASSES, Link, Source
+from ...scorers.linear import squared_loss_slope
 from ...scorers.machine import check_size
 from .assembly import NO_CLASSES, linear_model, logistic
 from .content import Content
@@ -52,5 +53,6 @@ def read(content: Content, layout: Layout) -> Source:
         biases,
         np.array(header.labels(n_classes), np.int64) if n_classes else NO_CLASSES,
         link=logistic(n_classes, -1.0 if n_classes == 2 else 1.0) if solver in LOGISTIC else Link(),
+        slope=squared_loss_slope(n_classes) if "L2LOSS_SVC" in solver else 0.0,
     )
     return replace(source, found=(f"LIBLINEAR {solver}",))

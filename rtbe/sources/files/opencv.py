@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._runtime.types import Floats, Indices
 from ...inputs.schema import MAX_FEATURES, Inputs, abridged
-from ...scorers.head import MAX_CLASSES, Source
+from ...scorers.head import MAX_CLASSES, Records, Source
 from ...scorers.machine import MAX_VALUES, check_size
 from .assembly import NO_CLASSES, KernelFunction, kernel_machine, linear_model
 from .content import Content
@@ -63,7 +63,7 @@ def read(content: Content, layout: Layout) -> Source:
         _check_proportion(svm, len(outputs) * width)
         if "uncompressed_support_vectors" in svm:
             total = svm["uncompressed_sv_total"].count(1)
-            fields["stand_ins"] = _vectors(svm["uncompressed_support_vectors"], total, width)
+            fields["kept"] = Records(_vectors(svm["uncompressed_support_vectors"], total, width))
         normals = vectors[[output.indices[0] for output in outputs]]
         return linear_model(inputs, scheme, normals, biases, classes, **fields)
     if svm_type in ("C_SVC", "EPS_SVR", "NU_SVR") and "C" in svm:

@@ -1,0 +1,1 @@
+"""Run-time bias estimation, the method of Bendale and Boult, and its baselines."""

@@ -1,0 +1,48 @@
+cimport cython
+
+from .._runtime._common cimport Mask, Work
+
+
+cdef enum:
+    MOST_TOGETHER = 8
+
+
+cdef struct Posterior:
+    # What one row's present features say.
+    double variance  # of the source's score, over what the holes could have been
+    double unknown  # that variance as a share of what it is with nothing present
+    double *log_likelihoods  # of each class: tempered, and less a constant. NULL if no classes are known.
+    double *room  # the completer's own, in Work.scratch
+
+
+cdef class Completer:
+    # What rows look like, and so what a row's holes could have been. It is immutable: threads share it.
+
+    cdef readonly Py_ssize_t n_features, n_classes, n_draws
+    cdef readonly Py_ssize_t state_size, scratch_size  # what it uses of Mask.state and Work.scratch
+    cdef Py_ssize_t rows_together  # the most that `condition` takes
+    cdef list arrays
+
+    # Fill mask.state.
+    cdef int prepare(self, Mask *mask, Work *work) except -1 nogil
+    # Rows that `are_known` helped to fit it. Each is then judged without the component that is nearest to it.
+    cdef int condition(self, const double **rows, Py_ssize_t count, bint are_known, const Mask *mask,
+                       Work *work, Posterior *posteriors) except -1 nogil
+    # These write the holes of `out`, and leave its other values alone: with their mean; and with `count`
+    # equally likely draws, a row of `out` each.
+    cdef void fill_mean(self, const Posterior *posterior, const Mask *mask, double *out) noexcept nogil
+    cdef void draw(self, const Posterior *posterior, const Mask *mask, Py_ssize_t count,
+                   double *out) noexcept nogil
+
+
+@cython.final
+cdef class Conditioner:
+    # The memory that a Completer needs when no engine lends it any. It remembers its last mask.
+    cdef Completer completer
+    cdef Mask mask
+    cdef Work work
+    cdef Posterior posterior
+    cdef list arrays
+
+    # For a row with NaN in its holes.
+    cdef int condition(self, const double *row, bint is_known) except -1 nogil

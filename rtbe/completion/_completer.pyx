@@ -1,0 +1,128 @@
+"""What every completer must do, and the simplest one. _completer.pxd describes the interface."""
+
+from libc.math cimport isnan
+
+cimport cython
+cimport numpy as cnp
+
+from .._runtime._common cimport Mask, Work, check_interrupt, hold, reserve, values_of
+
+import numpy as np
+
+cnp.import_array()
+
+cdef char GO_ON = 0
+
+
+cdef class Completer:
+    cdef int prepare(self, Mask *mask, Work *work) except -1 nogil:
+        return 0
+
+    cdef int condition(self, const double **rows, Py_ssize_t count, bint are_known, const Mask *mask,
+                       Work *work, Posterior *posteriors) except -1 nogil:
+        """By itself it learns nothing from the present features, and each feature counts the same."""
+        cdef Py_ssize_t row
+        for row in range(count):
+            posteriors[row] = Posterior(0, <double>mask.n_missing / max(self.n_features, 1), NULL, NULL)
+        return 0
+
+    cdef void fill_mean(self, const Posterior *posterior, const Mask *mask, double *out) noexcept nogil:
+        pass
+
+    cdef void draw(self, const Posterior *posterior, const Mask *mask, Py_ssize_t count,
+                   double *out) noexcept nogil:
+        pass
+
+    def draws(self, features, Py_ssize_t count):
+        """`count` equally likely completions of each row, which has NaN in its holes.
+
+        They have the shape (rows, count, features), and depend on that row alone.
+        """
+        rows = self.checked(features)
+        if not 1 <= count <= self.n_draws:
+            raise ValueError(f"A row has from 1 to {self.n_draws} draws, not {count}.")
+        completions = np.repeat(rows[:, np.newaxis], count, axis=1)
+        cdef double *out = values_of(completions)
+        cdef Conditioner own = Conditioner(self)
+        cdef Py_ssize_t _row, n_rows = len(rows)
+        with nogil:
+            for _row in range(n_rows):
+                own.condition(out, False)
+                self.draw(&own.posterior, &own.mask, count, out)
+                out += count * self.n_features
+                check_interrupt(&own.work, 100.0 * count * self.n_features)
+        return completions
+
+    def means(self, features):
+        """Each row with the mean of its holes in them."""
+        rows = self.checked(features).copy()
+        cdef double *out = values_of(rows)
+        cdef Conditioner own = Conditioner(self)
+        cdef Py_ssize_t _row, n_rows = len(rows)
+        with nogil:
+            for _row in range(n_rows):
+                own.condition(out, False)
+                self.fill_mean(&own.posterior, &own.mask, out)
+                out += self.n_features
+        return rows
+
+    def checked(self, features):
+        rows = np.ascontiguousarray(features, np.float64)
+        if rows.ndim != 2 or rows.shape[1] != self.n_features:
+            raise ValueError(f"Expected rows of {self.n_features} features, not the shape {rows.shape}.")
+        return rows
+
+
+@cython.final
+cdef class Donors(Completer):
+    """Each of a few rows gives the holes its own values. It is for features too many to fit a mixture to."""
+
+    cdef const double *donors
+
+    def __init__(self, donors):
+        self.arrays, self.rows_together = [], MOST_TOGETHER
+        self.n_draws, self.n_features = np.shape(donors)
+        self.donors = <const double *>hold(self.arrays, donors, np.float64)
+
+    cdef void fill_mean(self, const Posterior *posterior, const Mask *mask, double *out) noexcept nogil:
+        cdef Py_ssize_t donor, i, feature
+        for i in range(mask.n_missing):
+            feature = mask.missing[i]
+            out[feature] = 0
+            for donor in range(self.n_draws):
+                out[feature] += self.donors[donor * self.n_features + feature] / self.n_draws
+
+    cdef void draw(self, const Posterior *posterior, const Mask *mask, Py_ssize_t count,
+                   double *out) noexcept nogil:
+        cdef Py_ssize_t donor, i, n = self.n_features
+        for donor in range(count):
+            for i in range(mask.n_missing):
+                out[donor * n + mask.missing[i]] = self.donors[donor * n + mask.missing[i]]
+
+
+@cython.final
+cdef class Conditioner:
+    def __init__(self, Completer completer not None):
+        self.completer, self.arrays = completer, []
+        self.mask.present = <int *>reserve(self.arrays, completer.n_features * sizeof(int))
+        self.mask.missing = <int *>reserve(self.arrays, completer.n_features * sizeof(int))
+        self.mask.state = <double *>reserve(self.arrays, completer.state_size * sizeof(double))
+        self.mask.n_missing = -1
+        self.work.scratch = <double *>reserve(self.arrays, completer.scratch_size * sizeof(double))
+        self.work.stop = &GO_ON
+
+    cdef int condition(self, const double *row, bint is_known) except -1 nogil:
+        cdef int feature, n_present = 0, n_missing = 0
+        cdef bint same = True
+        for feature in range(self.completer.n_features):
+            if isnan(row[feature]):
+                same &= self.mask.missing[n_missing] == feature
+                self.mask.missing[n_missing] = feature
+                n_missing += 1
+            else:
+                self.mask.present[n_present] = feature
+                n_present += 1
+        if not same or n_missing != self.mask.n_missing:
+            self.mask.n_present, self.mask.n_missing = n_present, n_missing
+            self.completer.prepare(&self.mask, &self.work)
+        return self.completer.condition(&row, 1, is_known, &self.mask, &self.work, &self.posterior)

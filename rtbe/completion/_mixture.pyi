@@ -1,0 +1,9 @@
+from collections.abc import Mapping
+
+from .._runtime.types import Array, Floats, Indices
+from ._completer import Completer
+
+class Mixture(Completer):
+    def __init__(self, fitted: Mapping[str, Array], n_features: int, priors: Floats) -> None: ...
+    def imputed(self, features: Floats, classes: Indices) -> Floats: ...
+    def log_likelihoods(self, features: Floats, sharpnesses: Floats) -> Floats: ...

@@ -1,0 +1,288 @@
+"""One rule for each task: from the source's scores on a row's completions to its answer.
+
+formulas.h has the formulas, and docs/conditional.md the reasons.
+"""
+
+from libc.math cimport expm1, log, sqrt
+from libc.string cimport memcpy, memset
+
+cimport cython
+cimport numpy as cnp
+
+from .._runtime._common cimport Mask, Work, hold, values_of
+from .._runtime._formulas cimport (
+    model_logits, model_move_scores, model_pool, model_unsure_margin, model_value_of, model_weigh_evidence,
+    model_weights)
+from .._strategy cimport Completing, Group
+from ..scorers._decision cimport Decision, softmax
+from ..scorers._scorer cimport Scorer
+from ._completer cimport MOST_TOGETHER, Completer, Conditioner, Posterior
+
+import numpy as np
+
+cnp.import_array()
+
+cdef double TIE_BREAK = 1e-9  # with nothing present, equal shares go to the first class
+cdef double LEAST_PROBABILITY = 1e-300
+cdef Py_ssize_t OBSERVED_VALUES = 1 << 20  # of the completions that `observe` holds at once
+
+
+cdef struct Note:
+    # What a rule keeps of a row. Each class's log-likelihood follows, and then its excess: what the log of its
+    # mean probability over the draws has, in the units of a margin, beyond the mean scores' own margin.
+    double variance, unknown  # as in a Posterior
+    double n_present
+    double drop  # for a one-class model
+
+
+cdef enum:
+    NOTE_SIZE = 4
+
+
+cdef class Rule(Completing):
+    """Scores `n_draws` completions of a row. With 0 it scores their mean, and takes the completer's word for
+    the variance about it.
+    """
+
+    cdef Completer completer
+    cdef readonly Py_ssize_t n_draws
+
+    def __init__(self, Scorer scorer not None, Decision decision not None, Completer completer not None,
+                 Py_ssize_t n_draws):
+        if completer.n_features != scorer.n_features or not 0 <= n_draws <= completer.n_draws:
+            raise ValueError("The completer does not fit the model.")
+        scratch = max(completer.scratch_size, 2 * decision.n_classes + decision.scratch_size)
+        super().__init__(scorer, decision, max(n_draws, 1), NOTE_SIZE + 2 * decision.n_classes, scratch)
+        self.completer, self.n_draws = completer, n_draws
+        self.state_size, self.prepares_quickly = completer.state_size, True
+
+    cdef int prepare(self, Mask *mask, Work *work) except -1 nogil:
+        return self.completer.prepare(mask, work)
+
+    cdef int begin(self, Group *group, Py_ssize_t first, const Mask *mask, Work *work) except -1 nogil:
+        cdef Posterior posteriors[MOST_TOGETHER]
+        cdef Py_ssize_t row, size
+        while first < group.size:
+            size = min(group.size - first, self.completer.rows_together)
+            self.completer.condition(group.rows + first, size, group.are_known, mask, work, posteriors)
+            for row in range(first, first + size):
+                self.complete_from(group.rows[row], &posteriors[row - first], mask, self.room_for(row, work),
+                                   self.note_for(row, work))
+                self.enter(row, max(self.n_draws, 1), mask, work)
+            first += size
+        return 0
+
+    cdef void complete_from(self, const double *row, const Posterior *posterior, const Mask *mask,
+                            double *completions, double *note) noexcept nogil:
+        cdef Py_ssize_t i, n = self.scorer.n_features, n_classes = self.decision.n_classes
+        (<Note *>note)[0] = Note(posterior.variance, posterior.unknown, mask.n_present, 0)
+        memset(note + NOTE_SIZE, 0, 2 * n_classes * sizeof(double))
+        if self.completer.n_classes == n_classes > 0:
+            memcpy(note + NOTE_SIZE, posterior.log_likelihoods, n_classes * sizeof(double))
+        for i in range(max(self.n_draws, 1)):
+            memcpy(completions + i * n, row, n * sizeof(double))
+        if self.n_draws:
+            self.completer.draw(posterior, mask, self.n_draws, completions)
+        else:
+            self.completer.fill_mean(posterior, mask, completions)
+
+    cdef void average(self, const double *scores, double *note, double *means, double *spare) noexcept nogil:
+        """Write the mean scores. Draws also give the note their own variance, and a classifier's excess."""
+        cdef Py_ssize_t draw, i, count = self.n_draws, n_outputs = self.scorer.n_outputs
+        memcpy(means, scores, n_outputs * sizeof(double))
+        if not count:
+            return
+        for draw in range(1, count):  # from the first, so that draws which agree have just that mean
+            for i in range(n_outputs):
+                means[i] += (scores[draw * n_outputs + i] - scores[i]) / count
+        if self.decision.n_classes:
+            self.average_classes(scores, note, means, spare)
+            return
+        (<Note *>note).variance = 0
+        for draw in range(count):
+            (<Note *>note).variance += (scores[draw] - means[0]) * (scores[draw] - means[0]) / count
+
+    cdef void average_classes(self, const double *scores, double *note, const double *means,
+                              double *spare) noexcept nogil:
+        """The variance is that of the margin of the class which leads on average."""
+        cdef Py_ssize_t draw, i, best = 0, count = self.n_draws, n_classes = self.decision.n_classes
+        cdef double *excess = note + NOTE_SIZE + n_classes
+        cdef double *margins = spare + n_classes
+        cdef double gap, total = 0, squares = 0, slope = self.decision.slope
+        self.decision.margins(means, margins)
+        for i in range(n_classes):
+            best = i if margins[i] > margins[best] else best
+        for draw in range(count):
+            self.decision.margins(scores + draw * self.scorer.n_outputs, spare)
+            gap = model_unsure_margin(slope, spare[best]) - model_unsure_margin(slope, margins[best])
+            total, squares = total + gap / count, squares + gap * gap / count
+            for i in range(n_classes):
+                spare[i] *= slope
+            softmax(spare, n_classes)
+            for i in range(n_classes):
+                excess[i] += spare[i] / count
+        (<Note *>note).variance = max(squares - total * total, 0.0)
+        for i in range(n_classes):
+            excess[i] = log(max(excess[i], LEAST_PROBABILITY)) / slope - margins[i]
+
+    def observe(self, features):
+        """What `combine` has to go on for rows with NaN in their holes, in the order of trial.Observed."""
+        rows = self.completer.checked(features)
+        cdef Py_ssize_t first, row, i, size, n = self.scorer.n_features, count = max(self.n_draws, 1)
+        cdef Py_ssize_t n_outputs = self.scorer.n_outputs, n_classes = self.decision.n_classes
+        cdef Py_ssize_t step = OBSERVED_VALUES // (count * max(n, n_outputs)) + 1
+        cdef Conditioner own = Conditioner(self.completer)
+        means, notes = np.empty((len(rows), n_outputs)), np.empty((len(rows), self.note_size))
+        spare, completions = np.empty(2 * n_classes), np.empty((min(step, len(rows)) * count, n))
+        for first in range(0, len(rows), step):
+            size = min(step, len(rows) - first)
+            for row in range(first, first + size):
+                own.condition(values_of(rows) + row * n, False)
+                self.complete_from(values_of(rows) + row * n, &own.posterior, &own.mask,
+                                   values_of(completions) + (row - first) * count * n,
+                                   values_of(notes) + row * self.note_size)
+                for i in range((row - first) * count, (row - first + 1) * count):
+                    self.scorer.snap(values_of(completions) + i * n, &own.mask)
+            scores = self.scorer.scores(completions[:size * count])
+            for row in range(first, first + size):
+                self.average(values_of(scores) + (row - first) * count * n_outputs,
+                             values_of(notes) + row * self.note_size, values_of(means) + row * n_outputs,
+                             values_of(spare))
+        return means, notes[:, 0], notes[:, 1], *np.split(notes[:, NOTE_SIZE:], 2, axis=1)
+
+
+@cython.final
+cdef class LabelRule(Rule):
+    """Classifiers. `weights` is a measures.Weights, and `drift` is what each score lacks on average for each
+    unit of the unknown share. `priors` are the classes' shares as the source weighs them.
+    """
+
+    cdef model_weights weights
+    cdef const double *drift
+    cdef const double *log_priors
+
+    def __init__(self, Scorer scorer not None, Decision decision not None, Completer completer not None,
+                 Py_ssize_t n_draws, weights, drift, priors):
+        super().__init__(scorer, decision, completer, n_draws)
+        self.weights = weights._asdict()
+        self.drift = <const double *>hold(self.arrays, np.reshape(drift, scorer.n_outputs), np.float64)
+        self.log_priors = <const double *>hold(
+            self.arrays, np.log(np.reshape(priors, decision.n_classes)), np.float64)
+
+    cdef void combine(self, double *scores, Py_ssize_t count, double *note, Group *group, Py_ssize_t row,
+                      Work *work) noexcept nogil:
+        cdef Py_ssize_t i, n_classes = self.decision.n_classes
+        cdef const Note *rest = <Note *>note
+        cdef double *answer = group.scores + row * self.scorer.n_outputs
+        cdef double *evidence = work.scratch
+        cdef double *own = evidence + n_classes
+        cdef double *beliefs = NULL if group.probabilities == NULL else group.probabilities + row * n_classes
+        cdef double slope = self.decision.slope
+        self.average(scores, note, answer, work.scratch)
+        for i in range(self.scorer.n_outputs):
+            answer[i] += rest.unknown * self.drift[i]
+        cdef model_pool pool = model_weigh_evidence(
+            &self.weights, slope, rest.variance, rest.unknown, note + NOTE_SIZE, self.log_priors, n_classes,
+            evidence)
+        if not rest.n_present:
+            pool = model_pool(0, 0)
+            for i in range(n_classes):
+                evidence[i] = (self.log_priors[i] - TIE_BREAK * i) / slope
+        for i in range(n_classes):
+            evidence[i] += pool.weight * note[NOTE_SIZE + n_classes + i]
+        if beliefs != NULL:
+            self.decision.margins(answer, beliefs)
+            model_logits(slope, pool.weight, beliefs, evidence, self.decision.offsets, n_classes, beliefs)
+            softmax(beliefs, n_classes)
+        model_move_scores(pool.weight, evidence, n_classes, self.decision.pairwise, answer)
+        if group.shows_own and self.decision.has_link:
+            # Probabilities that a label is read from must go on giving that label.
+            pool.trust = 1 if self.decision.needs_probabilities and rest.n_present else pool.trust
+            self.decision.probabilities(answer, own, own + n_classes)
+            for i in range(n_classes):
+                beliefs[i] += pool.trust * (own[i] - beliefs[i])
+
+    def beliefs(self, weights, margins, seen):
+        """What `combine` would make of these margins and of a trial.Observed, under other weights."""
+        cdef list arrays = []
+        cdef model_weights tried = weights._asdict()
+        cdef Py_ssize_t row, n_rows = len(margins), n = self.decision.n_classes
+        found, evidence = np.array(np.reshape(margins, (n_rows, n)), np.float64, order="C"), np.empty(n)
+        cdef const double *variances = <const double *>hold(arrays, seen.variances.reshape(n_rows), np.float64)
+        cdef const double *unknown = <const double *>hold(arrays, seen.unknown.reshape(n_rows), np.float64)
+        cdef const double *log_likelihoods = <const double *>hold(
+            arrays, seen.log_likelihoods.reshape(n_rows, n), np.float64)
+        cdef double *beliefs = values_of(found)
+        cdef model_pool pool
+        for row in range(n_rows):
+            pool = model_weigh_evidence(&tried, self.decision.slope, variances[row], unknown[row],
+                                        log_likelihoods + row * n, self.log_priors, n, values_of(evidence))
+            model_logits(self.decision.slope, pool.weight, beliefs, values_of(evidence), self.decision.offsets,
+                         n, beliefs)
+            softmax(beliefs, n)
+            beliefs += n
+        return found
+
+
+@cython.final
+cdef class ValueRule(Rule):
+    """Regression: the mean score, and its standard deviation. Of `weights` it takes the spread and the gain."""
+
+    cdef double spread, gain, drift
+
+    def __init__(self, Scorer scorer not None, Decision decision not None, Completer completer not None,
+                 Py_ssize_t n_draws, weights, double drift):
+        super().__init__(scorer, decision, completer, n_draws)
+        self.spread, self.gain, self.drift, self.gives_std = weights.spread, weights.gain, drift, True
+
+    cdef void combine(self, double *scores, Py_ssize_t count, double *note, Group *group, Py_ssize_t row,
+                      Work *work) noexcept nogil:
+        cdef double mean
+        self.average(scores, note, &mean, NULL)
+        group.scores[row] = model_value_of(mean, (<Note *>note).unknown, self.drift, self.gain)
+        if group.std != NULL:
+            group.std[row] = sqrt(self.spread * (<Note *>note).variance)
+
+
+@cython.final
+cdef class InlierRule(Rule):
+    """One-class models: the mean score, which looks too ordinary, less a drop that depends on the mask.
+
+    The drop is ``drops @ expm1(overlaps)``, where a mask's overlap with each that was tried is the sum of its
+    holes' lines of `overlaps`.
+    """
+
+    cdef const double *overlaps
+    cdef const double *drops
+    cdef Py_ssize_t n_tried
+
+    def __init__(self, Scorer scorer not None, Decision decision not None, Completer completer not None,
+                 Py_ssize_t n_draws, overlaps, drops):
+        super().__init__(scorer, decision, completer, n_draws)
+        self.n_tried, self.state_size = len(drops), completer.state_size + 1
+        self.overlaps = <const double *>hold(
+            self.arrays, np.reshape(overlaps, (scorer.n_features, self.n_tried)), np.float64)
+        self.drops = <const double *>hold(self.arrays, np.reshape(drops, self.n_tried), np.float64)
+
+    cdef int prepare(self, Mask *mask, Work *work) except -1 nogil:
+        cdef double overlap, drop = 0
+        cdef Py_ssize_t i, tried
+        for tried in range(self.n_tried):
+            overlap = 0
+            for i in range(mask.n_missing):
+                overlap += self.overlaps[mask.missing[i] * self.n_tried + tried]
+            drop += self.drops[tried] * expm1(overlap)
+        mask.state[self.state_size - 1] = drop
+        return self.completer.prepare(mask, work)
+
+    cdef int begin(self, Group *group, Py_ssize_t first, const Mask *mask, Work *work) except -1 nogil:
+        cdef Py_ssize_t row
+        Rule.begin(self, group, first, mask, work)
+        for row in range(first, group.size):
+            (<Note *>self.note_for(row, work)).drop = mask.state[self.state_size - 1]
+        return 0
+
+    cdef void combine(self, double *scores, Py_ssize_t count, double *note, Group *group, Py_ssize_t row,
+                      Work *work) noexcept nogil:
+        self.average(scores, note, group.scores + row, NULL)
+        group.scores[row] -= (<Note *>note).drop

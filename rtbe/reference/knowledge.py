@@ -1,0 +1,183 @@
+"""All that is known of the population: what the source records, and the user's rows added to it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._knobs import K
+from .._runtime.lazy import cached_property
+from .._runtime.shuffling import shuffled_places
+from .._runtime.types import Floats, Indices
+from ..inputs.drawing import drawn, row_count
+from ..inputs.sets import Data
+from ..scorers.head import Source
+from .errors import drawn_classes, guessed_slope, margins_of, matched_slope
+from .given import related, tamed
+from .moments import clustered
+from .picture import Imputer, Reference, capped
+from .support import with_deep_rows
+
+MOST_VECTORS, MOST_CLASS_VECTORS = 8192, 4096
+MADE_WORTH = K("worth", 32)  # rows that are made from moments alone count for so many real ones
+SHARES_WORTH = 10  # the source's word on the shares counts for at most so many rows of each class
+FEW_ROWS = 20  # the farthest of n rows is taken to fall short of the population's by this over n
+RECORDED_RANGE = 6  # in the standard deviations that a scaler recorded
+
+
+class Knowledge:
+    """Each part is worked out when it is first asked for. Only here does the kind of source matter."""
+
+    def __init__(self, source: Source, data: Data | None, impute: Imputer) -> None:
+        self.source, self._data, self._impute = source, data, impute
+        self.scorer, self._records = source.make_scorer("float64"), source.records()
+
+    @property
+    def has_data(self) -> bool:
+        return self._data is not None
+
+    @property
+    def has_common_units(self) -> bool:
+        """Whether the source compares features with each other as they stand, as a kernel does."""
+        return self._records is not None and self._records.n_training_rows > 0
+
+    @cached_property
+    def reference(self) -> Reference:
+        if self._given is None:
+            return self._own
+        given = self._given
+        if self.source.n_classes and not given.is_labelled.any():
+            margins = margins_of(self.source, self.scorer, given.rows)
+            given = given._replace(classes=drawn_classes(self.source, margins, self.slope))
+        return self._own.joined(given)
+
+    def completed_data(self) -> tuple[Floats, Indices]:
+        """The user's rows in their own order, with draws in their holes; and their classes, true or drawn."""
+        assert self._data is not None
+        own = self.reference.only(len(self._own.rows) + self._places)
+        return np.where(np.isnan(self._data.rows), own.rows, self._data.rows), own.classes
+
+    @cached_property
+    def slope(self) -> float:
+        source = self.source
+        if source.n_classes < 2:
+            return 1.0
+        known = self._own if self._given is None else self._own.joined(self._given)
+        is_judged = known.is_labelled & ~np.isnan(known.advantages[:, 0])
+        if is_judged.any():
+            slope = matched_slope(source, self.scorer, known.only(is_judged))
+            # A model that is only called may know these very rows by heart.
+            return min(slope, source.known_slope or slope) if source.runs_python else slope
+        if self._compacted:
+            return self._compacted.slope
+        return guessed_slope(source, margins_of(source, self.scorer, known.rows)) if len(known.rows) else 1.0
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Of the classes: counted in the user's labels, or else from all the evidence by its worth."""
+        n_classes = self.source.n_classes
+        recorded = self._compacted._own if self._compacted else self._own
+        if self._given is None:
+            return recorded.shares(n_classes)
+        given = self.reference.only(np.arange(len(self._own.rows), len(self.reference.rows)))
+        worth = 0 if given.is_labelled.any() else min(recorded.weights.sum(), SHARES_WORTH * n_classes)
+        counts = worth * recorded.shares(n_classes) + np.bincount(given.classes, minlength=n_classes)
+        counts = np.maximum(counts, 0.5)
+        return np.asarray(counts / counts.sum())
+
+    @cached_property
+    def extent(self) -> Floats:
+        """A centre and a scale for each feature, in which all that is known lies within a distance of 1."""
+        reference, features = self.reference, self.source.inputs.features
+        if not len(reference.rows):
+            return np.zeros((2, len(features)))
+        spreads = np.nan_to_num(np.sqrt(np.abs([feature.variance for feature in features])))
+        centres = reference.weights @ reference.rows / reference.weights.sum()
+        ranges = np.maximum(np.ptp(reference.rows, axis=0), RECORDED_RANGE * spreads)
+        scales = 1 / np.where(ranges > 1e-100, ranges, np.inf)
+        farthest = np.linalg.norm((reference.rows - centres) * scales, axis=1).max()
+        reach = max(farthest, 2 * float(np.linalg.norm(spreads * scales)), 1e-100)
+        return np.array([centres, scales / reach / (1 + FEW_ROWS / len(np.unique(reference.families)))])
+
+    @cached_property
+    def _compacted(self) -> Knowledge | None:
+        """A sparse SVM has room for few dense rows, but its margins can be studied in fewer features."""
+        machine = self.source.compacted()
+        return machine and Knowledge(machine, None, self._impute)
+
+    @cached_property
+    def _places(self) -> Indices:
+        """The user's rows are taken in an order that is the same whatever order they came in."""
+        assert self._data is not None
+        return shuffled_places(*self._data)
+
+    @cached_property
+    def _given(self) -> Reference | None:
+        """The user's rows with their holes filled. Unlabelled ones have no classes yet."""
+        if self._data is None:
+            return None
+        source, own, order = self.source, self._own, np.argsort(self._places)
+        has_classes = source.n_classes and self._data.is_labelled
+        classes = self._data.targets[order].astype(np.intp) if has_classes else None
+        given = Reference.of(tamed(self._data.rows[order], own.rows), source.n_classes, classes)
+        if self.has_common_units:
+            given = related(given, own)
+        else:
+            given = given._replace(families=given.families + len(own.rows))
+        if not given.holes.any():
+            return given
+        both = own._replace(holes=np.zeros_like(own.holes)).joined(given)
+        both = both if has_classes else both._replace(classes=np.zeros_like(both.classes))
+        return given._replace(rows=self._impute(both)[len(own.rows) :])
+
+    @cached_property
+    def _own(self) -> Reference:
+        """What the source shows by itself, which may be no rows."""
+        source, records = self.source, self._records
+        if records and records.n_training_rows:
+            return self._from_support_vectors(*records)
+        # Beside many real rows, made ones weigh so little that a few will do.
+        share = MADE_WORTH / (MADE_WORTH + (len(self._data.rows) if self._data else 0))
+        count = max(round(share * row_count(len(source.inputs.features))), 2)
+        if records:
+            records = records._replace(rows=self._with_drawn_columns(records.rows))
+            chosen = np.sort(np.random.default_rng(0).permutation(len(records.rows))[:count])
+            rows, classes = records.rows[chosen], None if records.classes is None else records.classes[chosen]
+        else:
+            rows, classes = drawn(source.inputs, count, np.random.default_rng(0), source.task), None
+        if np.isnan(rows).all(axis=0).any():
+            return Reference.of(rows[:0], source.n_classes)
+        own = Reference.of(rows, source.n_classes, classes, MADE_WORTH)
+        own = own._replace(rows=self._impute(own))
+        if classes is not None:  # they were trained on, and what that gave them is not known
+            return own._replace(advantages=own.advantages + np.nan)
+        return self._with_classes(own, are_independent=records is None) if source.n_classes else own
+
+    def _with_classes(self, own: Reference, are_independent: bool) -> Reference:
+        source = self.source
+        source.check_scores(own.rows, "float64")
+        margins = margins_of(source, self.scorer, own.rows)
+        slope = guessed_slope(source, margins)
+        if are_independent:
+            own = own._replace(
+                rows=clustered(own.rows, margins, drawn_classes(source, margins, slope), source)
+            )
+            margins = margins_of(source, self.scorer, own.rows)
+        return own._replace(classes=drawn_classes(source, margins, slope))
+
+    def _from_support_vectors(self, rows: Floats, classes: Indices | None, n_rows: int) -> Reference:
+        source = self.source
+        vectors = Reference.of(self._with_drawn_columns(rows), source.n_classes, classes)
+        chosen = np.sort(capped(vectors.classes, MOST_VECTORS, MOST_CLASS_VECTORS, np.random.default_rng(0)))
+        counts = np.bincount(vectors.classes)
+        vectors = vectors.only(chosen)
+        weights = (counts / np.maximum(np.bincount(vectors.classes), 1))[vectors.classes]
+        vectors = vectors._replace(rows=self._impute(vectors), weights=weights)
+        return with_deep_rows(source, self.scorer, vectors, n_rows)
+
+    def _with_drawn_columns(self, rows: Floats) -> Floats:
+        """A feature that none of the rows has is drawn from its moments, if the source recorded those."""
+        if not (unknown := np.isnan(rows).all(axis=0)).any():
+            return rows
+        return np.where(
+            unknown, drawn(self.source.inputs, len(rows), np.random.default_rng(0), self.source.task), rows
+        )

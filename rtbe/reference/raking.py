@@ -1,0 +1,56 @@
+"""Weights for made rows, under which the training set has the means and variances that a scaler recorded."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._knobs import K
+from .._runtime.types import Floats
+from ..inputs.schema import Inputs
+from .picture import Reference, softmax
+
+# How far the weights may leave a moment unmatched: made rows are only roughly like the real ones. It grows
+# with the root of the number of moments, and where the support vectors are few.
+SLACK, FEW_VECTORS = K("slack", 0.03), K("fewv", 30)
+STEPS = 12
+MOST_MOMENTS = 256  # those that are furthest out
+
+
+def raked(rows: Floats, weights: Floats, vectors: Reference, n_rows: float, inputs: Inputs) -> Floats:
+    """The weights nearest to these, in relative entropy. `rows` stand for all that are no support vectors."""
+    means, variances = np.reshape([(f.mean, f.variance) for f in inputs.features], (-1, 2)).T
+    known = np.flatnonzero(np.isfinite(means) & (variances > 0))
+
+    def moments(values: Floats) -> Floats:
+        """Those of the training set average 0."""
+        standard = ((values[:, known] - means[known]) / np.sqrt(variances[known])).clip(-1e50, 1e50)
+        return np.hstack([standard, standard**2 - 1])
+
+    terms = moments(rows) + vectors.weights @ moments(vectors.rows) / (n_rows - vectors.weights.sum())
+    spreads = np.sqrt(weights @ (terms - weights @ terms) ** 2)
+    terms = terms[:, spreads > 1e-9] / spreads[spreads > 1e-9]
+    slack = SLACK * np.sqrt(terms.shape[1]) * (1 + FEW_VECTORS / len(vectors.rows))
+    terms = terms[:, np.argsort(-abs(weights @ terms), kind="stable")[:MOST_MOMENTS]]
+    return _tilted(terms, weights, slack) if terms.size else weights
+
+
+def _tilted(terms: Floats, weights: Floats, slack: float) -> Floats:
+    """By Newton's method on the dual, which is convex."""
+    logs = np.log(np.maximum(weights, 1e-300))
+
+    def loss(tilts: Floats) -> float:
+        return float(np.logaddexp.reduce(logs + terms @ tilts) + slack * tilts @ tilts / 2)
+
+    tilts = np.zeros(terms.shape[1])
+    for _ in range(STEPS):
+        means = weights @ terms
+        roots = (terms - means) * np.c_[np.sqrt(weights)]
+        gradient = means + slack * tilts
+        step = np.linalg.solve(roots.T @ roots + slack * np.eye(len(tilts)), gradient)
+        if not step @ gradient > 1e-4:
+            break
+        while loss(tilts - step) > loss(tilts):
+            step /= 2
+        tilts -= step
+        weights = softmax(logs + terms @ tilts)
+    return weights

@@ -1,1 +1,0 @@
-"""Ways to answer a row with holes. _strategy.pxd is what each must do."""

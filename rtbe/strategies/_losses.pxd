@@ -1,2 +1,0 @@
-cdef enum:
-    ZERO_ONE, ABSOLUTE, SQUARED  # in the order of reference.LOSSES

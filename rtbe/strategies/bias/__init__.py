@@ -1,1 +1,0 @@
-"""Run-time bias estimation, the method of Bendale and Boult."""

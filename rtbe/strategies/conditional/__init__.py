@@ -1,1 +1,0 @@
-"""The default strategy: complete a row from what the reference rows show."""
