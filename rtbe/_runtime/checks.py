@@ -16,3 +16,10 @@ def check_count(name: str, value: Any, lowest: int, highest: float = math.inf) -
 def check_share(name: str, value: object) -> None:
     if not isinstance(value, Real) or not 0 < float(value) < 1:
         raise ValueError(f"{name} must be a number above 0 and below 1, such as 0.9 for 90%, not {value!r}.")
+
+
+def exactly(kind: Any, value: Any) -> Any:
+    """For a value from a file, which may be damaged."""
+    if not isinstance(value, kind):
+        raise TypeError(f"expected {kind}, found {value!r:.40}")
+    return value

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
 from .._runtime.lazy import cached_property
 from .._runtime.types import Array, Floats, Indices
-from ..inputs.containers import Container
+from ..inputs.containers import Cells, Container
 from ..inputs.labels import class_indices
 from ..inputs.text import CalledVectoriser
 from ._callback import Callback
-from .head import OwnMethods, Source
+from .head import OwnMethods, Source, Stored
 
 TIE_BREAK = 1e-12
+VECTORISER_FIELDS = ("column", "n_hashed", "steps", "frame", "takes_table", "blank")
 
 
 class Slot(NamedTuple):
@@ -42,6 +43,13 @@ class BlackBox(Source):
     """`inputs` make the features that are completed, and `slots` and `container` the estimator's rows."""
 
     scorer_kind = "callback"
+    saved_settings = (
+        ("method", str),
+        ("shows_scores", bool),
+        ("least_probability", float),
+        ("overrules_scores", bool),
+    )
+    saved_floats = ("zeros",)
     runs_python = True
     estimator: Any
     slots: tuple[Slot, ...]
@@ -55,6 +63,35 @@ class BlackBox(Source):
 
     def __repr__(self) -> str:
         return f"<{type(self.estimator).__name__}, called on completed rows>"
+
+    def stored(self) -> Stored:
+        """Its objects are of plain types and the user's own, so that a pickle outlives these classes."""
+        objects = {
+            "estimator": self.estimator,
+            "classes": self.classes,
+            "slots": [slot._asdict() for slot in self.slots],
+            "domains": [domain._asdict() for domain in self.domains],
+            "container": (self.container.kind, self.container.names),
+            "vectorisers": [{n: getattr(v, n) for n in VECTORISER_FIELDS} for v in self.inputs.vectorisers],
+            "cells": [cells._asdict() for cells in self.container.columns],
+        }
+        return super().stored()._replace(objects=objects)
+
+    @classmethod
+    def restored(cls, stored: Stored, **fields: Any) -> Self:
+        if (objects := stored.objects) is None:
+            raise ValueError("it is only a part of a pickled model")
+        if called := tuple(CalledVectoriser(**entry) for entry in objects.get("vectorisers", ())):
+            fields["inputs"] = replace(fields["inputs"], vectorisers=called)
+        kind, names = objects["container"]
+        fields |= {
+            "estimator": objects["estimator"],
+            "classes": objects["classes"],
+            "slots": tuple(Slot(**slot) for slot in objects["slots"]),
+            "domains": tuple(Domain(**domain) for domain in objects["domains"]),
+            "container": Container(kind, names, tuple(Cells(**cells) for cells in objects["cells"])),
+        }
+        return super().restored(stored, **fields)
 
     def make_scorer(self, dtype: str) -> Callback:
         return Callback(self.scores, self.n_outputs, self.domains)

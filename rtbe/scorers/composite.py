@@ -23,15 +23,16 @@ won_by         from votes and then margins, the scores nearest to the margins th
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .._runtime.checks import exactly
 from .._runtime.lazy import cached_property
 from .._runtime.types import Floats, Indices
 from ._circuit import Affine, Circuit, Step
 from ._decision import Decision
-from .head import Adjustment, OwnMethods, Source, check_array, is_moderate, require
+from .head import Adjustment, OwnMethods, Source, Stored, check_array, is_moderate, native, require
 
 NORMS = {"l1": 1, "l2": 2, "max": np.inf}
 OF_SCORES = ("decisions", "probabilities", "margins", "label")
@@ -49,6 +50,7 @@ class Stage(NamedTuple):
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Composite(Source):
     scorer_kind = "composite"
+    saved_settings = (("decisions_stage", int), ("probabilities_stage", int))
     parts: tuple[Source, ...]  # each takes what its stage reads; their `inputs` only give the width
     stages: tuple[Stage, ...]
     # The stages that write decision_function and predict_proba, where the scores do not give them.
@@ -82,6 +84,27 @@ class Composite(Source):
         if len(parts) == 1:
             return f"<{parts[0]}, made from {len(self.inputs.features)}>"
         return f"<model of several parts, the first of which is a {parts[0]}>"
+
+    def stored(self) -> Stored:
+        stages = self.stages
+        listed = [[stage.action, stage.part, len(stage.reads), len(stage.matrix)] for stage in stages]
+        arrays = {
+            "reads": np.concatenate([stage.reads for stage in stages]),
+            "scaling": np.hstack([stage.scaling for stage in stages]),
+            "matrices": np.concatenate([stage.matrix.ravel() for stage in stages]),
+        }
+        return Stored(super().stored().settings | {"stages": listed}, arrays, parts=self.parts)
+
+    @classmethod
+    def restored(cls, stored: Stored, **fields: Any) -> Self:
+        arrays, stages, first_read, first_value = stored.arrays, [], 0, 0
+        for action, part, n_reads, n_rows in stored.settings["stages"]:
+            reads, size = slice(first_read, first_read + n_reads), n_rows * (n_reads + 1)
+            matrix = arrays["matrices"][first_value : first_value + size].reshape(n_rows, n_reads + 1)
+            taps = native(arrays["reads"][reads], np.intp), arrays["scaling"][:, reads]
+            stages.append(Stage(exactly(str, action), *taps, exactly(int, part), matrix))
+            first_read, first_value = reads.stop, first_value + size
+        return super().restored(stored, parts=stored.parts, stages=tuple(stages), **fields)
 
     @cached_property
     def widths(self) -> list[int]:
@@ -151,7 +174,7 @@ class Composite(Source):
     def _walk(
         self, rows: Floats, n_stages: int, adjustment: Adjustment | None = None
     ) -> tuple[list[Floats], Floats]:
-        """Run so many stages. Returns what each reads, and the next one too; and what the last has written."""
+        """Run so many stages. Returns what each and the next one read, and what the last has written."""
         filled, reads, written = rows.shape[1], [], rows
         tape = np.empty((len(rows), filled + sum(self.widths)))
         tape[:, :filled] = rows

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from .._runtime.checks import exactly
 from .._runtime.lazy import cached_property
 from .._runtime.types import Array, Floats, Indices
 from ..inputs.schema import Inputs
@@ -193,11 +194,24 @@ class Records(NamedTuple):
     n_training_rows: int = 0  # of which they are the support vectors; 0 if they are like any other rows
 
 
+class Stored(NamedTuple):
+    """A scorer as a file holds it."""
+
+    settings: dict[str, Any]  # as JSON
+    arrays: dict[str, Array]
+    objects: dict[str, Any] | None = None  # beside the file, in a pickle
+    parts: tuple[Source, ...] = ()  # each is saved with its head and its width
+
+
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Source(Head):
     """Inputs, a head, and in a subclass what lies between them."""
 
     scorer_kind: ClassVar[str]  # its name in capabilities.py and in saved files
+    # The fields of its scorer that a file holds. `__post_init__` must check their shapes and values.
+    saved_settings: ClassVar[tuple[tuple[str, type], ...]] = ()
+    saved_floats: ClassVar[tuple[str, ...]] = ()
+    saved_indices: ClassVar[tuple[str, ...]] = ()
     runs_python: ClassVar[bool] = False
     inputs: Inputs
     found: tuple[str, ...] = ()  # the source's steps, for printing
@@ -220,6 +234,20 @@ class Source(Head):
         if classes is not None:
             check_array("classes of its rows", classes, np.intp, (len(rows),))
             require(np.isin(classes, range(max(self.n_classes, 1))).all(), "a row of it has no such class")
+
+    def stored(self) -> Stored:
+        settings = {name: getattr(self, name) for name, _ in self.saved_settings}
+        return Stored(
+            settings, {name: getattr(self, name) for name in self.saved_floats + self.saved_indices}
+        )
+
+    @classmethod
+    def restored(cls, stored: Stored, **fields: Any) -> Self:
+        """From what `stored` gave, and the other fields."""
+        fields |= {name: exactly(kind, stored.settings[name]) for name, kind in cls.saved_settings}
+        fields |= {name: native(stored.arrays[name], np.float64) for name in cls.saved_floats}
+        fields |= {name: native(stored.arrays[name], np.intp) for name in cls.saved_indices}
+        return cls(**fields)
 
     def make_scorer(self, dtype: str) -> Scorer:
         raise NotImplementedError
@@ -299,6 +327,11 @@ class Source(Head):
 def is_moderate(values: Any, limit: float = LARGEST) -> bool:
     """False for NaN too."""
     return bool(-limit <= np.min(values, initial=0) and np.max(values, initial=0) <= limit)
+
+
+def native(array: Array, dtype: type) -> Array:
+    """A file's array in this machine's byte order, and with this machine's width for an index."""
+    return array.astype(dtype, casting="same_kind" if dtype is np.intp else "equiv", copy=False)
 
 
 def check_array(name: str, array: Array, dtype: type, shape: tuple[int, ...]) -> None:

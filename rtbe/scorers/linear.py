@@ -16,6 +16,7 @@ class Linear(Source):
     """Its scores are ``weights @ features + biases``, in the signs of head.py."""
 
     scorer_kind = "linear"
+    saved_floats = ("weights", "biases")
     weights: Floats
     biases: Floats
 

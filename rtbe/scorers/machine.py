@@ -28,6 +28,15 @@ class Machine(Source):
     """A trained SVM and the steps in front of it. Pass it to `rtbe.adapt`; its fields are not public."""
 
     scorer_kind = "kernel"
+    saved_settings = (
+        ("kernel", str),
+        ("degree", int),
+        ("coef0", float),
+        ("cost", float),
+        ("n_training_rows", int),
+    )
+    saved_floats = ("support_vectors", "weights", "biases", "segment_gammas")
+    saved_indices = ("segment_sizes", "segment_outputs", "support_classes")
     kernel: str
     degree: int = 0
     coef0: float = 0.0

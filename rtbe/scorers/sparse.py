@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from .._runtime.types import Floats, Indices
 from ..inputs.drawing import row_count
 from ..inputs.schema import Inputs
 from ._sparse import SPARSE_KERNELS, SparseKernel
-from .head import Records, check_array, require
+from .head import Records, Stored, check_array, native, require
 from .machine import MAX_VALUES, Machine, check_size
 
 # A table keeps the strategies that learn how its features vary together. Words have little of that to learn.
@@ -89,6 +89,19 @@ class SparseMachine(Machine):
     def __repr__(self) -> str:
         vectors, features = self.vectors.n_rows, self.vectors.width
         return f"<{self.kernel} SVM with {vectors} sparse support vectors in {features} features>"
+
+    def stored(self) -> Stored:
+        stored = super().stored()
+        stored.arrays.update(
+            starts=self.vectors.starts, indices=self.vectors.indices, values=self.vectors.values
+        )
+        return stored
+
+    @classmethod
+    def restored(cls, stored: Stored, **fields: Any) -> Self:
+        starts, indices = (native(stored.arrays[name], np.intp) for name in ("starts", "indices"))
+        vectors = SparseRows(starts, indices, stored.arrays["values"], len(fields["inputs"].features))
+        return super().restored(stored, vectors=vectors, **fields)
 
     @property
     def machine(self) -> None:  # type: ignore[override]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._runtime.checks import exactly
 from .._runtime.types import Array
 from ..scorers.head import MAX_CLASSES, Head, Link, Rule
 
@@ -32,12 +33,6 @@ def read_head(entry: dict[str, Any]) -> dict[str, Any]:
         "rule": Rule(rule["kind"], exactly(int, rule["positive"]), float(rule["threshold"])),
         "link": Link(link["kind"], floats(link["slopes"]), floats(link["offsets"]), curves),
     }
-
-
-def exactly(kind: Any, value: Any) -> Any:
-    if not isinstance(value, kind):
-        raise TypeError(f"expected {kind}, found {value!r:.40}")
-    return value
 
 
 def floats(values: Any) -> tuple[float, ...]:

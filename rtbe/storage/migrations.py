@@ -12,7 +12,7 @@ from ..scorers.head import Source
 
 VERSION = 3
 MOST_STAND_INS, MAX_STAND_IN_VALUES = 2048, 1 << 25
-# What version 2 had learned that complete rows, "rtbe" and a rate's guarantee rest on. The rest is learned again.
+# What complete rows, "rtbe" and a rate's guarantee rest on in version 2. The rest is learned again.
 STILL_FITTED = ("slope", "offsets", "fills", "labels", "negative_fills", "negative_places")
 Metadata = dict[str, Any]
 
@@ -21,11 +21,15 @@ def upgrade(metadata: Metadata, arrays: dict[str, Array]) -> None:
     if metadata["version"] == 1:
         _from_version_1(metadata, arrays)
     if metadata["version"] == 2:
-        _from_version_2(arrays)
+        _from_version_2(metadata, arrays)
 
 
-def _from_version_2(arrays: dict[str, Array]) -> None:
+def _from_version_2(metadata: Metadata, arrays: dict[str, Array]) -> None:
     """A source that was no machine had *stand-ins*: rows that were made to be like its training set."""
+    scorer = metadata.get("scorer", {})
+    for action, part, n_reads, _ in scorer.get("stages", ()):
+        if action == "scores":
+            scorer["parts"][part]["width"] = n_reads
     for name in [name for name in arrays if name.startswith("fitted.")]:
         if name.removeprefix("fitted.") not in STILL_FITTED:
             del arrays[name]

@@ -14,6 +14,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from .._runtime.checks import exactly
 from .._runtime.types import Array
 from ..inputs.schema import Column, Feature, Inputs
 from ..inputs.sets import Data
@@ -21,12 +22,12 @@ from ..inputs.text import Vectoriser
 from ..options import Options
 from ..recipe import Recipe
 from ..risk.held_out import HeldOut
-from ..scorers.head import Records
+from ..scorers.head import Records, Stored
 from ..scorers.sparse import SparseRows
 from . import archive
-from .heads import exactly, floats, read_head, write_head
+from .heads import floats, read_head, write_head
 from .migrations import VERSION, fitted_of_old, split_of_old, upgrade
-from .scorers import CODECS, Stored
+from .scorers import read_scorer, section, write_scorer
 
 FORMAT = "rtbe"
 PLAIN = Column()
@@ -44,12 +45,12 @@ class Several(NamedTuple):
 def write(recipe: Recipe, file: io.BufferedIOBase) -> dict[str, Any] | None:
     """Returns the objects that no file can hold, which only a pickle keeps: those of a callback."""
     source, inputs = recipe.source, recipe.source.inputs
-    stored = CODECS[source.scorer_kind].store(source)
+    stored = write_scorer(source)
     classes = source.classes if stored.objects is None else np.arange(source.n_classes)
     metadata = {
         "format": FORMAT,
         "version": VERSION,
-        "scorer": stored.settings | {"kind": source.scorer_kind},
+        "scorer": stored.settings,
         "head": write_head(source, classes) | {"slope": source.slope},
         "columns": [_without_defaults(column) for column in inputs.columns],
         "features": [_without_defaults(feature) for feature in inputs.features],
@@ -69,7 +70,7 @@ def write(recipe: Recipe, file: io.BufferedIOBase) -> dict[str, Any] | None:
         "fitted": recipe.fitted,
         "held_out": recipe.held_out._asdict() if recipe.held_out else {},
     }
-    arrays = {f"{section}.{name}": a for section, parts in sections.items() for name, a in parts.items()}
+    arrays = {f"{prefix}.{name}": a for prefix, parts in sections.items() for name, a in parts.items()}
     _write(metadata, arrays, file)
     return stored.objects
 
@@ -106,11 +107,8 @@ def read(file: io.BufferedIOBase, objects: dict[str, Any] | None = None) -> Reci
 def _recipe(
     metadata: dict[str, Any], arrays: dict[str, Array], objects: dict[str, Any] | None = None
 ) -> Recipe:
-    def section(prefix: str) -> dict[str, Array]:
-        return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
-
-    source = CODECS[metadata["scorer"]["kind"]].restore(
-        Stored(metadata["scorer"], section("scorer."), objects),
+    source = read_scorer(
+        Stored(metadata["scorer"], section(arrays, "scorer."), objects),
         inputs=Inputs(
             tuple(map(_column, metadata["columns"])),
             tuple(map(_feature, metadata["features"])),
@@ -120,18 +118,18 @@ def _recipe(
             floats(metadata.get("squares", ())),
         ),
         class_weights=arrays["head.class_weights"],
-        kept=_restored_records(section("kept."), len(metadata["features"])),
+        kept=_restored_records(section(arrays, "kept."), len(metadata["features"])),
         slope=float(metadata["head"].get("slope", 0)),
         found=tuple(map(str, metadata["found"])),
         bypassed=tuple(map(str, metadata["bypassed"])),
         **read_head(metadata["head"]),
     )
-    data, held_out = section("data."), section("held_out.")
+    data, held_out = section(arrays, "data."), section(arrays, "held_out.")
     return Recipe(
         source,
         _options(metadata["options"]),
         Data(**data) if data else None,
-        split_of_old(metadata, source, arrays) | section("fitted.") | fitted_of_old(metadata, source),
+        split_of_old(metadata, source, arrays) | section(arrays, "fitted.") | fitted_of_old(metadata, source),
         HeldOut(**held_out) if held_out else None,
     )
 

@@ -117,7 +117,7 @@ def rewrite(path, change, seal=True, save=np.savez):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (lambda a, m: m.update(version=3), {}, "version 3.*newer"),
+        (lambda a, m: m.update(version=4), {}, "version 4.*newer"),
         (lambda a, m: a["scorer.weights"].fill(1), {"seal": False}, "altered"),
         (lambda a, m: None, {"save": np.savez_compressed}, "compressed"),
         (lambda a, m: a.update(weights=np.array([print], object)), {"seal": False}, "not numbers"),

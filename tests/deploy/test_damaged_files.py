@@ -10,8 +10,8 @@ from sklearn.multiclass import OneVsOneClassifier
 from sklearn.svm import SVC
 
 import rtbe
+from rtbe.scorers.machine import Machine
 from rtbe.storage import archive
-from rtbe.storage.scorers import KERNEL_FLOATS
 
 X, Y = np.random.default_rng(0).normal(size=(18, 3)).round(2), np.arange(18) % 3
 CUBIC = (
@@ -36,7 +36,7 @@ def edited(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", [*(f"scorer.{name}" for name in KERNEL_FLOATS), "head.class_weights", "data.rows"]
+    "name", [*(f"scorer.{name}" for name in Machine.saved_floats), "head.class_weights", "data.rows"]
 )
 def test_a_huge_value_is_refused_before_it_makes_nan(edited, name):
     with pytest.raises(
