@@ -84,7 +84,8 @@ class Predictor:
             and source.inputs.learned.any()
             and source.task != "one_class"
         )
-        cache_bytes //= 1 + doubts
+        self.n_readings = 2 if doubts else 1
+        cache_bytes //= self.n_readings
         self.encoder = Encoder(self._encoded(source.inputs))
         self.engine = Engine(self.encoder, strategy, complete, self.labels, self.rate_limit, cache_bytes)
         if source.n_classes:

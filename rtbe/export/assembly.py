@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from importlib.resources import files
+
 from ..predictor import Predictor
 from .c_source import CSource
-from .tables import averaging, engine, inputs, scorers
+from .tables import completion, engine, inputs, scorers
 
 
 def assemble(predictor: Predictor, prefix: str, bits: int | None = None) -> CSource:
@@ -17,9 +19,10 @@ def assemble(predictor: Predictor, prefix: str, bits: int | None = None) -> CSou
     c.template("arithmetic")
     c.define_choices()
     c.template("types")
-    inputs.declare(c, predictor.inputs)
+    c.include(files("rtbe._runtime") / "simd" / "formulas.h")
+    inputs.declare(c, predictor.inputs if is_by_bias else predictor.inputs.without_false_indicators)
     scorers.declare(c, predictor)
-    strategy = engine.declare_bias(c, predictor) if is_by_bias else averaging.declare(c, predictor)
+    strategy = engine.declare_bias(c, predictor) if is_by_bias else completion.declare(c, predictor)
     engine.declare(c, predictor)
     c.define_chosen()
     c.declare_workspace()

@@ -7,6 +7,7 @@ import re
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,10 @@ class CSource:
         self._parts.append(self._renamed(template))
 
     def template(self, name: str) -> None:
-        self.code((files(__package__) / f"{name}.h.in").read_text(encoding="ascii"))
+        self.include(files(__package__) / f"{name}.h.in")
+
+    def include(self, file: Traversable) -> None:
+        self.code(file.read_text(encoding="ascii"))
 
     def define(self, **constants: Any) -> None:
         self.defined |= constants
@@ -78,6 +82,10 @@ class CSource:
 
     def reals(self, name: str, values: Any) -> str:
         return self._array("model_real", self.real_bytes, name, np.asarray(values, float))
+
+    def capped(self, values: Floats) -> Floats:
+        """For factors that are only ever huge to say "without limit", which a float can say too."""
+        return np.minimum(values, np.finfo(self.dtype).max)
 
     def indices(self, name: str, values: Any, size: int | None = None) -> str:
         """Of `size` bytes each, or else of the fewest that will do."""
@@ -140,15 +148,15 @@ class CSource:
     def declare_workspace(self) -> None:
         fields = sorted(self._fields.items(), key=lambda field: self._field_order(*field[1]))
         lines = "".join(f"    {kind} {name}{_sizes(shape)};\n" for name, (kind, shape) in fields)
-        self.code(
-            "\n/* All that predicting writes to. It must start as zeros, and it remembers the last mask. */"
-        )
-        self.code(f"typedef struct {{\n{lines}}} model_workspace;\n")
+        self.code("\n/* What one reading of a row writes to. It remembers the last mask. */")
+        self.code(f"typedef struct {{\n{lines}}} model_state;\n")
+        self.code("/* All that predicting writes to. It must start as zeros. */")
+        self.code("typedef struct {\n    model_state readings[MODEL_N_READINGS];\n} model_workspace;\n")
 
     @property
     def workspace_bytes(self) -> int:
         total = sum(self._bytes_of(kind) * math.prod(shape) for kind, shape in self._fields.values())
-        return total + -total % self.real_bytes
+        return int(self.defined["N_READINGS"]) * (total + -total % self.real_bytes)
 
     def _bytes_of(self, kind: str) -> int:
         reals = {"model_real": self.real_bytes, "model_item": 2 * self.real_bytes}

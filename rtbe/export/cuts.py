@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
@@ -10,16 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from .._runtime.shuffling import shuffled_places
-from .._runtime.types import Array, Indices
+from .._runtime.types import Array, Floats
+from ..completion.warp import ratio
 from ..inputs.sets import Data
 from ..predictor import Predictor
 from ..recipe import Recipe
 from ..scorers.composite import Composite
 from ..scorers.head import Source
-from ..strategies.sampled import SHARED, shared_completer
+from .factors import rank_of, turned
 from .packing import rounded
 from .pruning import Pruning
-from .tables.averaging import rank_of
 
 KEPT = 0.75  # of the components, factors or rows, in each round
 FEWEST_ROWS = 32
@@ -53,11 +54,8 @@ class Cutter:
             whole.recipe, source=self._source(cuts.vectors, cuts.bits), fitted=dict(whole.parts.fitted)
         )
         if mixture := _mixture(whole):
-            prefix = SHARED if shared_completer(whole.parts) else ""
-            recipe.fitted.update({prefix + name: a for name, a in _cut_mixture(mixture, cuts).items()})
-        if whole.parts.sample.is_support:
-            _keep(recipe.fitted, "owners", self._prunings[whole.source].kept(PRUNING_ROUNDS * cuts.vectors))
-        elif not whole.rate_limit:  # whose promise rests on every row
+            recipe.fitted.update(_cut_mixture(mixture, cuts))
+        if not whole.parts.sample.is_support and not whole.rate_limit:  # whose promise rests on every row
             recipe = self._with_fewer_rows(recipe, cuts)
         if recipe.held_out and cuts.held_out:
             held_out = recipe.held_out.labelled()
@@ -77,23 +75,18 @@ class Cutter:
         return replace(parts[0], rule=source.rule)
 
     def _with_fewer_rows(self, recipe: Recipe, cuts: Cuts) -> Recipe:
-        """The same share of each class, with their holes filled."""
-        reference, data = self.whole.parts.sample, recipe.rows
-        assert data is not None
+        """The same share of each class, as data whose holes and classes need not be drawn again."""
+        reference, data = self.whole.parts.sample, recipe.data
         kept = np.arange(len(reference.rows))
         if cuts.rows:
             count = max(len(self.whole.assessed_rows()) * KEPT**cuts.rows, FEWEST_ROWS)
             order = np.random.default_rng(0).permutation(kept)
             members = (order[reference.classes[order] == label] for label in np.unique(reference.classes))
             kept = np.sort(np.concatenate([own[: int(len(own) * count / len(kept)) + 1] for own in members]))
-        for name in "owners", "labels":
-            _keep(recipe.fitted, name, kept)
+        recipe.fitted["labels"] = reference.classes[kept].astype(float)
         recipe.fitted.pop("fills", None)
         rows = reference.rows[kept] if recipe.source.is_sparse else rounded(reference.rows[kept], cuts.bits)
-        if recipe.data is not None:
-            return replace(recipe, data=Data(rows, data.targets[kept]))
-        classes = None if recipe.source.stand_in_classes is None else recipe.source.stand_in_classes[kept]
-        return replace(recipe, source=replace(recipe.source, stand_ins=rows, stand_in_classes=classes))
+        return replace(recipe, data=Data(rows, data.targets[kept] if data else np.full(len(kept), np.nan)))
 
 
 def counts(predictor: Predictor, bits: int | None) -> dict[str, int]:
@@ -113,35 +106,47 @@ def _mixture(predictor: Predictor) -> Mapping[str, Array] | None:
     """The one that the strategy completes rows from."""
     if predictor.options.strategy == "rtbe" or predictor.source.is_sparse:
         return None
-    return (shared_completer(predictor.parts) or predictor.completer).fitted
+    return predictor.parts.fitted
 
 
 def _parts(source: Source) -> tuple[Source, ...]:
     return source.parts if isinstance(source, Composite) else (source,)
 
 
-def _keep(fitted: dict[str, Array], name: str, kept: Indices) -> None:
-    if name in fitted:
-        fitted[name] = fitted[name][kept]
-
-
 def _cut_mixture(fitted: Mapping[str, Array], cuts: Cuts) -> dict[str, Array]:
-    """The arrays that change. What the weakest factors explained becomes noise."""
-    rank, sizes, factors = rank_of(fitted), fitted["counts"], fitted["factors"]
+    """What the weakest factors explained becomes noise."""
+    rank, factors = rank_of(fitted), fitted["factors"]
     for _ in range(cuts.factors):
         rank = max(int(rank * KEPT), 1)
     is_used, lost = np.arange(factors.shape[2]) < rank, np.square(factors[..., rank:]).sum(axis=2)
-    # A class's components are in random order. Its first ones are kept, and moved to the mean of them all.
-    fewer, classes = np.ceil(sizes * KEPT**cuts.components).astype(np.intp), np.cumsum(sizes)[:-1]
-    by_class = zip(np.split(fitted["centres"] * is_used, classes), fewer, strict=True)
-    centres = np.concatenate([own[:n] + (own.mean(axis=0) - own[:n].mean(axis=0)) for own, n in by_class])
-    is_kept = np.concatenate([np.arange(size) < n for size, n in zip(sizes, fewer, strict=True)])
-    places = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, -1), -1)
-    return {
-        "factors": rounded((factors * is_used).reshape(-1, len(is_used)), cuts.bits).reshape(factors.shape),
+    classes = np.cumsum(fitted["counts"])[:-1]
+    by_class = (np.split(fitted[name], classes) for name in ("masses", "centres", "steepness"))
+    merged = [_merged(KEPT**cuts.components, *own) for own in zip(*by_class, strict=True)]
+    masses, centres, steepness = map(np.concatenate, zip(*merged, strict=True))
+    changes = {
+        "factors": factors * is_used,
+        "score_axes": fitted["score_axes"] * is_used,
         "residuals": fitted["residuals"] + lost,
+        "score_residuals": fitted["score_residuals"] * (1 + ratio(lost, fitted["residuals"])),
         "noise": fitted["noise"] + lost / fitted["width"],
-        "centres": rounded(centres, cuts.bits),
-        "counts": fewer,
-        "owners": places[fitted["owners"]],
+        "centres": centres * is_used,
+        "masses": masses,
+        "steepness": steepness,
+        "counts": np.array([len(own) for own, _, _ in merged], np.intp),
     }
+    cut = turned({**fitted, **changes})  # first, so that what is rounded is what the header holds
+    for name in "factors", "centres":
+        cut[name] = rounded(cut[name].reshape(-1, len(is_used)), cuts.bits).reshape(cut[name].shape)
+    return cut
+
+
+def _merged(share: float, masses: Floats, centres: Floats, steepness: Floats) -> tuple[Floats, ...]:
+    """That share of one class's components, drawn by their masses. Each of the rest joins the nearest."""
+    order = np.argsort(np.random.default_rng(0).exponential(size=len(masses)) / masses)
+    kept = np.sort(order[: math.ceil(share * len(masses))])
+    homes = (np.square(centres[kept]).sum(axis=1) - 2 * centres @ centres[kept].T).argmin(axis=1)
+    homes[kept] = np.arange(len(kept))
+    totals, means = np.bincount(homes, masses), np.zeros((len(kept), centres.shape[1]))
+    shares = masses / totals[homes]
+    np.add.at(means, homes, np.c_[shares] * centres)
+    return totals, means, np.bincount(homes, shares * steepness)

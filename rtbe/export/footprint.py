@@ -16,6 +16,7 @@ MORE_CODE_BYTES = {
     "N_STAGES": 1536,
     "N_HELD_OUT": 1536,
     "N_NEGATIVES": 1536,
+    "N_TRIED": 1024,
     "HAS_CURVES": 2048,
     "HAS_TABLES": 512,
     "HAS_BLOCKS": 2560,

@@ -20,8 +20,8 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, PowerTransformer,
 from sklearn.svm import SVC, SVR, OneClassSVM
 
 import rtbe
+from rtbe.completion import method
 from rtbe.export import header
-from rtbe.strategies.conditional import regression
 
 from .headers import STRICT, Compiled, assert_same, assert_same_answers, needs, problem, with_holes
 
@@ -91,6 +91,8 @@ def test_c_answers_as_python_does(case, tmp_path):
         ("one class", "conditional"),
         ("one against the rest", "conditional"),
         ("Platt threshold", "conditional"),
+        ("sigmoid calibration", "conditional"),
+        ("no support vectors", "conditional"),
     ],
 )
 def test_c_completes_rows_as_python_does(case, strategy, tmp_path):
@@ -98,12 +100,12 @@ def test_c_completes_rows_as_python_does(case, strategy, tmp_path):
     assert_same_answers(model, rows, Compiled(model, tmp_path))
 
 
-@pytest.mark.parametrize(("by_gradient", "strategy"), [(False, "conditional"), (True, "average")])
-def test_a_regression_goes_by_draws_or_by_its_gradient(by_gradient, strategy, tmp_path, monkeypatch):
-    monkeypatch.setattr(regression, "TOLERATED_LOSS", np.inf if by_gradient else -1)
+@pytest.mark.parametrize(("by_mean", "strategy"), [(False, "conditional"), (True, "average")])
+def test_a_regression_goes_by_draws_or_by_its_mean_completion(by_mean, strategy, tmp_path, monkeypatch):
+    monkeypatch.setattr(method, "TOLERATED_LOSS", np.inf if by_mean else -1)
     model, rows = adapted("regression", strategy=strategy)
     assert_same_answers(model, rows, Compiled(model, tmp_path))
-    assert ("pump_normals[32]" in (tmp_path / "pump.h").read_text()) != by_gradient
+    assert ("pump_normals[32]" in (tmp_path / "pump.h").read_text()) != by_mean
 
 
 @pytest.mark.parametrize(
@@ -116,6 +118,7 @@ def test_a_regression_goes_by_draws_or_by_its_gradient(by_gradient, strategy, tm
         ("StandardScaler(), CalibratedClassifierCV(SVC(), cv=2)", "two"),
         ("StandardScaler(), VotingClassifier(named(SVC(), NuSVC(), LinearSVC()))", "classes"),
         ("StandardScaler(), Ridge()", "several values"),
+        ("StandardScaler(), MultiOutputClassifier(SVC())", "several classes"),
     ],
 )
 def test_maps_linear_models_and_ensembles(steps, task, tmp_path):
@@ -129,12 +132,13 @@ def test_maps_linear_models_and_ensembles(steps, task, tmp_path):
     assert_same_answers(model, rows, compiled, numbers)
 
 
-def test_sparse_support_vectors(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("n_classes", "svm"), [(3, SVC()), (0, SVR()), (0, OneClassSVM())])
+def test_sparse_support_vectors(n_classes, svm, tmp_path, monkeypatch):
     monkeypatch.setattr("rtbe.scorers.sparse.FEWEST_FEATURES", 0)
     monkeypatch.setattr("rtbe.scorers.sparse.FEWEST_VALUES", 0)
-    X, y = problem(3)
+    X, y = problem(n_classes)
     X = np.pad(X - 40, ((0, 0), (0, 90)))
-    model = rtbe.adapt(SVC().fit(scipy.sparse.csr_matrix(X[:60]), y[:60]))
+    model = rtbe.adapt(svm.fit(scipy.sparse.csr_matrix(X[:60]), y[:60]))
     assert "sparse" in repr(model)
     assert_same_answers(model, with_holes(X[160:]), Compiled(model, tmp_path))
 
@@ -150,7 +154,8 @@ def test_a_calibrated_risk_is_corrected_for_each_mask(tmp_path):
 def test_float32_exports_with_float(case, tmp_path):
     model, rows = adapted(case, "float32")
     answers, risks, scores = Compiled(model, tmp_path, "float32").run(rows)
-    assert "double" not in (tmp_path / "pump.h").read_text()
+    own = re.sub("#include <.*>", "", (tmp_path / "pump.h").read_text())
+    assert "double" not in subprocess.check_output(["gcc", "-E", "-"], input=own, text=True)
     np.testing.assert_allclose(scores, model.decision_function(rows).reshape(scores.shape), atol=1e-3)
     np.testing.assert_allclose(risks, model.mask_risk(rows), atol=1e-4)
     np.testing.assert_array_equal(answers, model.predict(rows))
@@ -183,6 +188,38 @@ def test_a_hole_that_the_source_has_learned_goes_to_its_imputer(strategy, tmp_pa
     source = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler(), SVC()).fit(X[:100], y[:100])
     model = rtbe.adapt(source, strategy=strategy, learned_missing=[0])
     assert_same_answers(model, with_holes(X[160:]), Compiled(model, tmp_path))
+
+
+@pytest.mark.parametrize("kind", ["classes", "calibrated", "values"])
+def test_a_hole_that_may_have_been_learned_is_read_both_ways(kind, tmp_path):
+    X, y = problem(0 if kind == "values" else 2)
+    X[::4, :2] = np.nan
+    svm = SVR() if kind == "values" else SVC()
+    source = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler(), svm).fit(X[:100], y[:100])
+    held_out, rows = (X[100:160], y[100:160]), with_holes(X[160:])
+    model, sure = rtbe.adapt(source), rtbe.adapt(source, learned_missing=[0, 1])
+    assert (model.answer(rows)[1] > sure.answer(rows)[1] + 0.01).any()
+    model = model.calibrate(*held_out) if kind == "calibrated" else model
+    assert_same_answers(model, rows, Compiled(model, tmp_path))
+
+
+def test_a_completed_column_is_not_indicated_as_missing(tmp_path):
+    X, y = problem(2)
+    X[(y == 1) & (X[:, 1] > 40), 0] = np.nan
+    source = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler(), SVC()).fit(X[:100], y[:100])
+    model = rtbe.adapt(source, learned_missing=False)
+    assert_same_answers(model, with_holes(X[160:]), Compiled(model, tmp_path))
+
+
+@pytest.mark.parametrize("strategy", ["conditional", "rtbe"])
+def test_no_risk_is_0_and_a_far_row_gets_that_of_a_guess(strategy, tmp_path):
+    X = np.random.default_rng(0).normal(size=(100, 3)) + 20 * (y := np.arange(100) % 2)[:, np.newaxis]
+    model = rtbe.adapt(SVC(kernel="linear").fit(X, y), strategy=strategy, dtype="float32")
+    rows = np.outer(np.geomspace(20, 2000, 40), [1, 1, 1])
+    rows[::2, 0] = np.nan
+    risks = Compiled(model, tmp_path, "float32").answer(rows)[1]
+    np.testing.assert_allclose(risks, model.risk(rows), atol=1e-5)
+    assert 0 < risks.min() < 0.01 and risks[-1] == pytest.approx(0.5, abs=0.1)
 
 
 def test_a_mixed_pipeline_with_awkward_text(tmp_path):

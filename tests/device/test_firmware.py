@@ -15,7 +15,7 @@ from sklearn.preprocessing import PowerTransformer, StandardScaler
 from sklearn.svm import SVC, SVR
 
 import rtbe
-from rtbe.strategies.conditional import regression
+from rtbe.completion import method
 
 from .headers import linked_sizes, needs, problem, with_holes
 
@@ -45,9 +45,9 @@ def test_breast_cancer_gets_pythons_answers_in_64k_of_flash_and_16k_of_ram(tmp_p
     assert 3 * source[-1].support_vectors_.size < seen.min() and (2 * seen < new).all()
 
 
-@pytest.mark.parametrize("step", [PCA(5), "passthrough"], ids=["draws behind PCA", "the gradient"])
-def test_a_regression(step, tmp_path, monkeypatch):
-    monkeypatch.setattr(regression, "TOLERATED_LOSS", np.inf)
+@pytest.mark.parametrize(("step", "loss"), [(PCA(5), -1), ("passthrough", np.inf)], ids=["draws", "the mean"])
+def test_a_regression(step, loss, tmp_path, monkeypatch):
+    monkeypatch.setattr(method, "TOLERATED_LOSS", loss)
     X, y = problem(0)
     model = rtbe.adapt(make_pipeline(StandardScaler(), step, SVR()).fit(X[:100], y[:100]), dtype="float32")
     footprint, rows = model.export_c(tmp_path / "model.h"), with_holes(X[160:])

@@ -13,12 +13,12 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR, OneClassSVM
 
 import rtbe
+from rtbe.completion import method
 from rtbe.export import pruning
 from rtbe.export.assembly import assemble
 from rtbe.export.cuts import Cuts, Cutter, counts
 from rtbe.export.packing import packed, rounded
 from rtbe.model import predictor_of
-from rtbe.strategies.conditional import regression
 
 from .headers import Compiled, needs, with_holes
 
@@ -54,7 +54,7 @@ MODELS = {
     ),
     "linear": lambda: adapted(LogisticRegression()),
     "draws": lambda: adapted(SVR(kernel="poly"), y=X[:, 0], has_data=True),
-    "a gradient": lambda: adapted(SVR(), y=X[:, 0]),
+    "a mean completion": lambda: adapted(SVR(), y=X[:, 0]),
     "a rate": lambda: adapted(OneClassSVM(), has_data=True, false_positive_rate=0.1),
 }
 
@@ -62,7 +62,7 @@ MODELS = {
 @needs("gcc", "g++")
 @pytest.mark.parametrize("name", MODELS)
 def test_the_header_is_the_model_that_was_judged(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(regression, "TOLERATED_LOSS", np.inf)
+    monkeypatch.setattr(method, "TOLERATED_LOSS", -1 if name == "draws" else np.inf)
     whole, cuts = predictor_of(MODELS[name]()), Cuts(8, 1, 1, 1, 1, 1)
     smaller = Cutter(whole).predictor(cuts)
     monkeypatch.setattr("rtbe.export.header.shrunk", lambda *_: (cuts, smaller, None))
@@ -73,6 +73,21 @@ def test_the_header_is_the_model_that_was_judged(name, tmp_path, monkeypatch):
     # The negatives and the maps are rounded to 16 bits, but only in the header.
     tolerance = 1e-3 if name == "a rate" else 1e-8
     np.testing.assert_allclose(scores, model.decision_function(rows).reshape(scores.shape), atol=tolerance)
+
+
+def test_fewer_components_keep_each_classes_mass_and_mean_and_nothing_is_learned_again(monkeypatch):
+    whole = predictor_of(adapted(PCA(6), SVC()))
+    cutter = Cutter(whole)
+    monkeypatch.setattr("rtbe.parts.Knowledge", None)
+    smaller, moments = cutter.predictor(Cuts(components=4, rows=2)), []
+    assert len(smaller.parts.sample.rows) < len(whole.parts.sample.rows)
+    for fitted in whole.parts.fitted, smaller.parts.fitted:
+        classes = np.repeat(range(3), fitted["counts"])
+        weights = np.eye(3)[classes].T * fitted["masses"]
+        means = np.einsum("cfr,cr->cf", fitted["factors"], weights @ fitted["centres"])
+        moments.append(np.c_[weights.sum(axis=1), weights @ fitted["steepness"], means])
+    assert len(classes) < len(whole.parts.fitted["masses"]) / 2
+    np.testing.assert_allclose(*moments, atol=1e-12)
 
 
 @pytest.mark.parametrize("most", [2048, 60])

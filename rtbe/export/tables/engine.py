@@ -12,9 +12,8 @@ from ...predictor import Predictor
 from ...risk import calibration
 from ...risk.held_out import HeldOut, labels_and_probabilities
 from ...risk.rates import RateLimit
-from ...strategies.sampled import shared_completer
+from ...scorers.sparse import SparseRows
 from ..c_source import CSource
-from .averaging import sparse_rows
 
 FLOAT_ROUNDING = 2.5e-7  # of a score, as a share of the terms that sum to it
 NEGATIVE_BITS = 16  # at least, for the rows that set a threshold
@@ -29,6 +28,7 @@ def declare(c: CSource, predictor: Predictor) -> None:
     c.define(N_NEGATIVES=len(predictor.rate_limit.negatives) if predictor.rate_limit else 0)
     if predictor.rate_limit:
         _negatives(c, predictor, predictor.rate_limit)
+    _caution(c, predictor)
     _empty_row(c, predictor)
     held_out = predictor.recipe.held_out if predictor.source.n_classes else None
     c.define(N_HELD_OUT=len(held_out.labelled().targets) if held_out else 0)
@@ -62,17 +62,10 @@ def _reference(c: CSource, predictor: Predictor, rows: Indices) -> None:
         c.code("#define model_rows model_svm_vectors")
         c.indices("row_places", rows)
     else:
-        own = sparse_rows(reference.rows[rows]) if source.is_sparse else reference.rows[rows]
+        own = SparseRows.from_dense(reference.rows[rows]) if source.is_sparse else reference.rows[rows]
         c.table("rows", own, NEGATIVE_BITS if predictor.rate_limit else 0)
         c.indices("row_places", np.arange(len(rows)))
     c.reals("row_weights", reference.weights[rows])
-
-    # A row is not completed from its own component.
-    has_own_mixture = predictor.options.strategy != "rtbe" and not shared_completer(parts)
-    owners = parts.fitted.get("owners") if has_own_mixture else None
-    c.define(HAS_OWNERS=owners is not None)
-    if owners is not None:
-        c.indices("row_owners", np.r_[owners, np.full(len(reference.rows), -1)][rows] + 1)
 
     std_is_of_mask = source.task == "regression" and not predictor.engine.strategy.gives_std
     c.define(STD_IS_OF_MASK=std_is_of_mask)
@@ -103,7 +96,9 @@ def _negatives(c: CSource, predictor: Predictor, limit: RateLimit) -> None:
         c.code("#define model_negatives model_rows")
         c.indices("negative_places", limit.negatives)
     else:
-        c.table("negatives", sparse_rows(rows) if predictor.source.is_sparse else rows, NEGATIVE_BITS)
+        c.table(
+            "negatives", SparseRows.from_dense(rows) if predictor.source.is_sparse else rows, NEGATIVE_BITS
+        )
         c.indices("negative_places", np.arange(len(rows)))
     if limit.holes.any():
         holes = c.starts("hole_starts", (np.flatnonzero(row).tolist() for row in limit.holes))
@@ -112,6 +107,17 @@ def _negatives(c: CSource, predictor: Predictor, limit: RateLimit) -> None:
         c.indices("watchers", [indicator.feature for indicator in limit.indicators])
         c.indices("watched", [indicator.watched for indicator in limit.indicators])
         c.reals("watcher_values", [indicator[2:] for indicator in limit.indicators])
+
+
+def _caution(c: CSource, predictor: Predictor) -> None:
+    parts, n_classes = predictor.parts, predictor.source.n_classes
+    extent = parts.extent if n_classes else None
+    c.code("\n/* What a risk covers beyond the strategy's own doubt. */")
+    c.define(N_READINGS=predictor.n_readings, HAS_EXTENT=extent is not None)
+    if n_classes:
+        c.reals("shares", parts.shares)
+    if extent is not None:
+        c.reals("extent", [extent[0], c.capped(extent[1])])
 
 
 def _empty_row(c: CSource, predictor: Predictor) -> None:

@@ -10,7 +10,7 @@ from ..._runtime.types import Floats
 from ...predictor import Predictor
 from ...scorers._kernel import LEAST_VALUE, RELATIVE_ERROR
 from ...scorers.composite import OF_SCORES, Composite
-from ...scorers.head import ABOVE_ZERO, Head, Source
+from ...scorers.head import ABOVE_ZERO, Head, Link, Source
 from ...scorers.linear import Linear
 from ...scorers.machine import Machine
 from ...scorers.sparse import SparseMachine
@@ -21,18 +21,20 @@ UNSCALED = (0, 1, -np.inf, np.inf)
 
 
 def declare(c: CSource, predictor: Predictor) -> None:
-    source, fitted = predictor.source, predictor.parts.fitted
+    source, decision, fitted = predictor.source, predictor.parts.decision, predictor.parts.fitted
     c.code("\n/* From features to scores, and from those to a label. */")
     c.define(N_CLASSES=source.n_classes, N_OUTPUTS=source.n_outputs, N_DECISIONS=source.n_decisions)
     c.define(IS_REGRESSION=predictor.labels is None)
     c.define(RELATIVE_ERROR=RELATIVE_ERROR[c.dtype], LEAST_VALUE=LEAST_VALUE[c.dtype])
-    c.work(scores=source.n_outputs, probabilities=source.n_classes)
+    c.work(scores=source.n_outputs, probabilities=source.n_classes, spare=source.n_classes)
     if isinstance(source, Composite):
         _stages(c, source, shows_own=predictor.rate_limit is None)
     else:
-        c.define(N_STAGES=0, DECISIONS_AT=0, PROBABILITIES_AT=0)
+        c.define(N_STAGES=0, DECISIONS_AT=0)
         _scorer(c, "svm", source)
-    _head(c, "own_head", source, predictor.parts.decision.slope, fitted["offsets"])
+    # The risk does not come from the source's own probabilities, so only a label can need them.
+    link = source.link if decision.needs_probabilities else Link()
+    _head(c, "own_head", source, link, decision.slope, fitted["offsets"])
     if predictor.labels is not None:
         c.texts("labels", map(str, predictor.labels.tolist()))
 
@@ -79,8 +81,10 @@ def _normals(machine: Machine) -> Floats:
     return normals
 
 
-def _head(c: CSource, name: str, head: Head, slope: float = 1.0, offsets: Floats | float = 0.0) -> str:
-    rule, link, n = head.rule, head.link, head.n_classes
+def _head(
+    c: CSource, name: str, head: Head, link: Link, slope: float = 1.0, offsets: Floats | float = 0.0
+) -> str:
+    rule, n = head.rule, head.n_classes
     c.work(pairs=max(n * (n + 1), 8) if link.kind.startswith("coupled") else 1)
     curves: list[str | None] = [None] * 3
     if link.curves:
@@ -121,22 +125,20 @@ def _as_three_floats(values: Floats) -> Floats:
 
 
 def _stages(c: CSource, composite: Composite, shows_own: bool) -> None:
-    """With `shows_own`, a complete row's decisions and probabilities are those of the stages that say so."""
+    """With `shows_own`, a complete row's decisions are those of the stage that says so."""
     starts = np.cumsum([len(composite.inputs.features), *composite.widths])
-    for name, stage in (
-        ("DECISIONS", composite.decisions_stage),
-        ("PROBABILITIES", composite.probabilities_stage),
-    ):
-        c.define(**{f"{name}_AT": starts[stage] if shows_own and stage >= 0 else 0})
+    shown = composite.decisions_stage
+    c.define(DECISIONS_AT=starts[shown] if shows_own and shown >= 0 else 0)
     c.define(N_STAGES=len(composite.stages), VOTE_TIE=1e-6 if c.is_single else 1e-12)
     c.work(tape=int(starts[-1]), read=max(len(stage.reads) for stage in composite.stages))
     judged = sorted({stage.part for stage in composite.stages if stage.action in OF_SCORES})
-    heads = {part: "&" + _head(c, f"part{part}_head", composite.parts[part]) for part in judged}
+    parts = composite.parts
+    heads = {part: "&" + _head(c, f"part{part}_head", parts[part], parts[part].link) for part in judged}
     records = []
     for i, (step, width) in enumerate(zip(composite.stages, composite.widths, strict=True)):
         machine, scaling = None, step.scaling.T
         if step.action == "scores":
-            machine = "&" + _scorer(c, f"part{step.part}", composite.parts[step.part])
+            machine = "&" + _scorer(c, f"part{step.part}", parts[step.part])
         elif step.action == "map":
             machine = "&" + _affine(c, f"stage{i}_map", step.matrix[:, :-1], step.matrix[:, -1])
         elif step.action == "elected":
