@@ -23,7 +23,7 @@ def has_plain_axes(fitted: Mapping[str, Array]) -> bool:
 def turned(fitted: Mapping[str, Array]) -> dict[str, Array]:
     """The same mixture with each class's factors along its score's axes, which then take one value each.
 
-    That moves no likelihood, mean or variance. It would move the draws, so a mixture that draws stays as it is.
+    That moves no likelihood, mean or variance. It would move draws, so one that draws stays as it is.
     """
     if fitted["n_draws"] or has_plain_axes(fitted):
         return dict(fitted)

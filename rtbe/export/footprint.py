@@ -19,7 +19,7 @@ MORE_CODE_BYTES = {
     "N_TRIED": 1024,
     "HAS_CURVES": 2048,
     "HAS_TABLES": 512,
-    "HAS_BLOCKS": 2560,
+    "DRAWS_BLOCKS": 2560,
 }
 SIGMOID_BYTES = 1280
 DOUBLE_BYTES = 2560  # for arithmetic in software, whose calls also make the rest half as long again

@@ -1,8 +1,7 @@
 """Refusing a float32 header whose answers would hang on digits that a float lacks.
 
-Python keeps a row and its features in double, even under float32. Centring a very skewed column crowds its
-small values into one float, yet the mixture tells them apart by rank. A large offset loses digits too. So
-the model itself is asked whether such rounding matters, whatever its method.
+Python keeps a row and its features in double, even under float32, so it can still tell apart the values of
+a column with a large offset. The model itself is asked whether such rounding matters, whatever its method.
 """
 
 from __future__ import annotations
@@ -37,8 +36,7 @@ def require_float_to_do(whole: Predictor, exported: Predictor, given: Floats | N
         suspects = max(np.array_split(suspects, 2), key=share_moved)
     raise InputError(
         f"A float has too few digits for {whole.inputs.describe(int(suspects[0]))}: rounding would change "
-        f"{share:.1%} of the header's answers. Take the log of a skewed column, subtract a large "
-        "offset, or pass ",
+        f"{share:.1%} of the header's answers. Subtract its offset, or pass ",
         Argument("dtype", "float64"),
         ".",
     )

@@ -118,7 +118,7 @@ def test_an_avr_gives_pythons_answers_with_the_functions_that_its_libm_lacks(tmp
     source = make_pipeline(columns, votes).fit(X[:30], y[:30])
     model, rows = rtbe.adapt(source, dtype="float32"), with_holes(X[160:180]).astype("f4")
     model.export_c(tmp_path / "model.h")
-    assert "HAS_BLOCKS (1)" in (tmp_path / "model.h").read_text()  # whose draws need erfc
+    assert "DRAWS_BLOCKS (1)" in (tmp_path / "model.h").read_text()  # whose draws need erfc
     table = ", ".join(str(row).replace("nan", "NAN") for row in rows.tolist())
     (tmp_path / "main.cpp").write_text(ON_AVR.replace("ROWS", table.replace("[", "{").replace("]", "}")))
     subprocess.run(
@@ -145,16 +145,28 @@ def skewed(sigma):
 
 
 @needs("gcc", "g++")
-@pytest.mark.parametrize(("sigma", "offset"), [(2, 0), (4, 0), (6, 0), (9, 0), (0.5, 1e3), (0.5, 1e7)])
-def test_a_float32_header_has_pythons_risks_or_is_refused(sigma, offset, tmp_path):
+@pytest.mark.parametrize("sigma", [2, 4, 6, 9])
+def test_a_float32_header_has_pythons_risks_on_a_very_skewed_column(sigma, tmp_path):
     X, y = skewed(sigma)
-    X[:, 4] += offset
     model = rtbe.adapt(make_pipeline(StandardScaler(), SVC()).fit(X[:200], y[:200]), dtype="float32")
     rows = with_holes(X[200:])
-    try:
-        risks = Compiled(model, tmp_path, "float32").answer(rows)[1]
-    except ValueError as error:
-        assert "too few digits for column 4" in str(error) and (sigma > 4 or offset > 1e3)
-        assert not (tmp_path / "pump.h").exists()
-    else:
-        np.testing.assert_allclose(risks, model.risk(rows), atol=0.01)
+    np.testing.assert_allclose(
+        Compiled(model, tmp_path, "float32").answer(rows), model.answer(rows), atol=1e-4
+    )
+
+
+@needs("gcc", "g++")
+def test_a_float32_header_is_refused_once_an_offset_takes_a_columns_digits(tmp_path):
+    def shifted(offset):
+        X, y = skewed(0.5)
+        X[:, 4] += offset
+        source = make_pipeline(StandardScaler(), SVC()).fit(X[:200], y[:200])
+        return rtbe.adapt(source, dtype="float32"), with_holes(X[200:])
+
+    with pytest.raises(ValueError, match="too few digits for column 4"):
+        shifted(1e7)[0].export_c(tmp_path / "pump.h")
+    assert not (tmp_path / "pump.h").exists()
+    model, rows = shifted(1e3)
+    np.testing.assert_allclose(
+        Compiled(model, tmp_path, "float32").answer(rows), model.answer(rows), atol=1e-3
+    )

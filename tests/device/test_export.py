@@ -95,6 +95,7 @@ def test_c_answers_as_python_does(case, tmp_path):
         ("no support vectors", "conditional"),
     ],
 )
+@pytest.mark.usefixtures("many_components")
 def test_c_completes_rows_as_python_does(case, strategy, tmp_path):
     model, rows = adapted(case, strategy=strategy)
     assert_same_answers(model, rows, Compiled(model, tmp_path))
@@ -121,6 +122,7 @@ def test_a_regression_goes_by_draws_or_by_its_mean_completion(by_mean, strategy,
         ("StandardScaler(), MultiOutputClassifier(SVC())", "several classes"),
     ],
 )
+@pytest.mark.usefixtures("many_components")
 def test_maps_linear_models_and_ensembles(steps, task, tmp_path):
     cases = pytest.importorskip("bench.shape_cases")
     model, X = rtbe.adapt(cases.fit(steps, task)), cases.halves(task)[1][0][:100]

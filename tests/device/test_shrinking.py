@@ -61,6 +61,7 @@ MODELS = {
 
 @needs("gcc", "g++")
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.usefixtures("many_components")
 def test_the_header_is_the_model_that_was_judged(name, tmp_path, monkeypatch):
     monkeypatch.setattr(method, "TOLERATED_LOSS", -1 if name == "draws" else np.inf)
     whole, cuts = predictor_of(MODELS[name]()), Cuts(8, 1, 1, 1, 1, 1)
@@ -75,6 +76,7 @@ def test_the_header_is_the_model_that_was_judged(name, tmp_path, monkeypatch):
     np.testing.assert_allclose(scores, model.decision_function(rows).reshape(scores.shape), atol=tolerance)
 
 
+@pytest.mark.usefixtures("many_components")
 def test_fewer_components_keep_each_classes_mass_and_mean_and_nothing_is_learned_again(monkeypatch):
     whole = predictor_of(adapted(PCA(6), SVC()))
     cutter = Cutter(whole)

@@ -58,10 +58,12 @@ def _in_use(values: Floats, fitted: Fitted) -> Floats:
 
 
 def _mixture(c: CSource, fitted: Fitted) -> None:
-    (n, n_features), rank, n_components = fitted["means"].shape, rank_of(fitted), len(fitted["centres"])
+    n, rank, n_components = len(fitted["means"]), rank_of(fitted), len(fitted["centres"])
     c.define(N_FAMILIES=n, RANK=rank, N_KNOTS=warp.KNOTS, FREEDOM=mixture.FREEDOM)
     c.define(WIDTH=float(fitted["width"]), SHARPNESS=float(fitted["sharpness"]))
     c.define(LEAST_ODDS=mixture.LEAST_ODDS, **{f"DRAW_{kind}": getattr(warp, kind) for kind in DRAW_KINDS})
+    has_blocks = (fitted["kinds"] >= warp.ONE_HOT).any()
+    c.define(HAS_BLOCKS=has_blocks, DRAWS_BLOCKS=has_blocks and fitted["n_draws"] > 0)
     c.indices("draw_kinds", fitted["kinds"])
     c.indices("family_starts", [0, *np.cumsum(fitted["counts"])])
     for name in "knots", "warped_knots", "means", "masses":
@@ -69,7 +71,7 @@ def _mixture(c: CSource, fitted: Fitted) -> None:
     c.reals("precisions", 1 / fitted["noise"])
     c.table("factors", _in_use(fitted["factors"], fitted).reshape(-1, rank))
     c.table("centres", _in_use(fitted["centres"], fitted))
-    c.work(tempering=(), roots=(n, rank * (rank + 1) // 2), latents=(n, rank), point=rank, warped=n_features)
+    c.work(tempering=(), roots=(n, rank * (rank + 1) // 2), latents=(n, rank), point=rank)
     c.work(offsets=n_components, weights=n_components, log_scales=n, totals=n, log_likelihoods=n, shares=n)
 
 
@@ -78,7 +80,7 @@ def _draws(c: CSource, fitted: Fitted, n_draws: int) -> None:
     c.reals("normals", np.c_[np.sqrt(fitted["width"]) * _in_use(of_factors, fitted), of_features])
     c.reals("residuals", fitted["residuals"])
     has_cuts = (fitted["kinds"] != warp.NUMBER).any()
-    c.define(HAS_CUTS=has_cuts, HAS_BLOCKS=(fitted["kinds"] >= warp.ONE_HOT).any())
+    c.define(HAS_CUTS=has_cuts)
     if has_cuts:
         c.reals("cuts", fitted["cuts"])
     c.work(jitter=rank_of(fitted))
