@@ -140,7 +140,7 @@ def _cut_mixture(fitted: Mapping[str, Array], cuts: Cuts) -> dict[str, Array]:
     return cut
 
 
-def _merged(share: float, masses: Floats, centres: Floats, steepness: Floats) -> tuple[Floats, ...]:
+def _merged(share: float, masses: Floats, centres: Floats, steepness: Floats) -> tuple[Array, ...]:
     """That share of one class's components, drawn by their masses. Each of the rest joins the nearest."""
     order = np.argsort(np.random.default_rng(0).exponential(size=len(masses)) / masses)
     kept = np.sort(order[: math.ceil(share * len(masses))])

@@ -39,9 +39,9 @@ def declare(c: CSource, predictor: Predictor) -> list[str]:
         c.record("weights", "rule", *c.capped(weights).tolist())
         c.reals("drift", fitted["drift"])
     if source.is_sparse:
-        donors = SparseRows(*(fitted[f"donor_{name}"] for name in SparseRows._fields[:3]), n_features)
-        c.define(N_DONORS=donors.n_rows)
-        c.table("donors", donors)
+        donors = parts.completer.draws(np.full((1, n_features), np.nan), parts.completer.n_draws)[0]
+        c.define(N_DONORS=len(donors))
+        c.table("donors", SparseRows.from_dense(donors))
         return ["donors", "rules"]
     fitted = turned(fitted)
     _mixture(c, fitted)
