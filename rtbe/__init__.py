@@ -4,7 +4,6 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import _pickles
 from ._runtime.errors import InputError
 from .adaptation import adapt
 from .answers import LabelsAndRisks, LabelsAndScores, ValuesAndStds
@@ -48,8 +47,6 @@ _LAZY = {
     ".sources.files.formats": ("read_model",),
     ".stream": ("OddTimes", "SensorHealth", "Stream"),
 }
-
-_pickles.register()
 
 
 def get_include() -> str:

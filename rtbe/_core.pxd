@@ -15,6 +15,22 @@ cdef class Corrector:
                      double *scratch) except -1 nogil
 
 
+cdef struct Outputs:
+    # All but the labels are NULL when not wanted.
+    Py_ssize_t *labels
+    double *decisions
+    double *probabilities
+    double *std
+    double *scores  # as Decision takes them
+
+
+cdef struct Follower:
+    # One of the outputs that an engine leads, in one call.
+    void *engine
+    void *space  # whose window and group's rows are the leader's
+    Outputs out
+
+
 @cython.final
 cdef class Workspace:
     cdef Work work
@@ -34,6 +50,7 @@ cdef class Workspace:
     cdef double *corrector_scratch
     cdef Workspace second  # for the engine of the second reading
     cdef Workspace trial  # for setting a threshold while a group is waiting
+    cdef Follower *followers
     cdef list arrays
 
 
@@ -46,15 +63,6 @@ cdef struct Verdict:
     Py_ssize_t label
     double score  # the first one, which for regression is the value
     double risk  # for regression, the std
-
-
-cdef struct Outputs:
-    # All but the labels are NULL when not wanted.
-    Py_ssize_t *labels
-    double *decisions
-    double *probabilities
-    double *std
-    double *scores  # as Decision takes them
 
 
 cdef enum:
@@ -75,7 +83,9 @@ cdef class Engine:
     cdef const double *scales
     cdef Strategy complete
     cdef Decision decision
-    cdef MaskCache cache
+    cdef readonly MaskCache cache
+    cdef tuple followers
+    cdef Py_ssize_t n_followers
     cdef Py_ssize_t n_features, n_outputs, n_classes, words, window, group_rows, state_size
     cdef tuple labels
     cdef bint releases_gil
@@ -96,6 +106,7 @@ cdef class Engine:
     cdef int set_threshold(self, Workspace space) except -1 nogil
     cdef bint fits_mask(self, Py_ssize_t negative, const uint64_t *holes) noexcept nogil
     cdef Group empty_group(self, Workspace space, bint probabilities) noexcept nogil
+    cdef Group group_for(self, Outputs out, Workspace space) noexcept nogil
     cdef int begin_rows(self, Group *group, Py_ssize_t first, Workspace space) except -1 nogil
     cdef int finish_group(self, Group *group, Workspace space) except -1 nogil
     cdef int answer_group(self, Group *group, Workspace space) except -1 nogil
@@ -112,7 +123,7 @@ cdef class Engine:
     cdef Py_ssize_t answer_chain(self, Py_ssize_t row, Group *group, Outputs out,
                                  Workspace space) except -2 nogil
     cdef int cover_second_reading(self, const double *numbers, const uint64_t *holes, Py_ssize_t label,
-                                  double value, double *probabilities, double *std,
+                                  const double *values, double *probabilities, double *std,
                                   Workspace space) except -1 nogil
     cdef void keep_doubt(self, const double *features, Py_ssize_t label, double *probabilities) noexcept nogil
     cdef int settle_risks(self, const double *numbers, Py_ssize_t n_rows, Outputs out,
@@ -121,4 +132,9 @@ cdef class Engine:
                             Workspace space) except -1 nogil
     cdef void link_groups(self, Py_ssize_t n_rows, Workspace space) noexcept nogil
     cdef Py_ssize_t deliver(self, Group *group, Outputs out, Workspace space) except -2 nogil
+    cdef Py_ssize_t follow(self, Strategy leader, Py_ssize_t size, Workspace led, Outputs out,
+                           Workspace space) except -2 nogil
+    cdef tuple room_for(self, Py_ssize_t n_rows, bint decisions, bint probabilities, bint std)
+    cdef Outputs skipped(self, Outputs out, Py_ssize_t n_rows) noexcept nogil
+    cdef int answer_batch(self, numbers, Py_ssize_t first_row, Outputs out, Workspace space) except -1
     cdef object error(self, Py_ssize_t fault, const double *row, Py_ssize_t row_number)

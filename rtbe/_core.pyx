@@ -6,6 +6,7 @@
 
 An Engine is immutable but for its cache. Each call borrows a Workspace, which remembers its last mask.
 A batch goes through in windows, whose rows are chained by mask and handed to the strategy in groups.
+For several outputs one engine *leads*: it does all that up to the completions, which the others then score.
 """
 
 cimport cython
@@ -19,7 +20,7 @@ from ._runtime._common cimport agree, check_interrupt, hash_holes, hold, reserve
 from ._runtime._formulas cimport model_least_risk, model_raise_risk
 from .inputs._encoder cimport Encoder
 from ._runtime._sort cimport Item, sort_items
-from ._strategy cimport Group, Strategy
+from ._strategy cimport Completing, Group, Strategy
 
 import numpy as np
 
@@ -57,7 +58,7 @@ cdef class Workspace:
         self.group.labels = <Py_ssize_t *>reserve(arrays, rows * sizeof(Py_ssize_t))
         self.group.probabilities = doubles(arrays, rows * engine.n_classes)
         self.group.decisions = doubles(arrays, rows * engine.decision.n_decisions)
-        self.group.std = doubles(arrays, rows)
+        self.group.std = doubles(arrays, rows * engine.n_outputs)
         self.thresholds = doubles(arrays, rows)
         if is_trial:
             self.numbers = doubles(arrays, 4 * engine.n_negatives)  # room to sort their scores
@@ -78,6 +79,14 @@ cdef class Workspace:
         self.next_in_group = <int *>reserve(arrays, engine.window * sizeof(int))
         self.last_in_group = <int *>reserve(arrays, engine.window * sizeof(int))
         self.group_table = <int *>reserve(arrays, 4 * engine.window * sizeof(int))
+        self.followers = <Follower *>reserve(arrays, engine.n_followers * sizeof(Follower))
+        cdef Workspace own
+        for i, follower in enumerate(engine.followers):
+            arrays.append(own := Workspace(follower))
+            own.features, own.window_holes = self.features, self.window_holes
+            own.next_in_group, own.last_in_group = self.next_in_group, self.last_in_group
+            own.group.rows, own.positions = self.group.rows, self.positions
+            self.followers[i].engine, self.followers[i].space = <void *>follower, <void *>own
 
 
 @cython.final
@@ -85,17 +94,18 @@ cdef class Engine:
     """Answers rows by `strategy`, and complete ones by `complete`.
 
     `labels` is what predict_one returns for each class index, or None for regression. With `rate_limit`, a
-    rates.RateLimit, each mask's score is shifted so that only so many of its negatives pass.
+    rates.RateLimit, each mask's score is shifted so that only so many of its negatives pass. `cache` is
+    a number of bytes, or that of an engine whose strategy works a mask out as this one's does.
     """
 
     def __init__(self, Encoder encoder not None, Strategy strategy not None, Strategy complete not None,
-                 labels, rate_limit, Py_ssize_t cache_bytes):
+                 labels, rate_limit, cache):
         if encoder.n_features != strategy.scorer.n_features or complete.scorer is not strategy.scorer:
             raise ValueError("The scorer does not fit the model's features.")
         self.encoder, self.strategy, self.complete = encoder, strategy, complete
         self.decision = strategy.decision
         self.labels = None if labels is None else tuple(labels)
-        self.idle, self.arrays = [], []
+        self.idle, self.arrays, self.followers = [], [], ()
         self.n_features, self.words = encoder.n_features, encoder.words
         self.n_outputs, self.n_classes = self.decision.n_outputs, self.decision.n_classes
         self.group_rows = max(strategy.group_rows, complete.group_rows)
@@ -108,7 +118,10 @@ cdef class Engine:
         self.state_size = strategy.state_size
         if rate_limit is not None:
             self.limit_rate(rate_limit)
-        self.cache = MaskCache(self.n_features, self.state_size, cache_bytes)
+        self.cache = cache if isinstance(cache, MaskCache) else MaskCache(
+            self.n_features, self.state_size, cache)
+        if self.cache.key_words != self.words or self.cache.value_size != self.state_size:
+            raise ValueError("The cache is that of another model.")
 
     def limit_rate(self, limit):
         self.state_size += 1  # the threshold
@@ -132,11 +145,12 @@ cdef class Engine:
     def set_caution(self, shares, extent):
         """From now on no risk is 0, and that of a far row is a guess's. Call it before the engine is shared.
 
-        `extent` is each feature's centre and scale, in which the known rows lie within a distance of 1; or None.
+        `extent` is None, or each feature's centre and scale, in which the known rows lie within 1 of 0.
         """
         self.shares = <const double *>hold(self.arrays, np.reshape(shares, self.n_classes), np.float64)
         if extent is not None:
-            self.centres = <const double *>hold(self.arrays, np.reshape(extent, (2, self.n_features)), np.float64)
+            extent = np.reshape(extent, (2, self.n_features))
+            self.centres = <const double *>hold(self.arrays, extent, np.float64)
             self.scales = self.centres + self.n_features
 
     def read_also(self, Engine second not None):
@@ -144,6 +158,19 @@ cdef class Engine:
         if second.strategy is not self.strategy or second.encoder.n_columns != self.encoder.n_columns:
             raise ValueError("The second reading is of another model.")
         self.second, self.spare, self.idle = second, None, []
+
+    @staticmethod
+    def leading(followers):
+        """An engine for `answer_each`. The followers' strategies must complete a row alike."""
+        cdef Engine own, first = min(followers, key=lambda engine: engine.strategy.scorer.block_rows)
+        for own in followers:
+            if (own.encoder is not first.encoder or own.cache is not first.cache or own.n_negatives
+                    or not isinstance(own.strategy, Completing)
+                    or own.strategy.n_draws != first.strategy.n_draws):
+                raise ValueError("The outputs do not complete a row alike.")
+        own = Engine(first.encoder, first.strategy, first.complete, first.labels, None, first.cache)
+        own.followers, own.n_followers = tuple(followers), len(followers)
+        return own
 
     def __reduce__(self):
         # A pickled method of this engine comes back as the same method of the model.
@@ -244,6 +271,16 @@ cdef class Engine:
             group.probabilities = NULL
         return group
 
+    cdef inline Group group_for(self, Outputs out, Workspace space) noexcept nogil:
+        """An empty one, with room for what is wanted."""
+        cdef Group group = self.empty_group(space, out.probabilities != NULL)
+        if out.decisions != NULL:
+            group.decisions = space.group.decisions
+        if out.std != NULL:
+            group.std = space.group.std
+        group.needs_scores = out.scores != NULL
+        return group
+
     cdef inline int begin_rows(self, Group *group, Py_ssize_t first, Workspace space) except -1 nogil:
         """The group's rows from `first` on have the mask space.mask."""
         cdef Py_ssize_t i
@@ -262,7 +299,7 @@ cdef class Engine:
         else:
             self.complete.finish(group, &space.mask, &space.work)
             if group.std != NULL:
-                memset(group.std, 0, group.size * sizeof(double))
+                memset(group.std, 0, group.size * self.n_outputs * sizeof(double))
         if self.n_negatives:
             for i in range(group.size):
                 group.scores[i] -= space.thresholds[i]
@@ -281,7 +318,7 @@ cdef class Engine:
 
     cdef int answer_known(self, const double *rows, const Py_ssize_t *chosen, Py_ssize_t n_rows, Group *group,
                           Workspace space) except -1 nogil:
-        """Answer, under space.mask, as many as one group holds of some rows that the strategy learned from."""
+        """Answer, under space.mask, one group's worth of some rows that the strategy learned from."""
         cdef Py_ssize_t i
         group[0] = self.empty_group(space, False)
         group.size, group.are_known = min(n_rows, self.strategy.group_rows), True
@@ -297,7 +334,7 @@ cdef class Engine:
             return fault
         cdef Group group = self.empty_group(space, with_risk and self.n_classes)
         if with_risk and self.strategy.gives_std:
-            group.std = &verdict.risk
+            group.std = space.group.std
         group.size, group.rows[0] = 1, space.features
         self.use_mask(space.window_holes, space)
         self.answer_group(&group, space)
@@ -306,7 +343,9 @@ cdef class Engine:
         verdict.label, verdict.score = group.labels[0], group.scores[0]
         if with_risk and self.second is not None:
             self.cover_second_reading(
-                row, space.window_holes, verdict.label, verdict.score, group.probabilities, group.std, space)
+                row, space.window_holes, verdict.label, group.scores, group.probabilities, group.std, space)
+        if group.std != NULL:
+            verdict.risk = group.std[0]
         if with_risk and self.n_classes:
             if self._corrector is not None:
                 self._corrector.correct(row, verdict.label, group.probabilities, space.corrector_scratch)
@@ -315,10 +354,12 @@ cdef class Engine:
         return NO_FAULT
 
     cdef int cover_second_reading(self, const double *numbers, const uint64_t *holes, Py_ssize_t label,
-                                  double value, double *probabilities, double *std,
+                                  const double *values, double *probabilities, double *std,
                                   Workspace space) except -1 nogil:
-        """Raise one row's risk or std to what it would be, were the holes that the source fills true holes."""
+        """Raise one row's risk or std to what it would be, had the source not learned its holes."""
         cdef Verdict other = Verdict(0, 0, 0)
+        cdef const Group *theirs = &space.second.group
+        cdef Py_ssize_t i
         self.second.encoder.encode(numbers, space.second.features, space.second.window_holes)
         if same_holes(holes, space.second.window_holes, self.words):
             return 0
@@ -327,9 +368,9 @@ cdef class Engine:
             return 0
         if probabilities != NULL:
             model_raise_risk(
-                1 - space.second.group.probabilities[label], label, self.shares, self.n_classes, probabilities)
-        elif std != NULL:
-            std[0] = max(std[0], hypot(other.risk, other.score - value))
+                1 - theirs.probabilities[label], label, self.shares, self.n_classes, probabilities)
+        for i in range(0 if std == NULL else self.n_outputs):
+            std[i] = max(std[i], hypot(theirs.std[i], theirs.scores[i] - values[i]))
         return 0
 
     cdef inline void keep_doubt(self, const double *features, Py_ssize_t label,
@@ -405,7 +446,15 @@ cdef class Engine:
 
     cdef Py_ssize_t deliver(self, Group *group, Outputs out, Workspace space) except -2 nogil:
         """Finish a group, and empty it to where its rows came from. Returns a row that overflowed, or -1."""
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, overflowed = -1
+        cdef const Follower *follower
+        if self.n_followers:
+            for i in range(self.n_followers):
+                follower = &space.followers[i]
+                overflowed = max(overflowed, (<Engine>follower.engine).follow(
+                    self.strategy, group.size, space, follower.out, <Workspace>follower.space))
+            group.size = 0
+            return overflowed
         self.finish_group(group, space)
         for i in range(group.size):
             if not all_finite(group.scores + i * self.n_outputs, self.n_outputs):
@@ -414,6 +463,15 @@ cdef class Engine:
         check_interrupt(&space.work, 1000.0 * group.size)
         group.size = 0
         return -1
+
+    cdef Py_ssize_t follow(self, Strategy leader, Py_ssize_t size, Workspace led, Outputs out,
+                           Workspace space) except -2 nogil:
+        """Deliver a group that the leader has begun in the workspace `led`."""
+        cdef Group group = self.group_for(out, space)
+        group.size, space.mask, space.work.stop = size, led.mask, led.work.stop
+        if led.mask.n_missing:
+            take_completions(<Completing>leader, &led.work, size, <Completing>self.strategy, &space.work)
+        return self.deliver(&group, out, space)
 
     cdef inline void copy_answer(self, const Group *group, Py_ssize_t i, Outputs out,
                                  Py_ssize_t row) noexcept nogil:
@@ -426,20 +484,17 @@ cdef class Engine:
             memcpy(out.probabilities + row * n_classes, group.probabilities + i * n_classes,
                    n_classes * sizeof(double))
         if out.std != NULL:
-            out.std[row] = group.std[i]
+            memcpy(out.std + row * self.n_outputs, group.std + i * self.n_outputs,
+                   self.n_outputs * sizeof(double))
         if out.scores != NULL:
             memcpy(out.scores + row * self.n_outputs, group.scores + i * self.n_outputs,
                    self.n_outputs * sizeof(double))
 
     cdef Py_ssize_t answer_window(self, const double *numbers, Py_ssize_t n_rows, Outputs out,
                                   Workspace space, Py_ssize_t *faulty_row) except -3 nogil:
-        cdef Group group = self.empty_group(space, out.probabilities != NULL)
-        cdef Py_ssize_t row, first, fault, first_complete = -1, first_empty = -1
-        if out.decisions != NULL:
-            group.decisions = space.group.decisions
-        if out.std != NULL:
-            group.std = space.group.std
-        group.needs_scores = out.scores != NULL
+        cdef Group group = self.group_for(out, space)
+        cdef Py_ssize_t i, row, first, fault, first_complete = -1, first_empty = -1
+        cdef Follower *follower
         for row in range(n_rows):
             fault = self.encoder.encode(numbers + row * self.encoder.n_columns,
                                         space.features + row * self.n_features,
@@ -467,8 +522,11 @@ cdef class Engine:
             faulty_row[0] = self.answer_chain(first_complete, &group, out, space)
         if faulty_row[0] >= 0:
             return OVERFLOW
-        if (out.probabilities != NULL or out.std != NULL) and not space.shows_own:
-            self.settle_risks(numbers, n_rows, out, space)
+        self.settle_risks(numbers, n_rows, out, space)
+        for i in range(self.n_followers):
+            follower = &space.followers[i]
+            (<Engine>follower.engine).settle_risks(numbers, n_rows, follower.out, <Workspace>follower.space)
+            follower.out = (<Engine>follower.engine).skipped(follower.out, n_rows)
         return NO_FAULT
 
     cdef int settle_risks(self, const double *numbers, Py_ssize_t n_rows, Outputs out,
@@ -476,18 +534,21 @@ cdef class Engine:
         """What `answer_row` does to a risk or a std once the strategy has given it."""
         cdef const double *values = out.decisions if out.scores == NULL else out.scores
         cdef Py_ssize_t row
+        if space.shows_own or out.probabilities == NULL and out.std == NULL:
+            return 0
         for row in range(0 if self.second is None else n_rows):
             self.cover_second_reading(
-                numbers + row * self.encoder.n_columns, space.window_holes + row * self.words, out.labels[row],
-                0 if out.std == NULL else values[row], advance(out.probabilities, row * self.n_classes),
-                advance(out.std, row), space)
+                numbers + row * self.encoder.n_columns, space.window_holes + row * self.words,
+                out.labels[row], NULL if out.std == NULL else values + row * self.n_outputs,
+                advance(out.probabilities, row * self.n_classes), advance(out.std, row * self.n_outputs),
+                space)
         if out.probabilities == NULL or space.skips_corrector:
             return 0
         if self._corrector is not None:
             self.correct_window(numbers, n_rows, out, space)
         for row in range(n_rows):
-            self.keep_doubt(
-                space.features + row * self.n_features, out.labels[row], out.probabilities + row * self.n_classes)
+            self.keep_doubt(space.features + row * self.n_features, out.labels[row],
+                            out.probabilities + row * self.n_classes)
         return 0
 
     cdef Py_ssize_t answer_chain(self, Py_ssize_t row, Group *group, Outputs out,
@@ -525,7 +586,7 @@ cdef class Engine:
                 self.begin_rows(group, 0, space)
                 if self.deliver(group, out, space) >= 0:
                     return row
-                is_answered = True
+                is_answered = not self.n_followers
             row = space.next_in_group[row]
         return -1
 
@@ -547,37 +608,65 @@ cdef class Engine:
 
         The probabilities are those that the risk comes from, or with `shows_own` the source's.
         """
+        results = self.room_for(len(numbers), decisions, probabilities, std)
+        cdef Workspace space = self.borrow()
+        space.work.stop, space.skips_corrector, space.shows_own = <char *>stop, not corrected, shows_own
+        try:
+            self.answer_batch(numbers, first_row, outputs_in(results), space)
+        finally:
+            self.give_back(space)
+        return results
+
+    def answer_each(self, numbers, Py_ssize_t first_row, bytearray stop not None, *, decisions=False,
+                    probabilities=False, shows_own=None, std=False):
+        """Return what each follower's `answer` would. `shows_own` has an entry for each."""
+        cdef list results = []
+        cdef Engine follower
+        cdef Workspace space = self.borrow()
+        space.work.stop = <char *>stop
+        try:
+            for i, follower in enumerate(self.followers):
+                results.append(follower.room_for(len(numbers), decisions, probabilities, std))
+                space.followers[i].out = outputs_in(results[i])
+                (<Workspace>space.followers[i].space).shows_own = shows_own is not None and shows_own[i]
+            self.answer_batch(numbers, first_row, Outputs(NULL, NULL, NULL, NULL, NULL), space)
+        finally:
+            self.give_back(space)
+        return results
+
+    cdef tuple room_for(self, Py_ssize_t n_rows, bint decisions, bint probabilities, bint std):
+        shape = [n_rows] if self.n_outputs == 1 else [n_rows, self.n_outputs]
+        return (
+            np.empty(n_rows, np.intp),
+            np.empty((n_rows, self.decision.n_decisions)) if decisions or std else None,
+            np.empty((n_rows, self.n_classes)) if probabilities else None,
+            np.empty(shape) if std else None,
+        )
+
+    cdef inline Outputs skipped(self, Outputs out, Py_ssize_t n_rows) noexcept nogil:
+        if out.labels != NULL:
+            out.labels += n_rows
+        out.decisions = advance(out.decisions, n_rows * self.decision.n_decisions)
+        out.probabilities = advance(out.probabilities, n_rows * self.n_classes)
+        out.std = advance(out.std, n_rows * self.n_outputs)
+        return out
+
+    cdef int answer_batch(self, numbers, Py_ssize_t first_row, Outputs out, Workspace space) except -1:
         cdef list arrays = []
         self.encoder.check_width(numbers.shape[1])
         cdef const double *rows = <const double *>hold(arrays, numbers, np.float64)
         cdef Py_ssize_t n_rows = len(numbers), first = 0, fault = NO_FAULT, faulty_row = 0
-        cdef Py_ssize_t n_columns = self.encoder.n_columns, n_decisions = self.decision.n_decisions
-        results = (
-            np.empty(n_rows, np.intp),
-            np.empty((n_rows, n_decisions)) if decisions or std else None,
-            np.empty((n_rows, self.n_classes)) if probabilities else None,
-            np.empty(n_rows) if std else None,
-        )
-        cdef Outputs out = Outputs(<Py_ssize_t *>address(results[0]), <double *>address(results[1]),
-                                   <double *>address(results[2]), <double *>address(results[3]), NULL)
-        cdef Workspace space = self.borrow()
-        space.work.stop, space.skips_corrector, space.shows_own = <char *>stop, not corrected, shows_own
-        try:
-            with nogil:
-                while first < n_rows:
-                    fault = self.answer_window(rows + first * n_columns, min(self.window, n_rows - first),
-                                               out, space, &faulty_row)
-                    if fault != NO_FAULT:
-                        break
-                    first += self.window
-                    out = Outputs(out.labels + self.window, advance(out.decisions, self.window * n_decisions),
-                                  advance(out.probabilities, self.window * self.n_classes),
-                                  advance(out.std, self.window), NULL)
-        finally:
-            self.give_back(space)
+        cdef Py_ssize_t n_columns = self.encoder.n_columns
+        with nogil:
+            while first < n_rows:
+                fault = self.answer_window(rows + first * n_columns, min(self.window, n_rows - first),
+                                           self.skipped(out, first), space, &faulty_row)
+                if fault != NO_FAULT:
+                    break
+                first += self.window
         if fault != NO_FAULT:
             raise self.error(fault, rows + (first + faulty_row) * n_columns, first_row + first + faulty_row)
-        return results
+        return 0
 
     def mask_state(self, present):
         """Adapt to a mask over the features now. Returns the strategy's state, and the threshold's shift."""
@@ -600,6 +689,29 @@ cdef class Engine:
         return InputError(
             Place(row_number), " holds a value so large that the model's score overflows. If such values "
             "mark missing data, pass them as ", Argument("missing_values"), ".")
+
+
+cdef void take_completions(Completing leader, const Work *led, Py_ssize_t size, Completing follower,
+                           Work *work) noexcept nogil:
+    """As if the follower had begun the group itself. The completions stay where they are.
+
+    Notes differ in size only by what they hold for each class, which starts at 0.
+    """
+    cdef const Py_ssize_t *starts = <Py_ssize_t *>(led.scratch + leader.starts_at)
+    cdef double *notes = work.scratch + follower.notes_at
+    cdef Py_ssize_t row
+    memcpy(work.scratch + follower.starts_at, starts, (size + 1) * sizeof(Py_ssize_t))
+    memcpy(work.scratch + follower.pointers_at, led.scratch + leader.pointers_at,
+           starts[size] * sizeof(double *))
+    memset(notes, 0, size * follower.note_size * sizeof(double))
+    for row in range(size):
+        memcpy(notes + row * follower.note_size, led.scratch + leader.notes_at + row * leader.note_size,
+               min(leader.note_size, follower.note_size) * sizeof(double))
+
+
+cdef inline Outputs outputs_in(tuple results) noexcept:
+    return Outputs(<Py_ssize_t *>address(results[0]), <double *>address(results[1]),
+                   <double *>address(results[2]), <double *>address(results[3]), NULL)
 
 
 cdef inline double *doubles(list owner, Py_ssize_t count) except NULL:

@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from ._runtime.types import Floats
 from .catalogue import AVERAGING, CATALOGUE, DEFAULT
 from .inputs.labels import read_targets, require_every_class, target_columns
 from .inputs.sets import Data, read_features
-from .model import AdaptedModel, of_outputs
+from .model import AdaptedModel
 from .options import DEFAULT_CACHE_BYTES, Options, settle_costs, settle_groups, settle_priors
+from .outputs import Outputs
 from .predictor import Predictor
-from .recipe import Recipe
+from .recipe import Recipe, Recipes
 from .scorers.head import Source
 
 
@@ -83,7 +85,7 @@ def adapt(
     Returns
     -------
     AdaptedModel
-        For a source with several outputs, a `MultiOutputModel`.
+        For a source with several outputs, its answers have a column for each.
 
     Examples
     --------
@@ -131,22 +133,33 @@ def adapt(
             cache_bytes=cache_bytes,
         )
         # The command line hands a saved model's own Data back, when it changes that model's options.
-        read = data if data is None or isinstance(data, Data) else _read_data(X, targets, parsed)
+        read = (
+            data
+            if data is None or isinstance(data, Data)
+            else _with_targets(read_features(X, inputs), targets, parsed)
+        )
         return Recipe(parsed, options, read)
 
     split = None
     if hasattr(source, "fit") and not isinstance(source, type):
-        from .sources.several import split_outputs  # which imports scikit-learn
+        from .sources.several import siblings, split_outputs  # which imports scikit-learn
 
         split = split_outputs(source, y)
     if split is None:
         return AdaptedModel(Predictor(recipe_for(source, y)))
-    recipes = list(map(recipe_for, split.estimators, target_columns(y, len(split.estimators))))
-    return of_outputs([AdaptedModel(Predictor(recipe)) for recipe in recipes], split.is_multilabel)
+    columns = target_columns(y, len(split.estimators))
+    last = recipe_for(split.estimators[-1], columns[-1])
+    if sources := siblings(last.source, split, y):
+        recipes = [
+            replace(last, source=own, data=last.data and _with_targets(last.data.rows, targets, own))
+            for own, targets in zip(sources, columns, strict=True)
+        ]
+    else:
+        recipes = [*map(recipe_for, split.estimators[:-1], columns), last]
+    return AdaptedModel(Outputs(Recipes(recipes, split.is_multilabel)))
 
 
-def _read_data(X: Any, y: Any, source: Source) -> Data:
-    rows = read_features(X, source.inputs)
+def _with_targets(rows: Floats, y: Any, source: Source) -> Data:
     if y is None or source.scheme == "one_class":
         return Data(rows, np.full(len(rows), np.nan))
     targets = read_targets(y, len(rows), source.classes)

@@ -9,9 +9,7 @@ from typing import NamedTuple
 from ._strategy import Selecting, Strategy
 from .bias._baselines import Fill, Refitting
 from .bias._bias import BiasEstimator
-from .bias.sample import feature_means
 from .completion.method import make_rule
-from .inputs.sets import mean_filled
 from .parts import Parts
 
 DEFAULT = "conditional"  # what "auto" means
@@ -48,10 +46,7 @@ def _zero(parts: Parts) -> Strategy:
 
 
 def _mean(parts: Parts) -> Strategy:
-    means = feature_means(parts.source.inputs, parts.sample)
-    if parts.data is not None:  # of what was measured, not of what was drawn for its holes
-        means = mean_filled(parts.data.rows, means).mean(axis=0)
-    return Fill(parts.scorer, parts.decision, means)
+    return Fill(parts.scorer, parts.decision, parts.means)
 
 
 def _retrain(parts: Parts) -> Strategy:

@@ -14,7 +14,7 @@ cdef class RowPredictor:
     def __cinit__(self, model):
         if not isinstance(model, AdaptedModel):
             raise TypeError("RowPredictor needs an adapted model, to run without Python: call rtbe.adapt.")
-        predictor = predictor_of(model)
+        predictor = predictor_of(model, "RowPredictor")
         predictor.require("RowPredictor")
         engine = predictor.engine
         workspace = Workspace(engine)

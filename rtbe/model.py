@@ -4,33 +4,31 @@ from __future__ import annotations
 
 import io
 import os
-from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Literal, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
 from ._core import Engine
-from ._runtime.types import Array, Flags, Floats
+from ._runtime.lazy import cached_property
+from ._runtime.types import Array, Floats
 from .answers import Answers, one_answer
-from .inputs.labels import read_targets
 from .inputs.rows import NumberRows
 from .inputs.schema import abridged
-from .inputs.sets import read_numbers
 from .masked import MaskedModel, mask_view, read_mask, transform_view
-from .multioutput import MultiOutputModel
+from .outputs import Outputs
 from .predictor import Predictor
 from .protocol import FittedEstimator
-from .recipe import Recipe
+from .recipe import Recipe, Recipes
 from .risk.fetching import by_worth, choices_of
-from .risk.guarantees import targets_from_answers
-from .risk.held_out import HeldOut
 
 if TYPE_CHECKING:
     from .export.footprint import Footprint
     from .risk.explanation import Explanation
     from .stream import Stream
+
+USE_AN_OUTPUT = "Use one of its `outputs`, each of which is a whole adapted model."
 
 
 class AdaptedModel(FittedEstimator):
@@ -38,6 +36,10 @@ class AdaptedModel(FittedEstimator):
 
     It is immutable, can be pickled, and is safe to share between threads and across a fork. To scikit-learn's
     tools it is a fitted estimator. Printing it shows what was found in its source.
+
+    For a source with several outputs, each answer has a column for each output. What has a column for each
+    class comes as a list, but for a multi-label classifier's probabilities. For the methods that are about
+    one output, such as `stream` and `explain`, use one of `outputs`.
 
     Examples
     --------
@@ -50,9 +52,12 @@ class AdaptedModel(FittedEstimator):
     array([0, 2])
     """
 
-    def __init__(self, predictor: Predictor) -> None:
+    def __init__(self, predictor: Predictor | Outputs) -> None:
         self._predictor = predictor
-        self._inputs, self._options = predictor.inputs.given, predictor.options
+        self._each = predictor.predictors if isinstance(predictor, Outputs) else [predictor]
+        self._inputs, self._options = self._each[0].inputs.given, self._each[0].options
+        if isinstance(predictor, Outputs):
+            return
         # The compiled methods stand in for the two below, since a Python frame shows at a microsecond.
         vars(self)["predict_one"] = predictor.engine.predict_one
         if len(predictor.classes):
@@ -60,17 +65,27 @@ class AdaptedModel(FittedEstimator):
         # So that those two can be sent to other processes.
         predictor.engine.pickle_as = partial(_pickled, predictor.recipe)
 
+    @cached_property
+    def outputs(self) -> tuple[AdaptedModel, ...]:
+        """Where there are several outputs, a whole adapted model for each."""
+        if not isinstance(self._predictor, Outputs):
+            raise AttributeError("Only a model with several outputs has outputs.")
+        return tuple(map(AdaptedModel, self._each))
+
     @property
     def strategy(self) -> str:
         """The strategy in use; never "auto"."""
         return self._options.strategy
 
     @property
-    def classes_(self) -> Array:
+    def classes_(self) -> Any:
         """A classifier's labels, in the order of `predict_proba`'s columns."""
-        if not len(self._predictor.classes):
+        if not len(self._each[0].classes):
             raise AttributeError("Only classifiers have classes_.")
-        return self._predictor.classes.copy()
+        if not isinstance(self._predictor, Outputs):
+            return self._predictor.classes.copy()
+        classes = [predictor.classes.copy() for predictor in self._each]
+        return np.arange(len(classes)) if self._predictor.recipe.is_multilabel else classes
 
     @property
     def n_features_in_(self) -> int:
@@ -91,10 +106,12 @@ class AdaptedModel(FittedEstimator):
 
     def __repr__(self) -> str:
         options, columns = self._options, self._inputs.columns
+        first, n_outputs = self._each[0], len(self._each)
         markers = dict.fromkeys(marker for column in columns for marker in column.markers)
         facts = {
-            **self._predictor.facts(),
-            "classes": abridged(self._predictor.classes.tolist()),
+            "outputs": n_outputs > 1 and f"{n_outputs}, of which this describes the first",
+            **first.facts(),
+            "classes": abridged(first.classes.tolist()),
             "columns": f"{len(columns)}: {abridged(self._inputs.keys)}"
             if self._inputs.has_names
             else len(columns),
@@ -243,8 +260,11 @@ class AdaptedModel(FittedEstimator):
         >>> rtbe.adapt(SVC().fit(X, y)).answer_one([5.1, None, 1.4, None])
         {'label': 0, 'risk': 0.0...}
         """
-        predictor = self._predictor
-        return one_answer(predictor.source.task, *predictor.answer_one(x))
+        task, answer = self._each[0].source.task, self._predictor.answer_one(x)
+        if not isinstance(self._predictor, Outputs):
+            return one_answer(task, *answer)
+        each = [one_answer(task, *own) for own in zip(*answer, strict=True)]
+        return {name: [own[name] for own in each] for name in each[0]}
 
     def mask_risk(self, X: Any, *, progress: bool = False) -> Floats:
         """Return how much each row's set of holes harms the model: equation 8 of Bendale and Boult.
@@ -263,12 +283,7 @@ class AdaptedModel(FittedEstimator):
         ndarray of shape (n_rows,)
             From 0, with nothing missing, to 1, with nothing present.
         """
-        encoder, assessor = self._predictor.encoder, self._predictor.assessor
-
-        def task(numbers: Floats, first_row: int, stop: bytearray) -> list[Floats]:
-            return [assessor.harms(encoder.features(numbers, first_row), stop)[:, 1].copy()]
-
-        return self._predictor.run(X, task, progress)[0]
+        return self._predictor.mask_risk(X, progress)
 
     def predict_one(self, x: Any) -> Any:
         """Return one row's label, or its value for regression, far sooner than `predict` would.
@@ -283,9 +298,9 @@ class AdaptedModel(FittedEstimator):
         object
             A label in the source's own type, or a float.
         """
-        return self._predictor.engine.predict_one(x)
+        return self._predictor.predict_one(x)
 
-    def decide(self, x: Any) -> tuple[Any, float]:
+    def decide(self, x: Any) -> tuple[Any, Any]:
         """Return one row's label and its risk. It is the quickest way to both.
 
         Parameters
@@ -301,7 +316,7 @@ class AdaptedModel(FittedEstimator):
             The probability that it is wrong.
         """
         self._predictor.require("decide")
-        return self._predictor.engine.decide(x)
+        return self._predictor.answer_one(x)
 
     def calibrate(self, X: Any, y: Any = None) -> AdaptedModel:
         """Return a model whose probabilities and risk are corrected by held-out rows. This one is unchanged.
@@ -332,18 +347,11 @@ class AdaptedModel(FittedEstimator):
         >>> model.predict_set([[5.1, None, 1.4, None]])
         array([[ True, False, False]])
         """
-        predictor, source = self._predictor, self._predictor.source
-        numbers = read_numbers(X, predictor.inputs, predictor.encoder, "the held-out set")
-        if y is None or source.task == "one_class":
-            targets = targets_from_answers(predictor.engine, numbers, source)
-        else:
-            targets = read_targets(y, len(numbers), source.classes, "the held-out set").astype(float)
-        predictor.engine.answer(numbers, 0, bytearray(1))  # a row that overflows is an error now, not later
-        return AdaptedModel(Predictor(replace(predictor.recipe, held_out=HeldOut(numbers, targets))))
+        return AdaptedModel(self._predictor.calibrated(X, y))
 
     def predict_set(
         self, X: Any, coverage: float = 0.9, *, by_class: bool = False, progress: bool = False
-    ) -> Flags:
+    ) -> Any:
         """Return the classes that each row could have. It needs `calibrate`.
 
         Parameters
@@ -362,10 +370,13 @@ class AdaptedModel(FittedEstimator):
         ndarray of bool, of shape (n_rows, n_classes)
             In the order of `classes_`. A row's label is always in its set.
         """
-        guarantees = self._predictor.guarantees("predict_set")
-        guarantees.check_coverage(coverage, by_class)
-        sets = partial(guarantees.conformal.sets, coverage=coverage, by_class=bool(by_class))
-        return self._predictor.over_blanked(X, sets, progress)
+        found = []
+        for predictor in self._each:
+            guarantees = predictor.guarantees("predict_set")
+            guarantees.check_coverage(coverage, by_class)
+            sets = partial(guarantees.conformal.sets, coverage=coverage, by_class=bool(by_class))
+            found.append(predictor.over_blanked(X, sets, progress))
+        return found if isinstance(self._predictor, Outputs) else found[0]
 
     def predict_interval(self, X: Any, coverage: float = 0.9, *, progress: bool = False) -> Floats:
         """Return a range for each row's true value. It needs `calibrate`.
@@ -384,11 +395,13 @@ class AdaptedModel(FittedEstimator):
         ndarray of shape (n_rows, 2)
             The low and the high end.
         """
-        guarantees = self._predictor.guarantees("predict_interval")
-        guarantees.check_coverage(coverage)
-        return self._predictor.over_blanked(
-            X, partial(guarantees.conformal.intervals, coverage=coverage), progress
-        )
+        found = []
+        for predictor in self._each:
+            guarantees = predictor.guarantees("predict_interval")
+            guarantees.check_coverage(coverage)
+            intervals = partial(guarantees.conformal.intervals, coverage=coverage)
+            found.append(predictor.over_blanked(X, intervals, progress))
+        return np.stack(found, axis=1) if isinstance(self._predictor, Outputs) else found[0]
 
     def risk_limit(self, error_rate: float, confidence: float = 0.9, *, present: Any = None) -> float:
         """Return the highest risk to answer at, for an error rate among answered rows. It needs `calibrate`.
@@ -408,12 +421,9 @@ class AdaptedModel(FittedEstimator):
         float
             The limit. It is minus infinity, which answers no row, where none can be shown to hold.
         """
-        guarantees = self._predictor.guarantees("risk_limit")
-        mask = (
-            None
-            if present is None
-            else read_mask(present, self._inputs)[self._predictor.inputs.given_columns]
-        )
+        predictor = self._one("risk_limit")
+        guarantees = predictor.guarantees("risk_limit")
+        mask = None if present is None else read_mask(present, self._inputs)[predictor.inputs.given_columns]
         return guarantees.risk_limit(error_rate, confidence, mask)
 
     def novelty(self, X: Any, *, progress: bool = False) -> Floats:
@@ -432,12 +442,13 @@ class AdaptedModel(FittedEstimator):
             The share of ordinary rows that look less odd in the same present columns. It is 1 for a row
             with nothing present, and for one far from anything that the model knows.
         """
-        novelty, encoder = self._predictor.novelty, self._predictor.open_encoder
+        predictor = self._one("novelty")
+        novelty, encoder = predictor.novelty, predictor.open_encoder
 
         def task(numbers: Floats, first_row: int, stop: bytearray) -> list[Floats]:
             return [novelty(encoder.features(numbers, first_row))]
 
-        return self._predictor.run(X, task, progress)[0]
+        return predictor.run(X, task, progress)[0]
 
     def explain(self, x: Any) -> Explanation:
         """Return what one row's holes probably were, how much of the risk they cause, and what to fetch.
@@ -464,8 +475,7 @@ class AdaptedModel(FittedEstimator):
         """
         from .risk.explanation import explain
 
-        self._predictor.require("explain")
-        predictor, answer = self._predictor, self.answer_one(x)
+        predictor, answer = self._one("explain"), self.answer_one(x)
         fetching = predictor.fetching(predictor.blanked_row(x))
         risks = predictor.answer(NumberRows(fetching.draws))[1] if "risk" in answer else None
         choices = choices_of(fetching.numbers, predictor.inputs, self._options.groups, self._options.costs)
@@ -501,10 +511,10 @@ class AdaptedModel(FittedEstimator):
         >>> rtbe.adapt(SVC().fit(X, y)).next_features([6.1, None, None, 1.6])
         [2, 1]
         """
-        self._predictor.require("next_features")
+        predictor = self._one("next_features")
         if error_cost is not None and not (isinstance(error_cost, Real) and 0 <= error_cost < np.inf):
             raise ValueError(f"error_cost must be a number, 0 or more, not {error_cost!r}.")
-        predictor, options, numbers = self._predictor, self._options, self._predictor.blanked_row(x)
+        options, numbers = self._options, predictor.blanked_row(x)
         choices = choices_of(numbers, predictor.inputs, options.groups, options.costs)
         if predictor.source.is_sparse:  # it has no completions to try
             choices = by_worth(choices, predictor.source.feature_weights, predictor.inputs)
@@ -536,7 +546,7 @@ class AdaptedModel(FittedEstimator):
         """
         from .stream import Stream  # most processes make none, and start sooner without it
 
-        return Stream(self._predictor, memory, step, drop_faulty, self.stream)
+        return Stream(predictor_of(self, "stream"), memory, step, drop_faulty, self.stream)
 
     def for_mask(self, present: Any) -> MaskedModel:
         """Work out one mask now, and return a model for rows that have only its columns.
@@ -560,8 +570,7 @@ class AdaptedModel(FittedEstimator):
         >>> rtbe.adapt(SVC().fit(X, y)).for_mask([False, False, True, True]).predict([[1.4, 0.2]])
         array([0])
         """
-        self._predictor.require("for_mask")
-        return mask_view(self._predictor, present, self.for_mask)
+        return mask_view(self._one("for_mask"), present, self.for_mask)
 
     def for_transform(self, M: Any) -> MaskedModel:
         """Return a model for raw rows that arrive as ``M @ x``, such as images at a lower resolution.
@@ -578,7 +587,7 @@ class AdaptedModel(FittedEstimator):
         MaskedModel
             Its rows have k values and no holes.
         """
-        return transform_view(self._predictor, M, self.for_transform)
+        return transform_view(predictor_of(self, "for_transform"), M, self.for_transform)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one versioned, pickle-free file for `rtbe.load`. It holds training rows.
@@ -627,14 +636,19 @@ class AdaptedModel(FittedEstimator):
         """
         from .export.header import write_header
 
-        self._predictor.require("export_c")
-        return write_header(self._predictor, path, name, max_flash, max_ram, rows)
+        return write_header(self._one("export_c"), path, name, max_flash, max_ram, rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _pickled(self._predictor.recipe)
 
     def _recipes(self) -> list[Recipe]:
-        return [self._predictor.recipe]
+        return [predictor.recipe for predictor in self._each]
+
+    def _one(self, name: str) -> Predictor:
+        """For the method of that name, which is for one output."""
+        predictor = predictor_of(self, name)
+        predictor.require(name)
+        return predictor
 
 
 # It is the compiled methods that help(model.decide) finds.
@@ -642,18 +656,16 @@ Engine.predict_one.__doc__ = AdaptedModel.predict_one.__doc__
 Engine.decide.__doc__ = AdaptedModel.decide.__doc__
 
 
-def predictor_of(model: AdaptedModel) -> Predictor:
-    """A model's parts, for the rest of rtbe. They are not public."""
+def predictor_of(model: AdaptedModel, what: str = "this", advice: str = USE_AN_OUTPUT) -> Predictor:
+    """A model's parts, for the rest of rtbe. They are not public. `what` needs a model of one output."""
+    if isinstance(model._predictor, Outputs):
+        raise ValueError(f"This model has several outputs, and {what} is for one. {advice}")
     return model._predictor
 
 
 def recipe_of(model: AdaptedModel) -> Recipe:
-    return model._predictor.recipe
-
-
-def of_outputs(outputs: list[AdaptedModel], is_multilabel: bool) -> AdaptedModel:
-    """It has the same methods, and so is typed as the usual model: few callers ever meet the other."""
-    return cast("AdaptedModel", MultiOutputModel(outputs, is_multilabel, recipe_of))
+    # Pickles of version 2 name this function: it must keep its name and place.
+    return predictor_of(model).recipe
 
 
 def load(path: str | os.PathLike[str]) -> AdaptedModel:
@@ -688,7 +700,7 @@ def load(path: str | os.PathLike[str]) -> AdaptedModel:
         return _open(file, os.fspath(path))
 
 
-def _pickled(recipe: Recipe) -> tuple[Any, ...]:
+def _pickled(recipe: Recipe | Recipes) -> tuple[Any, ...]:
     """Through the file format, so that a pickle outlives changes to these classes."""
     from .storage import saved
 
@@ -707,6 +719,4 @@ def _open(file: io.BufferedIOBase, name: str, objects: Any = None) -> AdaptedMod
 
     with saved.blaming(name):
         read = saved.read(file, objects)
-        if isinstance(read, Recipe):
-            return AdaptedModel(Predictor(read))
-        return of_outputs([AdaptedModel(Predictor(recipe)) for recipe in read.outputs], read.is_multilabel)
+        return AdaptedModel(Predictor(read) if isinstance(read, Recipe) else Outputs(read))

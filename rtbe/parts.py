@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import cast
 
 import numpy as np
 
 from ._runtime.lazy import cached_property
 from ._runtime.types import Array, Floats
-from .bias.sample import LossTerms, Sample, classifier_terms, make_sample, value_terms
+from .bias.sample import LossTerms, Sample, classifier_terms, feature_means, make_sample, value_terms
 from .completion import method
 from .completion._completer import Completer
 from .completion.imputation import imputed
-from .inputs.sets import Data
+from .completion.measures import Weights
+from .completion.shared import SharedFitting
+from .inputs.sets import Data, mean_filled
 from .reference.knowledge import Knowledge
 from .reference.picture import Reference
+from .reference.pooled import Pooled
 from .scorers._decision import Decision
 from .scorers._kernel import Kernel
 from .scorers._scorer import Scorer
 from .scorers.head import Source
 from .scorers.machine import Machine
+from .scorers.stack import Stack
 
 SAMPLE_ROWS = 512  # that are taken from the reference, where there are neither data nor support vectors
 
@@ -30,17 +35,24 @@ SAMPLE_ROWS = 512  # that are taken from the reference, where there are neither 
 class Parts:
     """Whatever is learned goes into `fitted`, which a saved file holds, so that loading learns nothing.
 
+    `saved` is what was learned before, and `shared_completer` what another output has already made of it.
     `full_scores` are the loss terms' scores under a model of which this one has lost some directions.
     """
 
     source: Source
     data: Data | None
-    fitted: dict[str, Array]
+    saved: Mapping[str, Array] = field(default_factory=dict)
+    shared_completer: Completer | None = None
     loss: str = "zero_one"
     given_shares: Floats | None = None
     dtype: str = "float64"
     cache_bytes: int = 0
     full_scores: Floats | None = None
+    _learned: dict[str, Array] = field(default_factory=dict)  # a copy that `replace` makes adds to the same
+
+    @property
+    def fitted(self) -> Mapping[str, Array]:
+        return MappingProxyType({**self.saved, **self._learned})
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -84,19 +96,38 @@ class Parts:
 
     @cached_property
     def completer(self) -> Completer:
+        if self.shared_completer is not None:
+            return self.shared_completer
         if "n_draws" not in self.fitted:
             with np.errstate(
                 all="ignore"
             ):  # a damaged model may overflow, and is then refused as it is laid out
-                self.fitted.update(
+                self._learned.update(
                     method.Fitting(self.knowledge, self.decision, self.shares, self.priors).arrays()
                 )
         return method.make_completer(self.fitted, self.source, self.priors)
+
+    @property
+    def spread(self) -> float:
+        """That of a value's rule."""
+        return float(Weights(*self.fitted["weights"][0]).spread)
+
+    @cached_property
+    def means(self) -> Floats:
+        """Of each feature, for the baseline that fills holes with them."""
+
+        def learn() -> Floats:
+            means = feature_means(self.source.inputs, self.sample)
+            # Of what was measured, not of what was drawn for its holes.
+            return means if self.data is None else mean_filled(self.data.rows, means).mean(axis=0)
+
+        return self.learned("feature_means", (self.scorer.n_features,), learn, -1e120, 1e120)
 
     @cached_property
     def sample(self) -> Sample:
         """Rows that count alike, for the paper's equations and the baselines."""
         source, data = self.source, self.data
+        classes: Array
         if data is not None:
             rows, holes, classes = (
                 data.rows,
@@ -173,8 +204,17 @@ class Parts:
         """What a saved file held under this name, which may be damaged; else what `learn` gives."""
         if name not in self.fitted:
             with np.errstate(all="ignore"):
-                self.fitted[name] = np.array(learn(), float)
+                self._learned[name] = np.array(learn(), float)
         value = self.fitted[name]
         if value.dtype != float or value.shape != shape or not np.all((low <= value) & (value <= high)):
             raise ValueError(f"The fitted array {name!r} does not fit the model.")
         return value
+
+
+def fitted_together(sources: Sequence[Source], data: Data | None) -> list[dict[str, Array]]:
+    """For outputs with the same features: each one's arrays, which include those of their one completer."""
+    stack, rows = Stack.of(sources), data and Data(data.rows, np.full(len(data.rows), np.nan))
+    with np.errstate(all="ignore"):
+        return SharedFitting(
+            stack, Pooled(stack, rows, Parts(source=stack, data=rows).imputed)
+        ).arrays_of_each()

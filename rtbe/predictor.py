@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from . import capabilities
 from ._core import Engine
+from ._runtime._cache import MaskCache
 from ._runtime.errors import Argument, InputError
 from ._runtime.lazy import cached_property
 from ._runtime.types import Array, Flags, Floats, Indices
@@ -21,14 +22,16 @@ from .bias.sample import loss_unit
 from .catalogue import AVERAGING, CATALOGUE
 from .inputs import batch
 from .inputs._encoder import Encoder
+from .inputs.labels import read_targets
 from .inputs.rows import Rows
 from .inputs.schema import Inputs, abridged
-from .inputs.sets import blanked
+from .inputs.sets import blanked, read_numbers
 from .parts import Parts
 from .recipe import Recipe
 from .risk._mask_risk import Assessor
 from .risk.fetching import Fetching
-from .risk.guarantees import Guarantees
+from .risk.guarantees import Guarantees, targets_from_answers
+from .risk.held_out import HeldOut
 from .risk.novelty import Novelty
 from .risk.rates import RateLimit, with_rate
 from .scorers.head import Rule
@@ -39,6 +42,17 @@ FEWEST_ORDINARY = 100  # complete held-out rows, for novelty to rank against the
 ASSESSED_ROWS = 512  # that equation 8 is measured on, where answering them all would be slow
 
 
+class Share(NamedTuple):
+    """An output's place among several."""
+
+    n_outputs: int = 1  # which divide cache_bytes among them
+    n_together: int = 1  # that have one encoder, one completer and one cache of masks
+    first: Predictor | None = None  # of those, unless this is the one
+
+
+ALONE = Share()
+
+
 class Predictor:
     """The working parts of one adapted model. `rtbe.model.predictor_of` gives a model's.
 
@@ -46,7 +60,7 @@ class Predictor:
     are then that one's.
     """
 
-    def __init__(self, recipe: Recipe, whole: Predictor | None = None) -> None:
+    def __init__(self, recipe: Recipe, whole: Predictor | None = None, share: Share = ALONE) -> None:
         source, options, rate = recipe.source, recipe.options, recipe.options.false_positive_rate
         self.options, self.inputs, self._whole = options, source.inputs, whole
         self._can: dict[str, bool] = {}
@@ -54,14 +68,16 @@ class Predictor:
         # A rate replaces the source's own threshold.
         self.source = source if rate is None else replace(source, rule=Rule())
         self._completes = options.strategy in AVERAGING
+        first, self._cache_bytes = share.first, options.cache_bytes // share.n_outputs
         parts = Parts(
             source=self.source,
             data=recipe.data,
-            fitted=dict(recipe.fitted),
+            saved=recipe.fitted,
+            shared_completer=first.parts.completer if first else None,
             loss=options.loss,
             given_shares=options.prior_shares,
             dtype=options.dtype,
-            cache_bytes=options.cache_bytes,
+            cache_bytes=self._cache_bytes,
             full_scores=whole.complete_scores if whole else None,
         )
         self.rate_limit: RateLimit | None = None
@@ -70,34 +86,31 @@ class Predictor:
             parts, self.rate_limit = with_rate(
                 parts, rate, source.positive_class, learns, self._encoded(source.inputs)
             )
-        self.parts = parts
-        held_out_bytes = options.cache_bytes // HELD_OUT_CACHE_SHARE if recipe.held_out else 0
-        cache_bytes = options.cache_bytes - options.cache_bytes // RISK_CACHE_SHARE - held_out_bytes
+        self.parts: Parts = parts
+        held_out_bytes = self._cache_bytes // HELD_OUT_CACHE_SHARE if recipe.held_out else 0
+        mask_bytes = self._cache_bytes - self._cache_bytes // RISK_CACHE_SHARE - held_out_bytes
         strategy = CATALOGUE[options.strategy].build(parts)
         complete = Strategy(parts.scorer, parts.decision)
         if rate is None:
             complete = for_complete_rows(source, parts.scorer, parts.decision)
         # Where rtbe only guesses that the source has learned a hole, the risk covers the other reading too.
-        doubts = (
-            self._completes
-            and options.doubts_learned
-            and source.inputs.learned.any()
-            and source.task != "one_class"
-        )
-        self.n_readings = 2 if doubts else 1
-        cache_bytes //= self.n_readings
-        self.encoder = Encoder(self._encoded(source.inputs))
-        self.engine = Engine(self.encoder, strategy, complete, self.labels, self.rate_limit, cache_bytes)
-        if source.n_classes:
-            self.engine.set_caution(parts.shares, parts.extent)
-        if doubts:
-            self.engine.read_also(
-                Engine(self.open_encoder, strategy, complete, self.labels, None, cache_bytes)
-            )
+        doubts = self._completes and options.doubts_learned and source.inputs.learned.any()
+        self.n_readings = 2 if doubts and source.task != "one_class" else 1
+        self.encoder: Encoder = first.encoder if first else Encoder(self._encoded(source.inputs))
+        cache = first.engine.cache if first else share.n_together * mask_bytes
+        self.engine: Engine = self.make_engine(strategy, complete, cache)
         self._guarantees = recipe.held_out and Guarantees(
             self.engine, recipe.held_out, source, held_out_bytes
         )
         self.recipe = replace(recipe, fitted=dict(parts.fitted))
+
+    def make_engine(self, strategy: Strategy, complete: Strategy, cache: int | MaskCache) -> Engine:
+        engine = Engine(self.encoder, strategy, complete, self.labels, self.rate_limit, cache)
+        if self.source.n_classes:
+            engine.set_caution(self.parts.shares, self.parts.extent)
+        if self.n_readings > 1:
+            engine.read_also(Engine(self.open_encoder, strategy, complete, self.labels, None, engine.cache))
+        return engine
 
     def can(self, name: str) -> bool:
         if name not in self._can:  # some callers ask for every row
@@ -118,6 +131,20 @@ class Predictor:
     def with_strategy(self, strategy: str) -> Predictor:
         return Predictor(self.recipe.with_options(strategy=strategy))
 
+    def calibrated(self, X: Any, y: Any) -> Predictor:
+        return Predictor(self.with_held_out(self.held_out_numbers(X), y))
+
+    def held_out_numbers(self, X: Any) -> Floats:
+        return read_numbers(X, self.inputs, self.encoder, "the held-out set")
+
+    def with_held_out(self, numbers: Floats, y: Any) -> Recipe:
+        if y is None or self.source.task == "one_class":
+            targets = targets_from_answers(self.engine, numbers, self.source)
+        else:
+            targets = read_targets(y, len(numbers), self.classes, "the held-out set").astype(float)
+        self.engine.answer(numbers, 0, bytearray(1))  # a row that overflows is an error now, not later
+        return replace(self.recipe, held_out=HeldOut(numbers, targets))
+
     @property
     def complete_scores(self) -> Floats:
         """Under "rtbe", the loss terms' kernel sums over all the features."""
@@ -135,7 +162,7 @@ class Predictor:
             parts.complete_values,
             options.loss,
             loss_unit(parts.terms, options.loss),
-            options.cache_bytes // RISK_CACHE_SHARE,
+            self._cache_bytes // RISK_CACHE_SHARE,
             self._whole.assessor.full_loss if self._whole else None,
         )
 
@@ -235,15 +262,22 @@ class Predictor:
 
         return self.run(X, task, progress)[0]
 
-    def predict_proba(self, X: Any, progress: bool = False) -> Floats:
-        """The source's own where it has them, unless held-out rows have corrected the model."""
+    @property
+    def shows_own_probabilities(self) -> bool:
+        """The source's, where it has them, unless held-out rows have corrected the model."""
         methods = self.source.own_methods
         has_own = self.parts.decision.has_link or (methods is not None and methods.predict_proba is not None)
-        answer = partial(self.engine.answer, probabilities=True, shows_own=has_own and not self._guarantees)
+        return has_own and not self._guarantees
+
+    def predict_proba(self, X: Any, progress: bool = False) -> Floats:
+        answer = partial(self.engine.answer, probabilities=True, shows_own=self.shows_own_probabilities)
         return self.run(X, lambda *chunk: [answer(*chunk)[2]], progress)[0]
 
     def answer(self, X: Any, progress: bool = False) -> Answers:
         return ANSWERS[self.source.task](*self.run(X, self.answer_chunk, progress))
+
+    def predict_one(self, x: Any) -> Any:
+        return self.engine.predict_one(x)
 
     def answer_one(self, x: Any) -> tuple[Any, float]:
         if self.labels is not None or self.engine.strategy.gives_std:
@@ -256,7 +290,7 @@ class Predictor:
         answer = self.engine.answer
         if len(self.classes):
             indices, _, probabilities, _ = answer(numbers, first_row, stop, probabilities=True)
-            return [self.classes.take(indices), 1 - probabilities[np.arange(len(indices)), indices]]
+            return self.labels_and_risks(indices, probabilities)
         gives_std = self.labels is None and self.engine.strategy.gives_std
         indices, scores, _, std = answer(numbers, first_row, stop, decisions=True, std=gives_std)
         if self.labels is not None:
@@ -264,6 +298,17 @@ class Predictor:
         if not gives_std:
             std = self.assessor.harms(self.encoder.features(numbers, first_row), stop)[:, 2].copy()
         return [scores[:, 0], std]
+
+    def labels_and_risks(self, indices: Indices, probabilities: Floats) -> list[Array]:
+        return [self.classes.take(indices), 1 - probabilities[np.arange(len(indices)), indices]]
+
+    def mask_risk(self, X: Any, progress: bool = False) -> Floats:
+        encoder, assessor = self.encoder, self.assessor
+
+        def task(numbers: Floats, first_row: int, stop: bytearray) -> list[Floats]:
+            return [assessor.harms(encoder.features(numbers, first_row), stop)[:, 1].copy()]
+
+        return self.run(X, task, progress)[0]
 
     def facts(self) -> dict[str, object]:
         """What printing the model shows of its source."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -73,3 +73,10 @@ class Recipe:
         ):
             raise ValueError("The rows or labels of data do not fit the model.")
         source.check_scores(present, self.options.dtype)
+
+
+class Recipes(NamedTuple):
+    """Of a model with several outputs."""
+
+    outputs: list[Recipe]
+    is_multilabel: bool

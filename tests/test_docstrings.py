@@ -9,23 +9,13 @@ from sklearn.svm import SVC
 
 import rtbe
 from rtbe import dataset, evaluation
-from rtbe.multioutput import MultiOutputModel
 
-RESULTS = (MultiOutputModel,)  # never imported
-MADE_BY_RTBE = (
-    "AdaptedModel",
-    "MaskedModel",
-    "MultiOutputModel",
-    "Stream",
-    "Sweep",
-    "Description",
-    "InputError",
-)
+MADE_BY_RTBE = ("AdaptedModel", "MaskedModel", "Stream", "Sweep", "Description", "InputError")
 
 
 def public():
     exported = [getattr(package, name) for package in (rtbe, evaluation, dataset) for name in package.__all__]
-    for value in dict.fromkeys([*exported, *RESULTS]):
+    for value in dict.fromkeys(exported):
         yield pytest.param(value, id=value.__name__)
         for name, member in inspect.getmembers(value, callable) if inspect.isclass(value) else ():
             if not name.startswith("_") and str(getattr(member, "__module__", "")).startswith("rtbe"):

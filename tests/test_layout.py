@@ -15,7 +15,7 @@ CYTHON = sorted(path for path in (ROOT / "rtbe").rglob("*") if path.suffix in ("
 
 @pytest.mark.parametrize("path", CYTHON, ids=lambda path: path.name)
 def test_cython_imports_go_one_way(path):
-    (contract,) = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
+    contract, *_ = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
     depth = {name: i for i, layer in enumerate(contract["layers"]) for name in re.findall(r"\w+", layer)}
     parts = path.relative_to(ROOT).with_suffix("").parts
     for relative in re.findall(r"^\s*from (\.[\w.]*) c?import", path.read_text(), re.MULTILINE):

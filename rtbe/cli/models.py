@@ -12,7 +12,6 @@ from .._runtime.types import Array
 from ..adaptation import adapt
 from ..inputs.schema import Inputs
 from ..model import AdaptedModel, load, predictor_of
-from ..multioutput import require_one_output
 from ..predictor import Predictor
 from ..scorers.head import Source
 from ..sources.files.content import opened
@@ -50,9 +49,9 @@ class ModelFlags:
 
 def open_model(path: str, flags: ModelFlags, request: Request) -> AdaptedModel:
     """`request` says how to read --data."""
-    source = require_one_output(_read(path, flags, request), "the command", ADVICE)
+    source = _read(path, flags, request)
     model = _adapted(source, flags, request)
-    predictor = predictor_of(model)
+    predictor = predictor_of(model, "the command", ADVICE)
     if flags.calibrate:
         is_labelled = request.target is not None and predictor.source.task != "one_class"
         request = replace(request, inputs=predictor.inputs.given)
@@ -69,7 +68,7 @@ def _adapted(source: Any, flags: ModelFlags, request: Request) -> AdaptedModel:
     if isinstance(source, AdaptedModel):
         if not flags.change_the_model:
             return source
-        recipe = predictor_of(source).recipe
+        recipe = predictor_of(source, "the command", ADVICE).recipe
         source = recipe.source
         options = asdict(recipe.options) | {
             "groups": dict(recipe.options.groups),

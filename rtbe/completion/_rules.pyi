@@ -35,6 +35,22 @@ class ValueRule(Rule):
         drift: float,
     ) -> None: ...
 
+class ValuesRule(Rule):
+    def __init__(
+        self, scorer: Scorer, decision: Decision, completer: Completer, n_draws: int, spreads: Floats
+    ) -> None: ...
+
+class LinearValuesRule(ValuesRule):
+    def __init__(
+        self,
+        scorer: Scorer,
+        decision: Decision,
+        completer: Completer,
+        n_draws: int,
+        spreads: Floats,
+        weights: Floats,
+    ) -> None: ...
+
 class InlierRule(Rule):
     def __init__(
         self,

@@ -244,6 +244,95 @@ cdef class ValueRule(Rule):
             group.std[row] = sqrt(self.spread * (<Note *>note).variance)
 
 
+cdef class ValuesRule(Rule):
+    """Regression of several targets: each one's mean over the draws, and its standard deviation."""
+
+    cdef const double *spreads
+
+    def __init__(self, Scorer scorer not None, Decision decision not None, Completer completer not None,
+                 Py_ssize_t n_draws, spreads):
+        super().__init__(scorer, decision, completer, max(n_draws, 1))
+        self.spreads = <const double *>hold(self.arrays, np.reshape(spreads, scorer.n_outputs), np.float64)
+        self.gives_std = True
+
+    cdef void combine(self, double *scores, Py_ssize_t count, double *note, Group *group, Py_ssize_t row,
+                      Work *work) noexcept nogil:
+        cdef Py_ssize_t draw, k = self.scorer.n_outputs
+        centre(scores, count, k, group.scores + row * k)
+        if group.std != NULL:
+            memset(group.std + row * k, 0, k * sizeof(double))
+            for draw in range(count):
+                add_squares(scores + draw * k, k, group.std + row * k)
+            self.to_stds(group.std + row * k)
+
+    cdef inline void to_stds(self, double *squares) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.scorer.n_outputs):
+            squares[i] = sqrt(self.spreads[i] * squares[i] / self.n_draws)
+
+
+@cython.final
+cdef class LinearValuesRule(ValuesRule):
+    """The same for a scorer with these `weights`, without scoring each draw.
+
+    The mean score is that of the draws' mean, and only the holes move a draw's score away from it.
+    """
+
+    cdef const double *by_feature
+    cdef Py_ssize_t mean_at, gaps_at
+
+    def __init__(self, Scorer scorer not None, Decision decision not None, Completer completer not None,
+                 Py_ssize_t n_draws, spreads, weights):
+        super().__init__(scorer, decision, completer, n_draws, spreads)
+        self.by_feature = <const double *>hold(
+            self.arrays, np.reshape(weights, (scorer.n_outputs, scorer.n_features)).T, np.float64)
+        self.mean_at, self.gaps_at = self.carve(scorer.n_features), self.carve(scorer.n_outputs)
+
+    cdef int finish(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
+        cdef Py_ssize_t row, n = self.scorer.n_features, k = self.scorer.n_outputs
+        cdef const double *mean = work.scratch + self.mean_at
+        for row in range(group.size):
+            centre(self.room_for(row, work), self.n_draws, n, work.scratch + self.mean_at)
+            self.scorer.score(&mean, 1, group.scores + row * k, work)
+            if group.std != NULL:
+                self.measure(self.room_for(row, work), work.scratch + self.gaps_at, group.std + row * k)
+        return 0
+
+    cdef void measure(self, const double *deviations, double *gaps, double *stds) noexcept nogil:
+        cdef Py_ssize_t draw, feature, i, n = self.scorer.n_features, k = self.scorer.n_outputs
+        cdef double deviation
+        cdef const double *weights
+        memset(stds, 0, k * sizeof(double))
+        for draw in range(self.n_draws):
+            memset(gaps, 0, k * sizeof(double))
+            for feature in range(n):
+                deviation, weights = deviations[draw * n + feature], self.by_feature + feature * k
+                for i in range(k if deviation else 0):
+                    gaps[i] += deviation * weights[i]
+            add_squares(gaps, k, stds)
+        self.to_stds(stds)
+
+
+cdef inline void centre(double *rows, Py_ssize_t count, Py_ssize_t width, double *mean) noexcept nogil:
+    """Write the rows' mean, and take it off them. Where they agree, just 0 is left."""
+    cdef Py_ssize_t row, i
+    memset(mean, 0, width * sizeof(double))
+    for row in range(1, count):
+        for i in range(width):
+            mean[i] += rows[row * width + i] - rows[i]
+    for i in range(width):
+        mean[i] = rows[i] + mean[i] / count
+    for row in range(count):
+        for i in range(width):
+            rows[row * width + i] -= mean[i]
+
+
+cdef inline void add_squares(const double *values, Py_ssize_t count, double *sums) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        sums[i] += values[i] * values[i]
+
+
 @cython.final
 cdef class InlierRule(Rule):
     """One-class models: the mean score, which looks too ordinary, less a drop that depends on the mask.

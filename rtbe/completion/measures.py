@@ -96,14 +96,18 @@ def value_weights(seen: Observed, tried: Tried) -> tuple[Weights, Floats, float]
     shift, growth = np.linalg.lstsq(np.c_[roots] * terms, roots * errors)[0]
     growth = np.clip(growth, -1, K("maxgain", 0))
     squares = np.square(errors - terms @ (shift, growth))
-    ratios = squares / (seen.variances + 1e-6 * tried.weights @ seen.variances + 1e-300)
-    covering = np.quantile(ratios, COVERED, weights=tried.weights, method="inverted_cdf") / 4
-    spread = max(covering, tried.weights @ squares / (tried.weights @ seen.variances + 1e-300))
     return (
-        Weights(min(spread, 1e100), 1 + growth),
+        Weights(spread(squares, seen.variances, tried.weights), 1 + growth),
         np.array([shift - growth * centre]),
         float(tried.weights @ squares),
     )
+
+
+def spread(squares: Floats, variances: Floats, weights: Floats) -> float:
+    """What these variances must be multiplied by, to cover these squared errors."""
+    ratios = squares / (variances + 1e-6 * weights @ variances + 1e-300)
+    covering = np.quantile(ratios, COVERED, weights=weights, method="inverted_cdf") / 4
+    return float(min(max(covering, weights @ squares / (weights @ variances + 1e-300)), 1e100))
 
 
 def drops(seen: Observed, tried: Tried, overlaps: Floats, masks: Flags) -> Floats:

@@ -90,6 +90,7 @@ class Fitting:
     def __init__(self, knowledge: Knowledge, decision: Decision, shares: Floats, priors: Floats) -> None:
         self._source, self._scorer, self._decision = knowledge.source, knowledge.scorer, decision
         self._knowledge, self._shares, self._priors = knowledge, shares, priors
+        self._has_classes = knowledge.source.n_classes > 0
         self._reference = knowledge.reference.only(mixture.affordable(knowledge.reference))
 
     def arrays(self) -> dict[str, Array]:
@@ -132,7 +133,7 @@ class Fitting:
         source, reference = self._source, self._reference if kept is None else self._reference.only(kept)
         count = min(N_DONORS, len(reference.rows))
         donors = reference.rows[reference.resampled(count)] if count else source.origin[np.newaxis]
-        if source.n_classes and count:
+        if self._has_classes and count:
             groups = np.array_split(reference.resampled(len(reference.rows)), count)
             donors = np.array([reference.rows[group].mean(axis=0) for group in groups])
             if not self._knowledge.has_data and (means := source.own_means(count)) is not None:

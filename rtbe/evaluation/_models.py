@@ -11,7 +11,6 @@ import numpy as np
 from ..adaptation import adapt
 from ..inputs.schema import Feature, Inputs, abridged
 from ..model import AdaptedModel, predictor_of
-from ..multioutput import MultiOutputModel, require_one_output
 from ..options import settle_groups
 from ..predictor import Predictor
 from ..scorers.head import Link, Rule
@@ -20,7 +19,7 @@ from ..sources.refusals import NeedsData
 
 def as_model(model: Any, train: Any = None) -> AdaptedModel:
     """A source that cannot be adapted without data gets the training set, if there is one."""
-    if not isinstance(model, AdaptedModel | MultiOutputModel):
+    if not isinstance(model, AdaptedModel):
         try:
             model = adapt(model)
         except NeedsData as refusal:
@@ -29,8 +28,8 @@ def as_model(model: Any, train: Any = None) -> AdaptedModel:
                     f"{refusal} Here, give the result of rtbe.adapt(source, data=(X, y))."
                 ) from None
             model = adapt(model, data=train)
-    adapted: AdaptedModel = require_one_output(model, "evaluation")
-    predictor_of(adapted).require("evaluation")
+    adapted: AdaptedModel = model
+    predictor_of(adapted, "evaluation").require("evaluation")
     return adapted
 
 

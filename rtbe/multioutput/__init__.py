@@ -1,5 +1,1 @@
-"""Models with several outputs."""
-
-from .model import MultiOutputModel, require_one_output
-
-__all__ = ["MultiOutputModel", "require_one_output"]
+"""Where pickles of version 2 look for a model with several outputs. Nothing else imports it."""

@@ -60,6 +60,9 @@ class BlackBox(Source):
     shows_scores: bool = False  # whether its decision_function is the one to show for complete rows
     least_probability: float = sys.float_info.epsilon  # stands for 0 under a logarithm
     overrules_scores: bool = False  # whether predict can disagree with the scores
+    # Where it is one target of a regressor that gives several at once: that regressor, and which of them.
+    whole: Any = None
+    target: int = 0
 
     def __repr__(self) -> str:
         return f"<{type(self.estimator).__name__}, called on completed rows>"
@@ -68,6 +71,7 @@ class BlackBox(Source):
         """Its objects are of plain types and the user's own, so that a pickle outlives these classes."""
         objects = {
             "estimator": self.estimator,
+            "among": (self.whole, self.target),
             "classes": self.classes,
             "slots": [slot._asdict() for slot in self.slots],
             "domains": [domain._asdict() for domain in self.domains],
@@ -84,6 +88,7 @@ class BlackBox(Source):
         if called := tuple(CalledVectoriser(**entry) for entry in objects.get("vectorisers", ())):
             fields["inputs"] = replace(fields["inputs"], vectorisers=called)
         kind, names = objects["container"]
+        fields["whole"], fields["target"] = objects.get("among", (None, 0))
         fields |= {
             "estimator": objects["estimator"],
             "classes": objects["classes"],

@@ -2,19 +2,35 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
 
-from .._runtime.types import Floats
-
-if TYPE_CHECKING:
-    from .machine import Machine
+from .._runtime.types import Floats, Indices
 
 FOR_HISTOGRAMS = ("chi_square", "intersection")
 
 
-def kernel_matrix(machine: Machine, gamma: float, rows: Floats, vectors: Floats) -> Floats:
+class KernelSums(Protocol):
+    """What this needs of a machine."""
+
+    @property
+    def kernel(self) -> str: ...
+    @property
+    def degree(self) -> int: ...
+    @property
+    def coef0(self) -> float: ...
+    @property
+    def support_vectors(self) -> Floats: ...
+    @property
+    def weights(self) -> Floats: ...
+    @property
+    def segment_gammas(self) -> Floats: ...
+    def segments(self) -> Iterator[tuple[slice, Indices]]: ...
+
+
+def kernel_matrix(machine: KernelSums, gamma: float, rows: Floats, vectors: Floats) -> Floats:
     if machine.kernel in FOR_HISTOGRAMS:
         values = [_histogram_terms(machine, gamma, row, vectors)[0] for row in rows]
         return np.reshape(values, (len(rows), len(vectors)))
@@ -29,7 +45,7 @@ def kernel_matrix(machine: Machine, gamma: float, rows: Floats, vectors: Floats)
     return np.asarray(np.tanh(inner) if machine.kernel == "sigmoid" else inner**machine.degree)
 
 
-def gradients(machine: Machine, rows: Floats, readouts: Floats) -> Floats:
+def gradients(machine: KernelSums, rows: Floats, readouts: Floats) -> Floats:
     """At each row, the gradient of the sum of its scores times its own row of `readouts`."""
     total = np.zeros(rows.shape)
     for (part, outputs), gamma in zip(machine.segments(), machine.segment_gammas, strict=True):
@@ -50,7 +66,7 @@ def gradients(machine: Machine, rows: Floats, readouts: Floats) -> Floats:
     return total
 
 
-def _slopes(machine: Machine, gamma: float, rows: Floats, vectors: Floats) -> Floats | float:
+def _slopes(machine: KernelSums, gamma: float, rows: Floats, vectors: Floats) -> Floats | float:
     """The kernel's derivative by x . s, or under RBF by -|x - s|^2 / 2."""
     if machine.kernel == "linear":
         return 1.0
@@ -61,7 +77,9 @@ def _slopes(machine: Machine, gamma: float, rows: Floats, vectors: Floats) -> Fl
     return 2 * gamma * values if machine.kernel == "rbf" else gamma * (1 - values**2)
 
 
-def _histogram_terms(machine: Machine, gamma: float, row: Floats, vectors: Floats) -> tuple[Floats, Floats]:
+def _histogram_terms(
+    machine: KernelSums, gamma: float, row: Floats, vectors: Floats
+) -> tuple[Floats, Floats]:
     """One row's kernel value with each vector, and its gradient."""
     if machine.kernel == "intersection":
         return gamma * np.minimum(row, vectors).sum(axis=1), np.where(row < vectors, gamma, 0.0)

@@ -23,6 +23,7 @@ won_by         from votes and then margins, the scores nearest to the margins th
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -32,6 +33,7 @@ from .._runtime.lazy import cached_property
 from .._runtime.types import Floats, Indices
 from ._circuit import Affine, Circuit, Step
 from ._decision import Decision
+from ._scorer import Scorer
 from .head import Adjustment, OwnMethods, Source, Stored, check_array, is_moderate, native, require
 
 NORMS = {"l1": 1, "l2": 2, "max": np.inf}
@@ -115,6 +117,21 @@ class Composite(Source):
 
     def make_scorer(self, dtype: str) -> Circuit:
         return self._circuit(len(self.stages) - 1, dtype)
+
+    def has_maps_of(self, other: Composite) -> bool:
+        """Whether each is one model behind the very same maps and norms."""
+        if not (self.is_smooth and other.is_smooth and len(self.stages) == len(other.stages)):
+            return False
+        pairs: Any = zip(chain(*self.stages), chain(*other.stages), strict=True)
+        return all(np.array_equal(*pair) for pair in pairs)
+
+    def ending_in(self, end: Scorer, dtype: str) -> Circuit:
+        """Its scorer, with another in the place of its last part."""
+        steps = [
+            *self._make_steps(len(self.stages) - 2, dtype),
+            Step(self.stages[-1], end.n_outputs, end, None),
+        ]
+        return Circuit(len(self.inputs.features), steps, end.rounding)
 
     def check_scores(self, rows: Floats | None, dtype: str) -> None:
         for part in self.parts:

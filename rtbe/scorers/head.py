@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -17,9 +17,6 @@ from .._runtime.lazy import cached_property
 from .._runtime.types import Array, Floats, Indices
 from ..inputs.schema import Inputs
 from ._scorer import Scorer
-
-if TYPE_CHECKING:
-    from .machine import Machine
 
 SCHEMES = (
     "pairs",  # an output for each pair of classes i < j, positive for i
@@ -35,7 +32,7 @@ LINKS = ("default", "coupled", "coupled_direct", "coupled_rest", "sigmoid", "iso
 MAX_CLASSES = 1000
 MAX_SCORES = 1 << 22  # held at once
 LARGEST = 1e100  # of any value or score, so that sums of their squares and products stay finite
-Adjustment = Callable[["Machine", Floats], Floats]  # from a machine and the rows that it reads
+Adjustment = Callable[[Any, Floats], Floats]  # from a machine and the rows that it reads
 ABOVE_ZERO = 5e-324  # as a threshold, it sends a score of 0 to the first class
 
 
@@ -276,7 +273,7 @@ class Source(Head):
     def n_machines(self) -> int:
         return 1
 
-    def compacted(self) -> Machine | None:
+    def compacted(self) -> Source | None:
         """For a sparse SVM, a machine that scores its support vectors as this does, in fewer features."""
         return None
 
@@ -304,8 +301,8 @@ class Source(Head):
         return bool(self.inputs.vectorisers) and not self.machine
 
     @property
-    def machine(self) -> Machine | None:
-        """The kernel machine that this is, if it is one."""
+    def machine(self) -> Any:
+        """The `machine.Machine` that this is, or None."""
         return None
 
     @property

@@ -26,7 +26,6 @@ from ..scorers.head import ABOVE_ZERO, Link, Rule, Source
 from . import feature_engine, maps, private, vectorisers  # noqa: F401  (three of them only register their steps)
 from .ensembles import ENSEMBLES, averaged, of_decisions, read_ensemble, side_by_side
 from .graph import Graph, NoRoom
-from .learned import as_trained
 from .linear import is_linear, read_linear
 from .multiclass import are_alike, joined
 from .refusals import Unsupported
@@ -54,7 +53,7 @@ def read_estimator(estimator: Any, room: int = 0) -> tuple[Source, Graph]:
             raise
         # One odd member or map must not keep the source from being called whole.
         raise Unsupported(f"rtbe cannot take a part of it apart ({error!s:.300})", "Fit it again") from error
-    return replace(source, inputs=as_trained(source, graph.learned)), graph
+    return source, graph
 
 
 def start_trace(source: Any) -> tuple[Trace, Features]:

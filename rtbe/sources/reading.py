@@ -54,13 +54,13 @@ def _read_fitted(estimator: Any, X: Any, missing_values: Any) -> Source:
 
     from .agreement import checked
     from .estimators import read_estimator
-    from .learned import as_measured
+    from .learned import as_measured, as_trained
     from .lifting import with_records
     from .opaque import read_opaque
 
     try:
         source, graph = read_estimator(estimator)
-        source = replace(source, inputs=source.inputs.with_markers(missing_values))
+        source = replace(source, inputs=as_trained(source, graph.learned).with_markers(missing_values))
         source = checked(_known_enough(with_records(source, graph), X), estimator, X)
         with suppress(Exception):  # a user's class may raise anything
             source = source if source.machine else replace(source, unfitted=clone(estimator))

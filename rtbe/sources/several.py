@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,13 +13,19 @@ from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 
 from .._runtime.types import Floats
+from ..scorers.black_box import BlackBox
+from ..scorers.composite import Composite
+from ..scorers.head import Source
+from ..scorers.linear import Linear
 from .estimators import unwrap
 from .linear import is_linear
+from .steps import is_stock
 
 
 class Split(NamedTuple):
     estimators: list[Any]
     is_multilabel: bool = False
+    regressor: Any = None  # the last step, if it gives all the targets at once
 
 
 class OneValue(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -59,13 +66,43 @@ def split_outputs(estimator: Any, y: Any) -> Split | None:
     if not isinstance(estimator, BaseEstimator) or not is_regressor(estimator):
         return None
     if is_linear(estimator) and len(shape := np.shape(getattr(estimator, "coef_", ()))) == 2 and shape[0] > 1:
-        return Split([_one_row(estimator, output) for output in range(shape[0])])
+        return Split([_one_row(estimator, output) for output in range(shape[0])], regressor=estimator)
     n_targets = np.shape(y)[1] if np.ndim(y) == 2 else 1
     count = getattr(estimator, "n_outputs_", None) or len(getattr(estimator, "order_", ())) or n_targets
     is_known_single = is_linear(estimator) or hasattr(estimator, "support_vectors_")
-    return (
-        Split([OneValue(estimator, i) for i in range(count)]) if count > 1 and not is_known_single else None
-    )
+    if count == 1 or is_known_single:
+        return None
+    return Split([OneValue(estimator, i) for i in range(count)], regressor=estimator)
+
+
+def siblings(last: Source, split: Split, y: Any) -> list[Source] | None:
+    """Every output's source from that of the last, where they differ only in a row of weights or a column."""
+    if split.regressor is None:
+        return None
+    if isinstance(last, BlackBox):
+        regressor = copy.deepcopy(split.regressor)  # so that fitting the source again changes nothing here
+        whole, ends = _ending_in(last.estimator, regressor), (split_outputs(regressor, y) or split).estimators
+        return [
+            replace(last, estimator=_ending_in(last.estimator, end), whole=whole, target=target)
+            for target, end in enumerate(ends)
+        ]
+    end = last.parts[-1] if isinstance(last, Composite) else last
+    if not isinstance(end, Linear) or not is_stock(split.regressor):  # a subclass may differ in any target
+        return None
+    weights = np.array(split.regressor.coef_, float)
+    biases = np.zeros(len(weights)) + split.regressor.intercept_
+    sources: list[Source] = []
+    for row, bias in zip(weights[:, np.newaxis], biases[:, np.newaxis], strict=True):
+        own = replace(end, weights=row, biases=bias)
+        sources.append(replace(last, parts=(*last.parts[:-1], own)) if isinstance(last, Composite) else own)
+    return sources
+
+
+def _ending_in(estimator: Any, end: Any) -> Any:
+    if not isinstance(estimator, Pipeline):
+        return end
+    *steps, (name, last) = estimator.steps
+    return type(estimator)([*steps, (name, _ending_in(last, end))])
 
 
 def _one_row(estimator: Any, output: int) -> Any:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import io
 import json
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields
 from tokenize import TokenError
-from typing import Any, NamedTuple
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -20,31 +20,42 @@ from ..inputs.schema import Column, Feature, Inputs
 from ..inputs.sets import Data
 from ..inputs.text import Vectoriser
 from ..options import Options
-from ..recipe import Recipe
+from ..recipe import Recipe, Recipes
 from ..risk.held_out import HeldOut
 from ..scorers.head import Records, Stored
 from ..scorers.sparse import SparseRows
 from . import archive
 from .heads import floats, read_head, write_head
-from .migrations import VERSION, fitted_of_old, split_of_old, upgrade
+from .migrations import VERSION, Metadata, fitted_of_old, split_of_old, upgrade
 from .scorers import read_scorer, section, write_scorer
+from .several import Content, once, packed, unpacked
 
 FORMAT = "rtbe"
 PLAIN = Column()
 MAX_METADATA_BYTES = 256 << 20
 MAX_KEPT_VALUES = 1 << 25  # where their zeros are left out
+INPUTS = "columns", "features", "width_hint", "first_index", "vectorisers", "squares"
+RECORDS = "rows", "n_training_rows", "classes", "starts", "indices"
 
 
-class Several(NamedTuple):
-    """A model with several outputs."""
-
-    outputs: list[Recipe]
-    is_multilabel: bool
-
-
-def write(recipe: Recipe, file: io.BufferedIOBase) -> dict[str, Any] | None:
+def write(recipe: Recipe | Recipes, file: io.BufferedIOBase) -> Any:
     """Returns the objects that no file can hold, which only a pickle keeps: those of a callback."""
-    source, inputs = recipe.source, recipe.source.inputs
+    outputs = [recipe] if isinstance(recipe, Recipe) else recipe.outputs
+    writers = once(_written_inputs), once(_stored_records)
+    contents, objects = zip(*(_written(own, *writers) for own in outputs), strict=True)
+    metadata, arrays = contents[0]
+    if isinstance(recipe, Recipes):
+        metadata, arrays = packed(contents)
+        metadata["multilabel"] = recipe.is_multilabel
+    text = np.frombuffer(json.dumps(metadata, default=_plain).encode(), np.uint8)
+    archive.write(arrays | {"metadata": text}, file)
+    return objects[0] if isinstance(recipe, Recipe) else objects
+
+
+def _written(
+    recipe: Recipe, write_inputs: Callable[[Inputs], Metadata], write_records: Callable[..., dict[str, Array]]
+) -> tuple[Content, Any]:
+    source = recipe.source
     stored = write_scorer(source)
     classes = source.classes if stored.objects is None else np.arange(source.n_classes)
     metadata = {
@@ -52,12 +63,7 @@ def write(recipe: Recipe, file: io.BufferedIOBase) -> dict[str, Any] | None:
         "version": VERSION,
         "scorer": stored.settings,
         "head": write_head(source, classes) | {"slope": source.slope},
-        "columns": [_without_defaults(column) for column in inputs.columns],
-        "features": [_without_defaults(feature) for feature in inputs.features],
-        "vectorisers": [{f.name: getattr(v, f.name) for f in fields(Vectoriser)} for v in inputs.vectorisers],
-        "squares": inputs.squares,
-        "width_hint": inputs.width_hint,
-        "first_index": inputs.first_index,
+        **write_inputs(source.inputs),
         "found": source.found,
         "bypassed": source.bypassed,
         "options": asdict(recipe.options),
@@ -66,71 +72,85 @@ def write(recipe: Recipe, file: io.BufferedIOBase) -> dict[str, Any] | None:
         "scorer": stored.arrays,
         "head": {"class_weights": source.class_weights},
         "data": recipe.data._asdict() if recipe.data else {},
-        "kept": _stored_records(source.kept),
+        "kept": write_records(source.kept),
         "fitted": recipe.fitted,
         "held_out": recipe.held_out._asdict() if recipe.held_out else {},
     }
     arrays = {f"{prefix}.{name}": a for prefix, parts in sections.items() for name, a in parts.items()}
-    _write(metadata, arrays, file)
-    return stored.objects
+    return (metadata, arrays), stored.objects
 
 
-def write_several(several: Several, file: io.BufferedIOBase) -> None:
-    """Each output is a whole saved model, as bytes."""
-    arrays = {}
-    for number, recipe in enumerate(several.outputs):
-        write(recipe, own := io.BytesIO())
-        arrays[f"outputs.{number}"] = np.frombuffer(own.getvalue(), np.uint8)
-    _write({"format": FORMAT, "version": VERSION, "multilabel": several.is_multilabel}, arrays, file)
+def _written_inputs(inputs: Inputs) -> Metadata:
+    return {
+        "columns": [_without_defaults(column) for column in inputs.columns],
+        "features": [_without_defaults(feature) for feature in inputs.features],
+        "vectorisers": [{f.name: getattr(v, f.name) for f in fields(Vectoriser)} for v in inputs.vectorisers],
+        "squares": inputs.squares,
+        "width_hint": inputs.width_hint,
+        "first_index": inputs.first_index,
+    }
 
 
-def _write(metadata: dict[str, Any], arrays: dict[str, Array], file: io.BufferedIOBase) -> None:
-    text = np.frombuffer(json.dumps(metadata, default=_plain).encode(), np.uint8)
-    archive.write(arrays | {"metadata": text}, file)
-
-
-def read(file: io.BufferedIOBase, objects: dict[str, Any] | None = None) -> Recipe | Several:
+def read(file: io.BufferedIOBase, objects: Any = None) -> Recipe | Recipes:
     """Call this inside `blaming`."""
     metadata, arrays = _open(file)
+    readers = once(_inputs), once(_restored_records)
     if "multilabel" not in metadata:
-        return _recipe(metadata, arrays, objects)
-    outputs = [
-        _recipe(*_open(io.BytesIO(arrays[f"outputs.{i}"].tobytes()))) for i in range(max(len(arrays), 1))
-    ]
-    kinds = {(recipe.source.task, len(recipe.source.inputs.columns)) for recipe in outputs}
+        return _recipe(metadata, arrays, objects, *readers)
+    if metadata["version"] == 2:  # it held each output's whole file, as bytes
+        contents = [_open(io.BytesIO(arrays[f"outputs.{i}"].tobytes())) for i in range(len(arrays))]
+    else:
+        contents = unpacked(metadata, arrays)
+    pairs = zip(contents, objects or [None] * len(contents), strict=True)
+    outputs = [_recipe(*content, own, *readers) for content, own in pairs]
+    kinds = {(recipe.source.task, recipe.source.inputs.n_given) for recipe in outputs}
     is_multilabel = exactly(bool, metadata["multilabel"])
-    if len(kinds) > 1 or (is_multilabel and any(recipe.source.n_classes != 2 for recipe in outputs)):
+    if len(kinds) != 1 or (is_multilabel and any(recipe.source.n_classes != 2 for recipe in outputs)):
         raise ValueError("its outputs do not belong together")
-    return Several(outputs, is_multilabel)
+    if outputs[0].source.task == "one_class":
+        raise ValueError("it has several outputs of one class")
+    return Recipes(outputs, is_multilabel)
 
 
 def _recipe(
-    metadata: dict[str, Any], arrays: dict[str, Array], objects: dict[str, Any] | None = None
+    metadata: Metadata,
+    arrays: dict[str, Array],
+    objects: dict[str, Any] | None,
+    read_inputs: Callable[..., Inputs],
+    read_records: Callable[..., Records | None],
 ) -> Recipe:
+    inputs = read_inputs(*(metadata.get(key, ()) for key in INPUTS))
     source = read_scorer(
         Stored(metadata["scorer"], section(arrays, "scorer."), objects),
-        inputs=Inputs(
-            tuple(map(_column, metadata["columns"])),
-            tuple(map(_feature, metadata["features"])),
-            exactly(str, metadata["width_hint"]),
-            {None: None, 0: 0, 1: 1}[metadata["first_index"]],
-            tuple(map(_vectoriser, metadata.get("vectorisers", ()))),
-            floats(metadata.get("squares", ())),
-        ),
+        inputs=inputs,
         class_weights=arrays["head.class_weights"],
-        kept=_restored_records(section(arrays, "kept."), len(metadata["features"])),
+        kept=read_records(inputs, *(arrays.get(f"kept.{name}") for name in RECORDS)),
         slope=float(metadata["head"].get("slope", 0)),
         found=tuple(map(str, metadata["found"])),
         bypassed=tuple(map(str, metadata["bypassed"])),
         **read_head(metadata["head"]),
     )
     data, held_out = section(arrays, "data."), section(arrays, "held_out.")
+    fitted = split_of_old(metadata, source, arrays) | section(arrays, "fitted.")
     return Recipe(
         source,
-        _options(metadata["options"]),
+        _options(dict(metadata["options"])),
         Data(**data) if data else None,
-        split_of_old(metadata, source, arrays) | section(arrays, "fitted.") | fitted_of_old(metadata, source),
+        fitted | fitted_of_old(metadata, source),
         HeldOut(**held_out) if held_out else None,
+    )
+
+
+def _inputs(
+    columns: Any, features: Any, width_hint: Any, first_index: Any, vectorisers: Any, squares: Any
+) -> Inputs:
+    return Inputs(
+        tuple(map(_column, columns)),
+        tuple(_feature(dict(entry)) for entry in features),
+        exactly(str, width_hint),
+        {None: None, 0: 0, 1: 1}[first_index],
+        tuple(map(_vectoriser, vectorisers)),
+        floats(squares),
     )
 
 
@@ -209,19 +229,25 @@ def _stored_records(kept: Records | None) -> dict[str, Array]:
         return {}
     arrays = {"rows": kept.rows, "n_training_rows": np.array(kept.n_training_rows)}
     if 2 * np.count_nonzero(kept.rows) < kept.rows.size <= MAX_KEPT_VALUES:
-        arrays.update(zip(("starts", "indices", "rows"), SparseRows.from_dense(kept.rows), strict=False))
+        arrays["starts"], arrays["indices"], arrays["rows"], _ = SparseRows.from_dense(kept.rows)
     return arrays if kept.classes is None else arrays | {"classes": kept.classes}
 
 
-def _restored_records(arrays: dict[str, Array], width: int) -> Records | None:
-    if not arrays:
+def _restored_records(
+    inputs: Inputs,
+    rows: Array | None,
+    n_training_rows: Array,
+    classes: Array | None,
+    starts: Any,
+    indices: Any,
+) -> Records | None:
+    if rows is None:
         return None
-    rows = arrays["rows"]
-    if "starts" in arrays:
-        sparse = SparseRows(arrays["starts"], arrays["indices"], rows, width)
+    if starts is not None:
+        sparse = SparseRows(starts, indices, rows, width := len(inputs.features))
         sparse.check(int(np.clip(sparse.n_rows, 1, MAX_KEPT_VALUES // max(width, 1))), width)
         rows = sparse.dense()
-    return Records(rows, arrays.get("classes"), int(arrays["n_training_rows"]))
+    return Records(rows, classes, int(n_training_rows))
 
 
 def _vectoriser(entry: dict[str, Any]) -> Vectoriser:

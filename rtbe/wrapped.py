@@ -1,9 +1,7 @@
-"""The modules that pickles of the first release name, and that have moved or gone since."""
+"""Opens a called model, as a pickle of the first release holds it. Nothing else imports it."""
 
 from __future__ import annotations
 
-import sys
-from types import ModuleType
 from typing import Any
 
 from .inputs.containers import Cells, Container
@@ -12,17 +10,12 @@ from .inputs.sets import Data
 from .options import Options
 from .predictor import Predictor
 from .recipe import Recipe
-from .scorers import head, machine
+from .scorers import head
+from .scorers.black_box import Slot
+from .sources.opaque import black_box
 
 
-class Foreign:
-    """The end of a pipeline, the inputs that stood for its first steps, and where its columns were."""
-
-
-def _wrapped(foreign: Any, options: Options, features: Any, classes: Any) -> Predictor:
-    from .scorers.black_box import Slot
-    from .sources.opaque import black_box
-
+def Wrapped(foreign: Any, options: Options, features: Any, classes: Any) -> Predictor:
     slots, columns = [], []
     for slot in foreign.slots:
         first, texts = slot or (-1, ())
@@ -66,14 +59,3 @@ def _with_threshold(estimator: Any, rule: head.Rule) -> Any:
     )
     wrapper.estimator_ = estimator
     return wrapper
-
-
-def register() -> None:
-    modules: dict[str, dict[str, object]] = {
-        "rtbe.machine": {"Machine": machine.Machine, "Rule": head.Rule, "Link": head.Link},
-        "rtbe.wrapped": {"Wrapped": _wrapped},
-        "rtbe.sources.foreign": {"Foreign": Foreign},
-    }
-    for name, contents in modules.items():
-        sys.modules[name] = module = ModuleType(name)
-        vars(module).update(contents)
