@@ -88,8 +88,9 @@ class Fitter:
         self._reference = reference._replace(
             weights=np.maximum(reference.weights, 1e-12 * reference.weights.max())
         )
-        self._slopes = np.zeros(reference.rows.shape) if slopes is None else slopes
         self._warp, self._warped = warp.fit(reference.rows, reference.weights, inputs, has_common_units)
+        units = ratio(reference.rows.std(axis=0), self._warped.std(axis=0))
+        self._slopes = np.zeros(reference.rows.shape) if slopes is None else units * slopes
         self._loading = 1 if n_classes > 1 and slopes is not None else LOADING_WITHOUT_CLASSES
         self._whole = self._classes(np.ones(len(reference.rows), bool))
         self._locality = _choose_locality(self._warped, *self._whole)
@@ -171,10 +172,7 @@ class Fitter:
         """How the score moves with the factors, as axes; what each feature's residual adds to its variance;
         and how steep it is near each component, beside the class as a whole.
         """
-        rows = self._reference.rows[own.members]
-        variances = own.weights @ (rows - own.weights @ rows) ** 2
-        units = np.sqrt(ratio(variances, np.square(own.factors).sum(axis=1) + own.residuals + 1e-12))
-        slopes = (self._slopes[own.members] * units).clip(-LARGEST_SLOPE, LARGEST_SLOPE)
+        slopes = (self._slopes[own.members] ).clip(-LARGEST_SLOPE, LARGEST_SLOPE)
         along = np.c_[np.sqrt(own.weights)] * slopes @ own.factors
         strengths, axes = np.linalg.eigh(along.T @ along)
         # Half by the usual gradient, since the score may be level at a row and steep nearby.

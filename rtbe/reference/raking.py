@@ -28,6 +28,7 @@ def raked(rows: Floats, weights: Floats, vectors: Reference, n_rows: float, inpu
 
     terms = moments(rows) + vectors.weights @ moments(vectors.rows) / (n_rows - vectors.weights.sum())
     spreads = np.sqrt(weights @ (terms - weights @ terms) ** 2)
+    spreads = np.where(spreads > 1e-9, spreads + K("reach", 4) * (weights @ terms) ** 2 / (spreads + 1e-9), 0)
     terms = terms[:, spreads > 1e-9] / spreads[spreads > 1e-9]
     slack = SLACK * np.sqrt(terms.shape[1]) * (1 + FEW_VECTORS / len(vectors.rows))
     terms = terms[:, np.argsort(-abs(weights @ terms), kind="stable")[:MOST_MOMENTS]]

@@ -15,14 +15,14 @@ from .._runtime.types import Floats, Indices
 from ..scorers._scorer import Scorer
 from ..scorers.head import MAX_SCORES, Source
 from .gradients import Gradients
-from .left_out import advantages
+from .left_out import OFF_MARGIN, advantages
 from .picture import Reference, evenly
 from .raking import raked
 
 CANDIDATES_EACH, FEWEST_CANDIDATES = 4, 1024  # for each support vector, and in all
 FEWEST_MADE = 256
 MOST_VALUES = 1 << 22  # of the candidates
-CROSSING = K("cross", 0.3)  # the usual chance that a candidate takes a value that would deepen it
+CROSSING = K("cross", 0.4)  # the usual chance that a candidate takes a value that would deepen it
 EDGE = 0.9  # the quantile of the support vectors' own margins beyond which a row would be none
 USUAL_VECTORS = 5  # a class's shortfall is steadied by so many of the average class's
 
@@ -97,7 +97,9 @@ def _candidates(source: Source, scorer: Scorer, vectors: Reference, margins: Flo
         holes=np.where(is_taken, vectors.holes[mates], made.holes),
     )
     edge = np.quantile(margins, EDGE)
-    is_deep = own_margins(source, scorer, made.rows, own) > edge - 0.01 * abs(edge)
+    depths = (own_margins(source, scorer, made.rows, own) - edge) / max(abs(edge), 1)
+    # One that is on the margin is as a rule its parent again. But rows that repeat may be there too.
+    made, is_deep = made._replace(weights=made.weights * np.where(depths > OFF_MARGIN, 1, K("onedge", 0.2))), depths > -OFF_MARGIN
     # A class that has no such candidate must do with its support vectors.
     return made.only(is_deep).joined(plain.only(~np.isin(classes, own[is_deep])))
 
@@ -117,7 +119,7 @@ def _deep_counts(source: Source, vectors: Reference, margins: Floats, n_rows: fl
     classes, usual = vectors.classes[is_known], shortfalls.mean() + 1e-100
     summed = np.bincount(classes, shortfalls, len(counts)) + USUAL_VECTORS * usual
     means = summed / (np.bincount(classes, minlength=len(counts)) + USUAL_VECTORS) / usual
-    return False, np.maximum(counts / _tail_shares(counts, means, n_rows) - counts, least)
+    return False, np.maximum(counts / _tail_shares(counts, means, n_rows) - counts, least) ** K('tp', 0.8)
 
 
 def _tail_shares(counts: Floats, shortfalls: Floats, n_rows: float) -> Floats:
