@@ -57,7 +57,7 @@ def main(other, *words):
             before, after = 1e6 * np.median(times, axis=0)
             ratio = np.median(times[:, 1] / times[:, 0])
             rows.append([*key, f"{before:.4g}", f"{after:.4g}", f"{ratio:.2f}"])
-    print_table("Microseconds (target: at most 1.05 times)", ["", "", "", "there", "here", "ratio"], rows)
+    print_table("Microseconds", ["", "", "", "there", "here", "ratio"], rows)
 
 
 if __name__ == "__main__":

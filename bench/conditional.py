@@ -49,9 +49,9 @@ def accuracy():
         _, _, knn, ours, with_data, retrained = print_accuracies(f"Random masks, {kernel}", NAMES, table)
         leads = table[:, 3] - table[:, :2].max(axis=1)
         print(
-            f"\nAgainst retraining: {ours - retrained:+.2f} (target -1.0), with data "
-            f"{with_data - retrained:+.2f} (target -0.3). Against KNNImputer: {ours - knn:+.2f} (target 0).\n"
-            f"Least lead over rtbe and mean fill: {leads.min():+.2f} on {NAMES[leads.argmin()]} (target -1)."
+            f"\nAgainst retraining: {ours - retrained:+.2f}, with data "
+            f"{with_data - retrained:+.2f}. Against KNNImputer: {ours - knn:+.2f}.\n"
+            f"Least lead over rtbe and mean fill: {leads.min():+.2f} on {NAMES[leads.argmin()]}."
         )
 
 
@@ -62,10 +62,7 @@ def bands():
         *_, ours, with_data, retrained = print_accuracies(
             f"A dead band of satimage, {kernel}", range(4), table
         )
-        print(
-            f"\nAgainst retraining: {ours - retrained:+.2f} (target -3), with data "
-            f"{with_data - retrained:+.2f} (target -1)."
-        )
+        print(f"\nAgainst retraining: {ours - retrained:+.2f}, with data {with_data - retrained:+.2f}.")
 
 
 def mnist():
@@ -77,9 +74,9 @@ def mnist():
         patch[top : top + 14, left : left + 14] = False
     centre = np.pad(np.zeros((14, 14), bool), 7, constant_values=True)
     masks = {
-        "a 14 x 14 patch (target 96)": patches.reshape(10, -1),
+        "a 14 x 14 patch": patches.reshape(10, -1),
         "the central patch": centre.reshape(1, -1),
-        "90% of the pixels (target 95)": random_masks(784, [0.9], 10),
+        "90% of the pixels": random_masks(784, [0.9], 10),
     }
     rows = []
     for kernel, settings in KERNELS.items():

@@ -30,7 +30,7 @@ def risk():
             table.append([judge_risk(*trial)[:2] for trial in trials])
         rows = zip([*NAMES, "**mean**"], [*table, np.mean(table, axis=0)], strict=True)
         print_table(
-            f"Risk, {kernel}: AUROC / calibration error (targets for the first mean: 0.86 and 0.05)",
+            f"Risk, {kernel}: AUROC / calibration error",
             ["", "conditional", "with `data=`", "rtbe", "complete rows"],
             [[name, *(f"{auroc:.3f} / {gap:.3f}" for auroc, gap in row)] for name, row in rows],
         )
@@ -119,7 +119,7 @@ def fetches():
                 ]
                 rows.append([name, kernel, f"{chance[0]:.1f}", f"{goal:.1f}", *needed])
     header = ["", "kernel", "from", "to", "`next_features`", "random order"]
-    print_table("Fetches to reach an accuracy (target: at most two thirds of random)", header, rows)
+    print_table("Fetches to reach an accuracy", header, rows)
 
 
 def regression():

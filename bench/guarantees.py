@@ -18,16 +18,21 @@ from sklearn.svm import SVC, SVR, OneClassSVM
 import rtbe
 from rtbe.evaluation import reliability_curve, risk_threshold
 
-from . import datasets
+from . import datasets, protocol
 from .conditional_cases import case, remember
-from .default_cases import ANOMALIES, VALUES, fit
 from .tables import print_table
 
 CLASSES = ("pendigits", "splice", "page_blocks", "credit_g", "magic", "wall_robot", "yeast", "cells")
 CLASSES += ("hypothyroid", "support2", "weather_aus")
+VALUES, ANOMALIES = ("abalone", "california", "ames"), ("odds_cardio", "odds_mammography")
 N_SPLITS, N_HELD_OUT, N_TEST, N_HOLED_TEST = 30, 500, 1500, 100
 FRACTIONS = (0, 0.3, 0.8)
 LAB_TESTS = ("TSH", "T3", "TT4", "T4U")
+
+
+@remember
+def fit(svm, data):
+    return protocol.pipeline(svm, data).fit(data.X_train, data.y_train)
 
 
 @cache
@@ -42,7 +47,7 @@ def table(name):
         X, y, train_size=n_train, stratify=None if name in VALUES else y, random_state=0
     )
     svm = SVR() if name in VALUES else OneClassSVM(nu=0.05) if name in ANOMALIES else SVC(C=10)
-    return fit(svm, X_train, y_train, arrays["categorical"], True), X, y
+    return fit(svm, protocol.Table(X_train, X, y_train, y, arrays["categorical"], None, None)), X, y
 
 
 def splits(name, n_test=N_TEST):
@@ -117,7 +122,7 @@ def coverage():
             [name, key, *(f"{v:.3f}" for v in np.mean(values, axis=0))] for key, values in found.items()
         ]
     print_table(
-        "Coverage at 0.9 (target: 0.89 to 0.93, or the label's own accuracy), and the mean size",
+        "Coverage at 0.9, and the mean size",
         ["", "missing", "label right", "coverage", "size", "MAPIE's coverage", "its size"],
         lines,
     )
@@ -144,7 +149,7 @@ def calibration():
         errors.append([*(calibration_error(wrong, risk) for risk in risks), *np.mean(found, axis=0)])
     rows = zip([*CLASSES, "**mean**"], [*errors, np.mean(errors, axis=0)], strict=True)
     print_table(
-        "Calibration error (target after: 0.03 on average, 0.05 on each)",
+        "Calibration error",
         ["", "all splits, before", "after", "one split, after", "of a true risk"],
         [[name, *(f"{v:.3f}" for v in values)] for name, values in rows],
     )
@@ -170,7 +175,7 @@ def limits():
             cells.append("{:.0%} / {:.0%} ({:.0%})".format(*np.mean(found, axis=0)))
         lines.append([name, *cells])
     print_table(
-        "Splits over the rate (target: 10%) / rows answered (splits over it with no confidence)",
+        "Splits over the rate / rows answered (splits over it with no confidence)",
         ["", "5%, complete", "5%, 30% missing", "15%, 30% missing"],
         lines,
     )
@@ -218,9 +223,7 @@ def rates():
             for r in (0.05, 0.01)
         ]
         lines.append([name, *(f"{100 * rate:.2f}" for rate in found)])
-    print_table(
-        "False positives in percent (target: 1.1 times the rate)", ["", "5% asked", "1% asked"], lines
-    )
+    print_table("False positives in percent", ["", "5% asked", "1% asked"], lines)
 
 
 def novelty():
@@ -240,7 +243,7 @@ def novelty():
         cases = [rows * mask for rows in (scaler.transform(X), X) for mask in (1, holes)]
         lines.append([name, *(f"{100 * np.mean(model.novelty(rows) > 0.99):.1f}" for rows in cases)])
     print_table(
-        "Percent of rows with a novelty above 0.99 (targets: 3 of the ordinary, 95 of the unscaled)",
+        "Percent of rows with a novelty above 0.99",
         ["", "ordinary", "with 30% missing", "unscaled", "with 30% missing"],
         lines,
     )
@@ -260,7 +263,7 @@ def ranges():
         found |= {name: 100 * np.mean(held)} if held else {}
     found["**mean**"] = np.mean(list(found.values()))
     print_table(
-        "Percent of hidden numbers inside their 90% range (target: 85 to 95 on average)",
+        "Percent of hidden numbers inside their 90% range",
         ["", "inside"],
         [[name, f"{share:.1f}"] for name, share in found.items()],
     )
@@ -284,9 +287,7 @@ def costs():
                 row[wanted[0]], paid = whole[wanted[0]], paid + prices[wanted[0]]
         name = "`next_features`" + (f", `error_cost={error_cost}`" if error_cost else "")
         lines.append([name, f"{100 * np.mean(model.predict(rows) == y):.1f}", f"{paid / len(X):.1f}"])
-    print_table(
-        "Hypothyroid (target: within a point of all four, for half the price)", ["", "right", "price"], lines
-    )
+    print_table("Hypothyroid", ["", "right", "price"], lines)
 
 
 def broken_conditions():
@@ -333,7 +334,7 @@ def speed():
         lines.append(
             [name, f"{plain:.1f}", f"{corrected:.1f}", f"{corrected / plain:.2f}", f"{1e3 * new_mask:.1f}"]
         )
-    print_table("`decide` (target: 1.3 times)", ["", "µs", "calibrated", "ratio", "a new mask, ms"], lines)
+    print_table("`decide`", ["", "µs", "calibrated", "ratio", "a new mask, ms"], lines)
 
 
 PARTS = {

@@ -42,7 +42,7 @@ def clinic():
         )
     print_table(
         "Heart disease: accuracy in percent at the three other hospitals",
-        ["pipeline", "its own imputer", "rtbe", "conditional", "gain (target: 5)"],
+        ["pipeline", "its own imputer", "rtbe", "conditional", "gain"],
         rows,
     )
 
@@ -54,7 +54,7 @@ def clinic():
     passes = [[1e6 * timeit.timeit(call, number=n) / n for call, n in calls.values()] for _ in range(7)]
     theirs, *ours = np.median(passes, axis=0)
     print_table(
-        f"predict_one, against the pipeline's {theirs:,.0f} microseconds (target: 50x)",
+        f"predict_one, against the pipeline's {theirs:,.0f} microseconds",
         ["strategy", "row", "microseconds", "ratio"],
         [
             [*key, f"{time:.1f}", f"{theirs / time:,.0f}x"]
@@ -96,9 +96,9 @@ def fusion():
         "Score fusion: false accepts / false rejects in percent",
         ["", "complete", "both fingers down", "worst false accepts of the 14 masks"],
         [
-            line("default options (target: 0.5 / 20 with fingers down)"),
+            line("default options"),
             line("`priors=[0.975, 0.025]`", priors=[0.975, 0.025]),
-            line("`false_positive_rate=0.001` (target: 0.2 under every mask, 16 with fingers down)", **held),
+            line("`false_positive_rate=0.001`", **held),
             line('`strategy="rtbe"`', strategy="rtbe"),
             line('`strategy="rtbe", false_positive_rate=0.001`', strategy="rtbe", **held),
         ],
@@ -120,8 +120,7 @@ def land_cover():
 
     forest = RandomForestClassifier(random_state=0).fit(X, y)
     print_table(
-        f"Land cover, a forest that scores {100 * forest.score(X_test, y_test):.1f} on complete rows "
-        "(target: within 2 points of retraining)",
+        f"Land cover, a forest that scores {100 * forest.score(X_test, y_test):.1f} on complete rows",
         ["dead band", "0", "1", "2", "3", "mean"],
         [
             line("mean fill", adapted(strategy="mean")),

@@ -25,7 +25,7 @@ if __name__ == "__main__":
         table = np.array([accuracies(name, kernel) for name in NAMES])
         rows = zip([*NAMES, "**mean**"], [*table, table.mean(axis=0)], strict=True)
         print_table(
-            f"Percent right, {kernel} (target: within 1 point on average, and 2 on each)",
+            f"Percent right, {kernel}",
             ["", "taken apart", "called", "difference"],
             [[name, *(f"{value:.1f}" for value in values)] for name, values in rows],
         )

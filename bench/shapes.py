@@ -21,9 +21,9 @@ from threadpoolctl import threadpool_limits
 
 import rtbe
 
-from . import datasets, shape_cases, shape_harm
+from . import datasets, shape_cases
 from .conditional_cases import NAMES, random_masks, remember
-from .shape_harm import KINDS
+from .protocol import KINDS
 from .tables import print_table
 
 
@@ -40,10 +40,10 @@ def shapes(options):
         if any(shape_cases.differences(model, source, shape_cases.halves(shape.task)[1][0])):
             wrong.append(shape.steps)
     lines = [
-        ["work from the model alone, through a saved file (target: 50)", needs[shape_cases.ALONE]],
+        ["work from the model alone, through a saved file", needs[shape_cases.ALONE]],
         ["need only `data=`", needs[shape_cases.DATA]],
         ["refused", needs["refused"]],
-        ["differ from the source on complete rows (target: none)", "; ".join(wrong) or "none"],
+        ["differ from the source on complete rows", "; ".join(wrong) or "none"],
     ]
     print_table(f"{len(shape_cases.EVERY_SHAPE)} shapes", ["", ""], lines)
 
@@ -80,40 +80,11 @@ def pca(options):
         )
         own, retrained, ours = (100 * np.mean(one == np.tile(y, len(masks))) for one in (*others, labels))
         lines.append([name, own, retrained, ours, ours - retrained, 100 * risks.mean()])
-    lines.append(["**mean** (target: -1.5)", *np.mean([line[1:] for line in lines], axis=0)])
+    lines.append(["**mean**", *np.mean([line[1:] for line in lines], axis=0)])
     print_table(
         "`StandardScaler(), PCA(0.95), SVC(C=10)` with 30 to 70% missing and no data, in percent right",
         ["", "its own imputer", "retrained", "rtbe", "above retraining", "mean risk"],
         [[name, *(f"{value:.1f}" for value in values)] for name, *values in lines],
-    )
-
-
-def harm(options):
-    lines = []
-    for kind in filter(options.wants_kind, KINDS):
-        names = filter(options.wants, KINDS[kind][0])
-        if not (cells := [cell for name in names for cell in shape_harm.cells(kind, name)]):
-            continue
-        if options.cells:
-            found = [[name, family, *(f"{x:.1f}" for x in figures)] for name, family, *figures in cells]
-            print_table(kind, ["", "masks", "gain", "its standard error", "risk less error"], found)
-        gains, gaps = np.array([(cell.gain, cell.risk_gap) for cell in cells]).T
-        worst = cells[gains.argmin()]
-        lines.append(
-            [
-                kind,
-                f"{gains.mean():.1f}",
-                f"{worst.gain:.1f} ± {worst.noise:.1f} ({worst.name}, {worst.family})",
-                f"{(gains < -2).sum()} of {len(gains)}",
-                ""
-                if np.isnan(gaps).all()
-                else f"{abs(gaps).mean():.1f}; {gaps.min():.1f} to {gaps.max():.1f}",
-            ]
-        )
-    print_table(
-        "Points above the source with its own imputer (R² x 100 for regression), over the default's protocol",
-        ["", "mean", "worst cell", "cells more than 2 below (target: none)", "risk less error: size; range"],
-        lines,
     )
 
 
@@ -123,7 +94,7 @@ def speed(options):
         X_train, X, y_train, _ = datasets.raw_split(name)
         row = np.where(random_masks(X.shape[1], [0.3], 1)[0], X[0], np.nan)
         for kind in ("PCA, SVC", "LinearSVC"):
-            source = make_pipeline(SimpleImputer(), StandardScaler(), clone(KINDS[kind][1])).fit(
+            source = make_pipeline(SimpleImputer(), StandardScaler(), clone(KINDS[kind].estimator)).fit(
                 X_train, y_train
             )
             calls = (source.predict, row[np.newaxis], 2), (rtbe.adapt(source).predict_one, row, 50)
@@ -131,9 +102,7 @@ def speed(options):
                 1e6 * min(timeit.repeat(lambda f=f, x=x: f(x), number=n, repeat=200)) / n for f, x, n in calls
             )
             lines.append([f"{name}: {kind}", f"{theirs:.0f}", f"{ours:.1f}", f"{theirs / ours:.0f}x"])
-    print_table(
-        "One row under a seen mask, in µs", ["", "pipeline", "`predict_one`", "ratio (target: 20x)"], lines
-    )
+    print_table("One row under a seen mask, in µs", ["", "pipeline", "`predict_one`", "ratio"], lines)
 
 
 def wide_svm(n_features=10**6, n_rows=5000, n_values=100):
@@ -166,24 +135,21 @@ def million(options):
     count, seconds, peak, each = json.loads(output)
     print_table(
         f"A million features, {count:,} support vectors, 100 values each",
-        ["`adapt` (target: 10 s)", "the process's peak (target: 1,000 MB)", "a row with holes"],
+        ["`adapt`", "the process's peak", "a row with holes"],
         [[f"{seconds:.1f} s", f"{peak:.0f} MB", f"{each:.0f} ms"]],
     )
 
 
-PARTS = {part.__name__: part for part in (shapes, pca, harm, speed, million)}
+PARTS = {part.__name__: part for part in (shapes, pca, speed, million)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; all by default")
     parser.add_argument("--only", nargs="+", help="data sets")
-    parser.add_argument("--kinds", nargs="+", help="sources of the part harm, by the start of their names")
     parser.add_argument("--rows", type=int, default=4000, help="the most training rows in the part pca")
-    parser.add_argument("--cells", action="store_true", help="print every cell")
     options = parser.parse_args()
     options.wants = lambda name: not options.only or name in options.only
-    options.wants_kind = lambda kind: not options.kinds or kind.startswith(tuple(options.kinds))
     warnings.simplefilter("ignore")  # about convergence and small classes
     with threadpool_limits(1):
         for part in options.parts or PARTS:

@@ -20,15 +20,6 @@ from .peers import IMPUTERS, PEERS
 from .speed_cases import BATCH_ROWS, CASES, DATA, GROWTH
 from .tables import print_table
 
-TARGETS = {
-    ("one_row", "one mask"): 7,
-    ("one_row", "new masks"): 2.5,
-    ("batch", "one mask"): 3,
-    ("batch", "new masks"): 1,
-    ("regression", "answer_one"): 3,
-    ("regression", "predict"): 3,
-}
-
 
 def measure(arguments):
     """The machine, and for each case the microseconds of every round of every pass."""
@@ -83,8 +74,7 @@ def main():
         runners = CASES[getattr(speed_cases, case)][1]
         rows = [line(who, times(case, who) / per) for who in runners]
         for who in (who for who in runners if who not in PEERS | IMPUTERS):
-            target = f" (target {TARGETS[case, who]}x)" if (case, who) in TARGETS else ""
-            rows.append(ratio(f"fastest peer / {who}{target}", best / times(case, who)))
+            rows.append(ratio(f"fastest peer / {who}", best / times(case, who)))
         print_measured(title, header, rows)
 
     race("One row, by `decide`", "one_row", fastest("one_row"))
@@ -95,7 +85,7 @@ def main():
         ratio(masks, times("threads", f"1, {masks}") / times("threads", f"2, {masks}"))
         for masks in ("one mask", "new masks")
     ]
-    print_measured("One thread / two (target 1.7x)", header, rows)
+    print_measured("One thread / two", header, rows)
 
     def percentiles(name, who):
         rounds = np.concatenate(passes["latency", name, who] or [[np.nan]])
@@ -114,7 +104,7 @@ def main():
     for dtype in "float64", "float32":
         whole = times("bias_estimation", dtype)
         rows.append(line(f"a batch in {dtype}, per row", whole / batch_rows))
-        rows.append(ratio(f"fastest {dtype} peer / rtbe (target 3x)", fastest("batch", [dtype]) / whole))
+        rows.append(ratio(f"fastest {dtype} peer / rtbe", fastest("batch", [dtype]) / whole))
     rows.append(line("a new mask", times("bias_estimation", "a new mask")))
     print_measured('The strategy "rtbe"', header, rows)
 

@@ -45,7 +45,7 @@ def main():
     rows = [
         [name, f"{total:.0f}", f"{extra:.0f}"] for name, (total, extra) in zip(scripts, medians, strict=True)
     ]
-    print_table("Start-up", ["", "milliseconds", "beyond NumPy (target: 100)"], rows)
+    print_table("Start-up", ["", "milliseconds", "beyond NumPy"], rows)
 
 
 if __name__ == "__main__":

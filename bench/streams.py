@@ -26,7 +26,7 @@ from .datasets import read
 from .tables import print_table
 
 REGRESSIONS = ("air_quality", "skab flow")
-EXTRA = "wall_robot"  # sonars, which jump as a matter of course. It counts for no target.
+EXTRA = "wall_robot"  # sonars, which jump as a matter of course. The summaries leave it out.
 LOGS = (*REGRESSIONS, "occupancy", "skab", EXTRA)
 PASSES = {1: 6, 10: 6, 100: 24}  # over the second half, for each length of outage
 CHANGED = "frozen, where that changed a reading"
@@ -97,9 +97,9 @@ def outages():
         ["log", "rows down", "last reading", "stateless", "stream", "against the better", "within 2 std"],
         rows,
     )
-    print(f"\nregression: {np.mean(ratios):.2f} on average (target 0.6), {max(ratios):.2f} at worst (1.1)")
-    print(f"classification: {max(gaps):+.2f} points at worst (target +1)")
-    print(f"within two std: {min(coverages):.1%} at worst (target 90%)")
+    print(f"\nregression: {np.mean(ratios):.2f} on average, {max(ratios):.2f} at worst")
+    print(f"classification: {max(gaps):+.2f} points at worst")
+    print(f"within two std: {min(coverages):.1%} at worst")
 
 
 def shuffled():
@@ -110,7 +110,7 @@ def shuffled():
         errors = [measure(log, length, n_passes)[1:3] for length, n_passes in PASSES.items()]
         rows.append([name, *(against(stream, stateless, log.is_regression) for stateless, stream in errors)])
     print_table(
-        "Rows shuffled: the stream's error against the stateless model's (target 1.05 times, or +1 point)",
+        "Rows shuffled: the stream's error against the stateless model's",
         ["log", *(f"{length} down" for length in PASSES)],
         rows,
     )
@@ -147,7 +147,7 @@ def faults():
         shares = [f"{np.mean(trials):.1%}" for trials in found.values()]
         rows.append([name, *shares, f"{flagged[half:].mean():.2%}", f"{flagged[:half].mean():.2%}"])
     print_table(
-        f"Faults flagged within {FAULT_ROWS} rows (target 90%), and healthy rows with any flag (target 1%)",
+        f"Faults flagged within {FAULT_ROWS} rows, and healthy rows with any flag",
         ["log", *found, "healthy rows", "the same in the first half"],
         rows,
     )
@@ -191,10 +191,9 @@ def speed():
     for name, (model, X) in cases.items():
         complete, holed = timed(model, X)
         figures = [f"{figure:.1f}" for figure in (*complete, *holed)]
-        used = max(stream / max(3 * holed[0], 10) for stream in (complete[1], holed[1]))
-        rows.append([name, X.shape[1], *figures, f"{used:.2f}"])
+        rows.append([name, X.shape[1], *figures])
     print_table(
-        "Microseconds for `decide`. The limit is 10, or 3 times the model's on a seen mask (target 1)",
+        "Microseconds for `decide`",
         [
             "rows",
             "sensors",
