@@ -439,7 +439,7 @@ class AdaptedModel(FittedEstimator):
         Returns
         -------
         ndarray of shape (n_rows,)
-            The share of ordinary rows that look less odd in the same present columns. It is 1 for a row
+            The share of ordinary rows that look less odd with as much missing. It is 1 for a row
             with nothing present, and for one far from anything that the model knows.
         """
         predictor = self._one("novelty")

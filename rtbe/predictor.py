@@ -32,7 +32,7 @@ from .risk._mask_risk import Assessor
 from .risk.fetching import Fetching
 from .risk.guarantees import Guarantees, targets_from_answers
 from .risk.held_out import HeldOut
-from .risk.novelty import Novelty
+from .risk.novelty import Novelty, ordinary_count
 from .risk.rates import RateLimit, with_rate
 from .scorers.head import Rule
 
@@ -195,12 +195,19 @@ class Predictor:
 
     @cached_property
     def novelty(self) -> Novelty:
-        reference = ordinary = self.parts.sample.rows
+        completer, count = self.parts.completer, ordinary_count(len(self.inputs.features))
         if self.recipe.held_out:
             features = self.open_encoder.features(self.recipe.held_out.numbers)
             complete = features[~np.isnan(features).any(axis=1)]
-            ordinary = complete if len(complete) >= FEWEST_ORDINARY else reference
-        return Novelty(reference, ordinary, ~self.inputs.indicators, self.source.machine is not None)
+            if len(complete) >= FEWEST_ORDINARY:
+                return Novelty(
+                    completer, np.random.default_rng(0).permutation(complete)[:count], self.inputs, None
+                )
+        reference = self.parts.knowledge.reference
+        ordinary = reference.rows[reference.resampled(count)] if len(reference.rows) else reference.rows
+        return Novelty(
+            completer, ordinary, self.inputs, float(self.parts.learned("optimism", (), lambda: 1.0, 1))
+        )
 
     def blanked_row(self, x: Any) -> Floats:
         """One row as numbers, with NaN in every hole."""
@@ -219,7 +226,7 @@ class Predictor:
 
     def is_far(self, X: Any) -> Flags:
         """Where the novelty is 1."""
-        return self.over_blanked(X, lambda numbers: self.novelty.is_far(self.open_encoder.features(numbers)))
+        return self.over_blanked(X, lambda numbers: self.novelty(self.open_encoder.features(numbers)) == 1)
 
     def run(self, X: Any, task: batch.Task, progress: bool = False) -> Sequence[Array]:
         rows = X if isinstance(X, Rows) else Rows(X, self.inputs, self.encoder)

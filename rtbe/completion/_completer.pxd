@@ -33,6 +33,8 @@ cdef class Completer:
     cdef void fill_mean(self, const Posterior *posterior, const Mask *mask, double *out) noexcept nogil
     cdef void draw(self, const Posterior *posterior, const Mask *mask, Py_ssize_t count,
                    double *out) noexcept nogil
+    # The square of how far the row's present features lie from the nearest that the completer knows.
+    cdef double distance(self, const double *row, const Posterior *posterior, const Mask *mask) noexcept nogil
 
 
 @cython.final

@@ -1,6 +1,6 @@
 """What every completer must do, and the simplest one. _completer.pxd describes the interface."""
 
-from libc.math cimport isnan
+from libc.math cimport INFINITY, isnan
 
 cimport cython
 cimport numpy as cnp
@@ -32,6 +32,10 @@ cdef class Completer:
     cdef void draw(self, const Posterior *posterior, const Mask *mask, Py_ssize_t count,
                    double *out) noexcept nogil:
         pass
+
+    cdef double distance(self, const double *row, const Posterior *posterior,
+                         const Mask *mask) noexcept nogil:
+        return 0
 
     def draws(self, features, Py_ssize_t count):
         """`count` equally likely completions of each row, which has NaN in its holes.
@@ -66,6 +70,24 @@ cdef class Completer:
                 out += self.n_features
         return rows
 
+    def distances(self, features, bint are_known):
+        """Each row's `distance`. It is quickest where rows of one mask follow each other."""
+        rows = self.checked(features)
+        found = np.empty(len(rows))
+        cdef const double *values = values_of(rows)
+        cdef double *out = values_of(found)
+        cdef Conditioner own = Conditioner(self)
+        cdef Py_ssize_t row, n_rows = len(rows)
+        with nogil:
+            for row in range(n_rows):
+                own.condition(values + row * self.n_features, are_known)
+                out[row] = self.distance(values + row * self.n_features, &own.posterior, &own.mask)
+        return found
+
+    def usual_distances(self):
+        """About what each feature adds to an ordinary row's distance, in proportion."""
+        return np.ones(self.n_features)
+
     def checked(self, features):
         rows = np.ascontiguousarray(features, np.float64)
         if rows.ndim != 2 or rows.shape[1] != self.n_features:
@@ -98,6 +120,21 @@ cdef class Donors(Completer):
         for donor in range(count):
             for i in range(mask.n_missing):
                 out[donor * n + mask.missing[i]] = self.donors[donor * n + mask.missing[i]]
+
+    cdef double distance(self, const double *row, const Posterior *posterior,
+                         const Mask *mask) noexcept nogil:
+        cdef double gap, total, least = INFINITY
+        cdef Py_ssize_t donor, i
+        for donor in range(self.n_draws):
+            total = 0
+            for i in range(mask.n_present):
+                gap = row[mask.present[i]] - self.donors[donor * self.n_features + mask.present[i]]
+                total += gap * gap
+            least = min(least, total)
+        return least
+
+    def usual_distances(self):
+        return self.arrays[0].var(axis=0)
 
 
 @cython.final

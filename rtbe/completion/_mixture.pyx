@@ -25,7 +25,7 @@ from ._marginal cimport (
 
 import numpy as np
 
-from . import mixture, tables
+from . import mixture, tables, warp
 from .._runtime._cpu import LEVEL
 
 cnp.import_array()
@@ -37,6 +37,7 @@ cdef int FREEDOM = mixture.FREEDOM
 cdef double FAR = tables.FAR
 cdef double LOG_LEAST_WEIGHT = -100  # lighter components would make subnormal numbers, which are slow
 cdef double LEAST_ODDS = mixture.LEAST_ODDS
+cdef double LEAST_DISTANCE = 1e-6  # less may be rounding
 cdef Py_ssize_t POSTERIOR_VALUES = 1 << 15  # for the rows conditioned together: half a second-level cache
 
 
@@ -76,12 +77,14 @@ cdef class Mixture(Completer):
     cdef const double *cuts
     cdef const int *kinds
     cdef const double *normals
+    cdef const double *edge_slopes
+    cdef object fitted
 
     def __init__(self, fitted, Py_ssize_t n_features, priors):
         cdef Family *family
         cdef Py_ssize_t label
         mixture.check(fitted, n_features, len(priors))
-        self.arrays = []
+        self.arrays, self.fitted = [], fitted
         self.loops = completion_loops_for(LEVEL)
         self.n_classes, self.n_features, self.rank = fitted["factors"].shape
         self.n_draws = len(fitted["normals"])
@@ -91,6 +94,7 @@ cdef class Mixture(Completer):
         self.has_blocks = (fitted["kinds"] >= ONE_HOT).any()
         self.knots = self.keep(fitted["knots"])
         self.warped_knots = self.keep(fitted["warped_knots"])
+        self.edge_slopes = self.keep(warp.edge_slopes(fitted["knots"], fitted["warped_knots"]))
         self.normals = self.keep(fitted["normals"])
         self.n_padded = round_up(self.n_features, PANEL)
         self.algebra = Algebra(self.loops, <const int *>hold(self.arrays, np.arange(MAX_RANK), np.intc),
@@ -387,6 +391,26 @@ cdef class Mixture(Completer):
                         self.complete(room, mask, label, centre, NULL, room.amounts)
                     self.unwarp_draw(room.warped, room.amounts, normals + rank, mask, out)
                     out += self.n_features
+
+    cdef double distance(self, const double *row, const Posterior *posterior,
+                         const Mask *mask) noexcept nogil:
+        """From the nearest component. The warp is level past its knots, so what lies past them is added."""
+        cdef Room room = self.room_of(posterior)
+        cdef const double *knots
+        cdef double beyond, total = room.distances[nearest(room.distances, self.n_classes)]
+        cdef Py_ssize_t i, feature
+        total = max(total - self.width * (2 * power_for(mask) - mask.n_present), LEAST_DISTANCE)
+        for i in range(mask.n_present):
+            feature = mask.present[i]
+            knots = self.knots + feature * KNOTS
+            beyond = max(knots[0] - row[feature], row[feature] - knots[KNOTS - 1], 0.0)
+            beyond *= self.edge_slopes[feature]
+            total += beyond * beyond
+        return total
+
+    def usual_distances(self):
+        shared = np.square(self.fitted["factors"]).sum(axis=2)
+        return ((shared + self.fitted["residuals"]) / (shared + self.fitted["noise"])).mean(axis=0)
 
     def imputed(self, features, classes):
         """Rows that were fitted, with one draw under their own class in their holes."""

@@ -95,7 +95,20 @@ class Fitting:
 
     def arrays(self) -> dict[str, Array]:
         measure = {"classification": self._labels, "regression": self._values, "one_class": self._inliers}
-        return self._completer_arrays(None) | measure[self._source.task]()
+        whole = self._completer_arrays(None)
+        return whole | {"optimism": np.array(self._optimism(whole))} | measure[self._source.task]()
+
+    def _optimism(self, whole: Fitted) -> float:
+        """How many times as far from a completer new rows lie as those that it has learned from."""
+        if not self._folds:
+            return 1.0
+        fold, arrays = self._folds[0]
+        rows = self._reference.rows[np.unique(fold.tried)]
+        new, known = (
+            np.sqrt(make_completer(own, self._source, self._priors).distances(rows, own is whole)).mean()
+            for own in (arrays, whole)
+        )
+        return float(np.clip(new / (known + 1e-100), 1, 1e6))
 
     @cached_property
     def _slopes(self) -> Floats:

@@ -37,6 +37,14 @@ def warp(rows: Floats, knots: Floats, warped_knots: Floats) -> Floats:
     return np.ascontiguousarray(warped.T)
 
 
+def edge_slopes(knots: Floats, warped_knots: Floats) -> Floats:
+    """How the warp would go on past its knots: as it does on the whole, or for a constant as others do."""
+    ranges = knots[:, -1] - knots[:, 0]
+    varies = ranges > 1e-200
+    slopes = (warped_knots[:, -1] - warped_knots[:, 0]) / np.where(varies, ranges, 1)
+    return np.where(varies, slopes, np.median(slopes[varies]) if varies.any() else 1)
+
+
 def blocks_of(inputs: Inputs) -> Indices:
     """A number for each feature, which those that encode one categorical column or one document share."""
     is_encoded = np.array([feature.kind == "table" for feature in inputs.features], bool)

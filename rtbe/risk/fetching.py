@@ -56,8 +56,11 @@ def choices_of(
 
 def by_worth(choices: list[Choice], of_features: Floats, inputs: Inputs) -> list[Choice]:
     """The best for its price first, where a choice is worth the sum of what its features are."""
-    columns = np.bincount(inputs.feature_columns, of_features, len(inputs.columns))
-    return sorted(choices, key=lambda choice: rank(columns[choice.columns].sum(), choice.price))
+    return _best_first(choices, np.bincount(inputs.feature_columns, of_features, len(inputs.columns)))
+
+
+def _best_first(choices: list[Choice], of_columns: Floats) -> list[Choice]:
+    return sorted(choices, key=lambda choice: rank(of_columns[choice.columns].sum(), choice.price))
 
 
 class Fetching:
@@ -71,27 +74,25 @@ class Fetching:
         self._features = open_encoder.features(numbers, -1)
 
     @cached_property
+    def _feature_draws(self) -> Floats:
+        features = self._completer.draws(self._features, self._completer.n_draws)[0]
+        return self._engine.strategy.scorer.snapped(features, np.isnan(self._features))
+
+    @cached_property
     def draws(self) -> Floats:
         """Equally likely completions of the row, in its own columns."""
-        features = self._completer.draws(self._features, self._completer.n_draws)[0]
-        features = self._engine.strategy.scorer.snapped(features, np.isnan(self._features))
-        return np.where(self.holes, decode(features, self._source.inputs), self.numbers)
+        return np.where(self.holes, decode(self._feature_draws, self._source.inputs), self.numbers)
 
     def by_linear_worth(self, choices: list[Choice]) -> list[Choice]:
-        """Quickly: by the score's gradient, with no account of what columns share."""
+        """Quickly: by how the score moves with each column, with no account of what a group's share."""
         shares = None
         if self._source.n_classes:
             answered = self._engine.answer(
                 self.numbers, -1, bytearray(1), probabilities=True, corrected=False
             )
             shares = answered[2][0]
-        of_features = worth.of_features(
-            self._completer.draws(self._features, self._completer.n_draws)[0],
-            shares,
-            self._source,
-            self._engine.strategy.scorer,
-        )
-        return by_worth(choices, of_features, self._source.inputs)
+        scorer = self._engine.strategy.scorer
+        return _best_first(choices, worth.of_columns(self._feature_draws, shares, self._source, scorer))
 
     def tried(self, choices: list[Choice]) -> list[tuple[Choice, Gain | None]]:
         """The best for its price first. Past MAX_TRIED, the rest follow untried."""

@@ -1,92 +1,72 @@
 """How odd a row looks beside ordinary ones, in the features that it has.
 
-Oddness is the Mahalanobis distance from the reference rows' mean. Their covariance is a few axes and a wide
-floor, since support vectors hug a boundary, and ordinary rows leave it in directions that they never take.
+Oddness is its distance from the completer's nearest component, over the weight of those features. To hide the
+same ones in every ordinary row would take too long, so they are ranked with as much weight hidden at random.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from .._runtime.types import Flags, Floats
-from .held_out import by_mask
+from .._runtime.types import Floats
+from ..completion._completer import Completer
+from ..inputs.schema import Inputs
 
 MAX_ROWS, MAX_VALUES = 512, 1 << 24  # of the ordinary rows
-RANK = 8
-FLOOR = 0.5  # variance in every direction, as a share of the features' mean
-BLOCK_VALUES = 1 << 20
-SCREENING_ROWS = 24
+LEVELS = 4  # of the present weight, each time that it halves
+MASKS_EACH = 32  # that the ordinary rows are shared out among
+LEAST_WEIGHT = 0.1  # of a feature, beside their mean: one that has been constant may yet be odd
+
+
+def ordinary_count(n_features: int) -> int:
+    return min(MAX_ROWS, max(MAX_VALUES // max(n_features, 1), 16))
 
 
 class Novelty:
-    """The covariance is that of `reference`, and `ordinary` rows are ranked against. Both are complete.
+    """`ordinary` rows are complete. If the completer knows them, new ones lie `optimism` times as far."""
 
-    Only the features that are `counted` matter. Without `same_units` each is first standardised.
-    """
-
-    def __init__(self, reference: Floats, ordinary: Floats, counted: Flags, same_units: bool) -> None:
-        self._counted, rows = counted, _sample(reference)[:, counted]
-        self._mean = rows.sum(axis=0) / max(len(rows), 1)
-        spreads = np.sqrt(np.square(rows - self._mean).sum(axis=0) / max(len(rows), 1))
-        if same_units:
-            spreads = np.full(len(spreads), np.sqrt(np.square(spreads).sum() / max(len(spreads), 1)))
-        else:  # a rare flag is not far from the rest
-            spreads[np.isin(rows, (0, 1)).all(axis=0)] = 0.5
-        self._spreads = np.where(spreads > 0, spreads, 1)
-        standard = (rows - self._mean) / self._spreads
-        _, vectors = np.linalg.eigh(standard @ standard.T)
-        self._axes = standard.T @ vectors[:, -RANK:] / np.sqrt(max(len(rows), 1))
-        self._ordinary = self._standard(_sample(ordinary))
+    def __init__(
+        self, completer: Completer, ordinary: Floats, inputs: Inputs, optimism: float | None
+    ) -> None:
+        self._completer, self._ordinary, self._optimism = completer, ordinary, optimism
+        self._indicators, self._sources = inputs.indicators, inputs.feature_sources
+        weights = completer.usual_distances()
+        weights = ~self._indicators * (weights + LEAST_WEIGHT * (weights.mean() if weights.any() else 1))
+        self._weights = weights / max(weights.sum(), 1e-300)
+        self._ranked: dict[int, Floats] = {}
 
     def __call__(self, features: Floats) -> Floats:
         """The share of ordinary rows that are less odd. Past the oddest of them it goes on rising, and
         reaches 1 at twice that one's distance from the typical. A row with nothing present gets 1.
         """
-        rows, ordinary = self._standard(features), self._ordinary
-        novelty = np.ones(len(rows))
-        groups = [group for group in by_mask(np.isnan(rows)) if not group[0].all()]
-        if not len(ordinary):  # a model with no support vectors has nothing to compare with
-            return np.asarray(np.isnan(rows).all(axis=1), float)
-        step = BLOCK_VALUES // (RANK * max(ordinary.shape)) + 1
-        for first in range(0, len(groups), step):
-            masks, members = zip(*groups[first : first + step], strict=True)
-            ranked = np.sort(self._oddness(ordinary, ~np.array(masks)), axis=1)
-            for holes, mine, others in zip(masks, members, ranked, strict=True):
-                own = self._oddness(np.where(holes, 0, rows[mine]), ~holes[np.newaxis])[0]
-                span = max(others[-1] - others[len(others) // 2], 0.1 * others[-1], 1e-9)
-                beyond = np.clip((own - others[-1]) / span, 0, 1)
-                novelty[mine] = (others.searchsorted(own * (1 - 1e-9)) + beyond) / (len(others) + 1)
+        weights = ~np.isnan(features) @ self._weights
+        novelty, judged = np.where(weights > 0, 0.0, 1.0), np.flatnonzero(weights)
+        if not len(self._ordinary):  # a model with no support vectors has nothing to compare with
+            return novelty
+        judged = judged[weights[judged].argsort()]  # which brings each mask's rows together
+        oddness, levels = self._oddness(features[judged], False), np.rint(-LEVELS * np.log2(weights[judged]))
+        for level in set(levels.tolist()):
+            own, others = oddness[levels == level], self._ordinary_at(int(level))
+            span = max(others[-1] - others[len(others) // 2], 0.1 * others[-1], 1e-9)
+            beyond = np.clip((own - others[-1]) / span, 0, 1)
+            ranks = others.searchsorted(own * (1 - 1e-9)) + beyond
+            novelty[judged[levels == level]] = ranks / (len(others) + 1)
         return novelty
 
-    def is_far(self, features: Floats) -> Flags:
-        """Where the novelty is 1. Most rows are soon cleared, by being less odd than one of a few others."""
-        rows, few = self._standard(features), self._ordinary[:SCREENING_ROWS]
-        is_far, step = (
-            np.ones(len(rows), bool),
-            BLOCK_VALUES // (SCREENING_ROWS * max(rows.shape[1], RANK)) + 1,
+    def _oddness(self, features: Floats, are_known: bool) -> Floats:
+        rows = np.where(self._indicators, np.nan, features)
+        return np.asarray(
+            np.sqrt(self._completer.distances(rows, are_known) / (~np.isnan(rows) @ self._weights))
         )
-        for first in range(0, len(rows), step):
-            block = rows[first : first + step]
-            present = ~np.isnan(block)
-            own = np.where(present, block, 0)[:, np.newaxis]
-            oddness = self._oddness(np.concatenate([own, np.tile(few, (len(block), 1, 1))], axis=1), present)
-            is_far[first : first + step] = oddness.argmax(axis=1) == 0  # so is an empty row
-        is_far[is_far] = self(features[is_far]) == 1
-        return is_far
 
-    def _standard(self, features: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            return np.asarray(((features[:, self._counted] - self._mean) / self._spreads).clip(-1e100, 1e100))
-
-    def _oddness(self, rows: Floats, present: Flags) -> Floats:
-        """Of each row under each mask: (masks, rows). `rows` may also hold a set for each mask."""
-        axes = present[:, :, np.newaxis] * self._axes
-        inverses = np.linalg.inv(FLOOR * np.eye(axes.shape[2]) + axes.transpose(0, 2, 1) @ axes)
-        along = rows @ axes
-        squares = (np.square(rows) @ present[:, :, np.newaxis].astype(float))[..., 0]
-        return np.asarray(np.maximum(squares - (along @ inverses * along).sum(axis=2), 0) ** 0.5)
-
-
-def _sample(rows: Floats) -> Floats:
-    count = min(MAX_ROWS, max(MAX_VALUES // max(rows.shape[1], 1), 16))
-    return rows[np.random.default_rng(0).permutation(len(rows))[:count]]
+    def _ordinary_at(self, level: int) -> Floats:
+        """Their oddness in ascending order, with whole columns hidden until about that level is left."""
+        if level not in self._ranked:
+            rng, weights = np.random.default_rng(0), np.bincount(self._sources, self._weights)
+            rows = self._ordinary[rng.permutation(len(self._ordinary))]
+            for some in np.array_split(rows, min(MASKS_EACH, len(rows))) if level else ():
+                order = rng.permutation(np.flatnonzero(weights))
+                n_kept = abs(weights[order].cumsum() - 2 ** (-level / LEVELS)).argmin() + 1
+                some[:, np.isin(self._sources, order[n_kept:])] = np.nan
+            self._ranked[level] = np.sort(self._oddness(rows, bool(self._optimism))) * (self._optimism or 1)
+        return self._ranked[level]

@@ -8,9 +8,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import preprocessing as pre
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_wine
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, SVR, OneClassSVM
 
@@ -44,6 +47,14 @@ def test_novelty_is_a_share_of_the_held_out_rows():
     model = rtbe.adapt(classifier()).calibrate(draw(500, 1)[0])
     novelty = model.novelty(with_holes(draw(2000, 2)[0], 0.2))
     assert_allclose(np.quantile(novelty, [0.25, 0.5, 0.9]), [0.25, 0.5, 0.9], atol=0.06)
+
+
+def test_new_rows_of_many_features_are_not_novel_for_being_new():
+    rng, y = np.random.default_rng(0), np.arange(900) % 3
+    X = rng.normal(size=(900, 60)) @ rng.normal(size=(60, 120)) + 3 * rng.normal(size=(3, 120))[y]
+    model = rtbe.adapt(SVC().fit(X[:300], y[:300]))
+    for fraction in 0, 0.5:
+        assert np.mean(model.novelty(with_holes(X[300:], fraction)) > 0.99) < 0.03
 
 
 def test_novelty_notices_readings_that_cannot_go_together():
@@ -136,6 +147,24 @@ def test_what_a_groups_columns_share_counts_once():
     model = rtbe.adapt(SVR().fit(X, value), data=(X, value), groups={"as": ["a", "a2", "a3"]})
     assert model.next_features(NOTHING_BUT_NOISE) == ["b", "as"]
     assert model.explain(NOTHING_BUT_NOISE).worth["as"] == pytest.approx(1 / 3, abs=0.15)
+
+
+@pytest.mark.parametrize("source", [SVR(), KNeighborsRegressor()], ids=str)
+def test_a_column_is_worth_what_it_tells_of_other_holes(source):
+    X, _ = twins()
+    value = X.a + 0.5 * X.b  # each of the three that hold `a` moves the source by a third
+    model = rtbe.adapt(source.fit(X, value), data=(X, None))
+    assert model.next_features(NOTHING_BUT_NOISE)[-1] == "b"
+
+
+@pytest.mark.parametrize("last", [Ridge(), KNeighborsRegressor()], ids=str)
+@pytest.mark.parametrize(("weight", "order"), [(0.7, [0, 1]), (1.4, [1, 0])])
+def test_a_one_hot_block_is_worth_the_variance_of_its_effect(last, weight, order):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.integers(4, size=800), rng.normal(size=(800, 2))]
+    steps = make_column_transformer((pre.OneHotEncoder(sparse_output=False), [0]), remainder="passthrough")
+    source = make_pipeline(steps, last).fit(X, 2 * (X[:, 0] % 2) + weight * X[:, 1])
+    assert rtbe.adapt(source, data=(X, None)).next_features([None, None, 0]) == order
 
 
 def test_prices_set_the_order_and_the_end():
