@@ -201,7 +201,6 @@ def speed():
             "stream, complete",
             "model, 30% down",
             "stream, 30% down",
-            "of the limit",
         ],
         rows,
     )

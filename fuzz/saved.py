@@ -19,10 +19,10 @@ import numpy as np
 with atheris.instrument_imports(include=["rtbe"]):
     import rtbe
     from rtbe import options
+    from rtbe.bias import sample
     from rtbe.inputs import schema as inputs
     from rtbe.scorers import _kernel, head
     from rtbe.storage import archive
-    from rtbe.strategies import reference
 
 from .exercise import exercise
 
@@ -70,7 +70,7 @@ VALUES = [
     "|O",
 ]
 VALUES += [*_kernel.KERNELS, *head.SCHEMES, *head.RULES, *head.LINKS, *inputs.FEATURE_KINDS]
-VALUES += [*options.STRATEGIES, *reference.LOSSES, "float32", "float64"]
+VALUES += [*options.STRATEGIES, *sample.LOSSES, "float32", "float64"]
 FIELDS = inputs.Feature._fields + inputs.Column._fields
 SEEDS = [dict(np.load(path)) for path in sorted(Path("models").glob("*.rtbe"))]
 FOLDER = tempfile.TemporaryDirectory()

@@ -26,6 +26,14 @@ def classifier(n_classes=3, n_features=6, n_rows=120, seed=0, kernel="rbf", **op
     return SVC(**settings_for(kernel, n_features), **options).fit(X, y), X, y
 
 
+def unequal(n_rows, seed, shares=(0.9, 0.07, 0.03)):
+    """Two features tell the rare classes. Twelve rare flags tell nothing."""
+    rng = np.random.default_rng(seed)
+    y = rng.choice(len(shares), n_rows, p=shares)
+    telling = rng.normal(size=(n_rows, 2)) + 3.5 * np.eye(3)[y, 1:]
+    return np.c_[telling, rng.random((n_rows, 12)) < 0.03], y
+
+
 def with_holes(X, fraction=0.3, seed=0):
     return np.where(np.random.default_rng(seed).random(X.shape) < fraction, np.nan, X)
 

@@ -12,8 +12,8 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC, SVR, OneClassSVM
 
 import rtbe
+from rtbe.bias._bias import scan
 from rtbe.risk._mask_risk import mask_risk
-from rtbe.strategies.bias._bias import scan
 
 from .reference import Reference, best_bias, kernel
 from .samples import KERNELS, blobs, classifier, settings_for, with_holes

@@ -140,5 +140,5 @@ def test_memory_does_not_grow_with_the_rows():
 def test_a_new_mask_holds_no_kernel_matrix():
     X, y = blobs(2, 4, 3000)
     svm = SVC(C=1e-4).fit(X, y)
-    adapt = lambda: rtbe.adapt(svm, strategy="rtbe", cache_bytes=0).for_mask(np.arange(4) > 0).mask_risk  # noqa: E731
-    assert peak_bytes(adapt) < len(svm.support_) ** 2 * 8 / 20
+    model = rtbe.adapt(svm, strategy="rtbe", cache_bytes=0)
+    assert peak_bytes(lambda: model.for_mask(np.arange(4) > 0).mask_risk) < len(svm.support_) ** 2 * 8 / 20

@@ -10,8 +10,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import rtbe
+from rtbe.completion import method
 from rtbe.sources.files import content, markup
-from rtbe.strategies.conditional import alarms
 
 from ..core.test_libsvm import MODEL, ROWS
 
@@ -79,20 +79,17 @@ def test_limits(write, monkeypatch):
 
 
 def test_one_high_index_does_not_hold_up_a_one_class_model(write, monkeypatch):
-    shapes, ordinary_rows = [], alarms._ordinary_rows
+    sizes, rounds = [], method.Fitting._rounds
 
     def counted(*arguments):
-        found = ordinary_rows(*arguments)
-        shapes.append(found[0].shape)
-        return found
+        for completer, rows in rounds(*arguments):
+            sizes.append(rows.size)
+            yield completer, rows
 
-    monkeypatch.setattr(alarms, "_ordinary_rows", counted)
-    monkeypatch.setattr(alarms, "N_MASKS", 4)
-    header = "svm_type one_class\nkernel_type rbf\ngamma 1\nnr_class 2\ntotal_sv 2\nrho 0.1\nSV\n"
-    rtbe.adapt(write(header + "1 1:1\n1 30000:1\n"))
-    ((n_rows, width),) = shapes
-    assert width == 30000
-    assert 10 < n_rows < 50  # each is completed under every mask, and 600 took a minute
+    monkeypatch.setattr(method.Fitting, "_rounds", counted)
+    header = "svm_type one_class\nkernel_type rbf\ngamma 1\nnr_class 2\ntotal_sv 16\nrho 0.1\nSV\n"
+    rtbe.adapt(write(header + "".join(f"1 {index}:1\n" for index in [*range(1, 16), 10_000])))
+    assert 0 < sum(sizes) < 2e7  # the values that its trial completes, which would be 5e8 for a whole one
 
 
 def test_a_task_must_fit_a_file_that_has_one(write):

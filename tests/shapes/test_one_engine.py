@@ -134,14 +134,14 @@ def test_a_damaged_file_is_an_error_or_a_model(kind, tmp_path):
     model.save(path)
     with open(path, "rb") as file:
         archive.verify(arrays := archive.read(file))
-    names, n_refused = [name for name in arrays if name.startswith(("scorer.", "stand_ins."))], 0
+    names, n_refused = [name for name in arrays if name.startswith(("scorer.", "kept."))], 0
     for _ in range(40):
         changed, metadata = dict(arrays), json.loads(arrays["metadata"].tobytes())
         array = arrays[name := rng.choice(names)].copy()
         if (stages := metadata["scorer"].get("stages")) and rng.random() < 0.4:
             stages[rng.integers(len(stages))][rng.integers(1, 4)] += int(rng.choice([-9, -1, 1, 10**6]))
         elif rng.random() < 0.3 or not array.size:
-            array = array[..., :-1]
+            array = np.atleast_1d(array)[..., :-1]
         else:
             array.flat[rng.integers(array.size)] = rng.choice(
                 {"i": [-1, 10**9], "u": [255], "f": [np.inf]}[array.dtype.kind]

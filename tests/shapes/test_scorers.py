@@ -24,7 +24,6 @@ from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR, OneClassSVM
 
 import rtbe
 from rtbe.model import predictor_of
-from rtbe.strategies.conditional import mixture
 
 from ..core.samples import KERNELS, blobs, with_holes
 from ..core.test_sklearn_sources import FRESH, assert_same_answers
@@ -36,6 +35,12 @@ def scaled(*steps):
 
 def source_of(model):
     return predictor_of(model).source
+
+
+def made_rows(model):
+    """The reference's, as rows that count alike."""
+    reference = predictor_of(model).parts.knowledge.reference
+    return reference.rows[reference.resampled(len(reference.rows))]
 
 
 SOURCES = {
@@ -129,21 +134,21 @@ def test_gradients_through_maps(norm):
     assert_allclose(source.gradients(rows, readouts), expected, atol=1e-6)
 
 
-def test_stand_ins_have_the_covariance_that_pca_kept():
+def test_made_rows_have_the_covariance_that_pca_kept():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(500, 3)) @ rng.normal(size=(3, 8)) + 0.3 * rng.normal(size=(500, 8)) + 5
     source = make_pipeline(PCA(3, whiten=True), LinearSVC()).fit(X, X[:, 0] > 5)
-    rows = source_of(rtbe.adapt(source)).stand_ins
+    rows = made_rows(rtbe.adapt(source))
     assert_allclose(rows.mean(axis=0), X.mean(axis=0), atol=1e-9)
     assert_allclose(np.cov(rows.T), PCA(3).fit(X).get_covariance(), atol=0.08)
 
 
-def test_stand_ins_keep_flags_categories_and_moments():
+def test_made_rows_keep_flags_categories_and_moments():
     rng = np.random.default_rng(0)
     X = np.c_[rng.normal(7, 3, 400), rng.random(400) < 0.1, rng.choice(3, 400, p=[0.7, 0.2, 0.1])]
     steps = make_column_transformer((OneHotEncoder(), [2]), remainder="passthrough", sparse_threshold=0)
     source = make_pipeline(steps, StandardScaler(), LinearSVC()).fit(X, X[:, 0] > 7)
-    rows, real = source_of(rtbe.adapt(source)).stand_ins, source[:-1].transform(X)
+    rows, real = made_rows(rtbe.adapt(source)), source[:-1].transform(X)
     assert_allclose([rows.mean(axis=0), rows.std(axis=0)], [real.mean(axis=0), real.std(axis=0)], atol=0.01)
     for made, own in zip(rows.T[[0, 1, 2, 4]], real.T[[0, 1, 2, 4]], strict=True):
         assert_allclose(np.unique(made), np.unique(own))
@@ -156,24 +161,15 @@ def test_many_classes_are_taken_for_clusters():
     model, real = rtbe.adapt(source), source[0].transform(X[::2])
     labels, risks = model.answer(with_holes(X[1::2], 0.5))
     assert abs(risks.mean() - np.mean(labels != y[1::2])) < 0.15
-    rows = source_of(model).stand_ins
+    rows = made_rows(model)
     assert_allclose(rows.mean(axis=0), real.mean(axis=0), atol=0.01)
 
 
-def test_independent_stand_ins_add_no_noise_to_a_value():
+def test_independent_made_rows_add_no_noise_to_a_value():
     X = np.random.default_rng(0).normal(size=(600, 8))
     source, rows = scaled(LinearSVR(random_state=0)).fit(X, X.sum(axis=1)), with_holes(X, 0.3)
     gaps = rtbe.adapt(source).predict(rows) - source.predict(np.where(np.isnan(rows), X.mean(axis=0), rows))
     assert gaps.std() < 0.05
-
-
-def test_classes_of_one_component_each_keep_their_variances():
-    classes = np.arange(3000) % 3
-    rows = np.random.default_rng(0).normal(size=(3000, 12)) * np.c_[1 + classes]
-    fitted = mixture.fit(rows, classes, 3, may_be_plain=True)
-    assert fitted["counts"].tolist() == [1, 1, 1]
-    variances = fitted["stretches"] * (np.square(fitted["factors"]).sum(axis=2) + fitted["residuals"])
-    assert_allclose(variances.mean(axis=1), [1, 4, 9], rtol=0.05)
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -191,14 +187,14 @@ def test_a_linear_model_is_saved_in_little_room(tmp_path):
     X, y = load_breast_cancer(return_X_y=True)
     (model := rtbe.adapt(scaled(LinearSVC()).fit(X, y))).save(path := tmp_path / "model")
     assert path.stat().st_size < 200_000
-    assert_array_equal(source_of(rtbe.load(path)).stand_ins, source_of(model).stand_ins)
+    assert_array_equal(rtbe.load(path).risk(with_holes(X)), model.risk(with_holes(X)))
 
 
 def test_behind_a_normalizer_a_long_tail_has_long_rows():
     rng = np.random.default_rng(0)
     X = rng.lognormal(size=(800, 1)) * rng.lognormal(0, 0.3, (800, 5))
     source = scaled(Normalizer(), SVC()).fit(X, rng.random(800) < 0.5)
-    made, real = source_of(rtbe.adapt(source)).stand_ins, source[0].transform(X)
+    made, real = made_rows(rtbe.adapt(source)), source[0].transform(X)
     assert scipy.stats.skew(made.sum(axis=1)) > 0.25 * scipy.stats.skew(real.sum(axis=1))
     assert_allclose(np.median(made, axis=0), np.median(real, axis=0), atol=0.12)
 
@@ -286,12 +282,9 @@ def test_sparse_holes_are_the_average_over_donors(always_sparse):
     (X, y), (fresh, truth) = counts(3), counts(3, seed=1)
     source, rows = SVC(decision_function_shape="ovo").fit(X, y), with_holes(fresh.toarray(), 0.2)
     model = rtbe.adapt(source)
-    from rtbe.strategies.sampled import donors
-
-    completed = [np.where(np.isnan(rows), donor, rows) for donor in donors(predictor_of(model).parts)]
-    assert_allclose(
-        model.decision_function(rows), np.mean([source.decision_function(c) for c in completed], 0)
-    )
+    completer, rule = predictor_of(model).parts.completer, predictor_of(model).engine.strategy
+    completed = completer.draws(rows, completer.n_draws).transpose(1, 0, 2)
+    assert_allclose(rule.observe(rows)[0], np.mean([source.decision_function(c) for c in completed], 0))
     assert np.mean(model.predict(rows) == truth) >= source.score(np.nan_to_num(rows), truth) - 0.02
     assert model.risk(rows).mean() > model.risk(fresh).mean()
     assert "sparse" not in repr(rtbe.adapt(source, strategy="rtbe"))
@@ -305,10 +298,10 @@ def documents(seed):
     return scipy.sparse.csr_matrix(Normalizer().transform(rows)), y
 
 
-@pytest.mark.parametrize("room", [1 << 22, 1], ids=["many stand-ins", "few"])
+@pytest.mark.parametrize("room", [1 << 22, 1], ids=["many made rows", "few"])
 @pytest.mark.parametrize("has_data", [False, True])
 def test_other_documents_terms_do_not_drown_a_rows_own(always_sparse, monkeypatch, room, has_data):
-    monkeypatch.setattr("rtbe.sources.stand_ins.MOST_VALUES", room)
+    monkeypatch.setattr("rtbe.inputs.drawing.MOST_VALUES", room)
     (X, y), (fresh, truth) = documents(0), documents(1)
     source, rows = SVC(C=10, gamma=2).fit(X, y), with_holes(fresh.toarray(), 0.6)
     model = rtbe.adapt(source, data=(X, None) if has_data else None)

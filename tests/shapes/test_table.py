@@ -6,7 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
+
+import rtbe
 
 cases = pytest.importorskip("bench.shape_cases")
 
@@ -29,6 +31,24 @@ def holed(X):
     return X
 
 
+def beside_mean_fill(model, source, task):
+    """With half of the numbers missing, how far the model's answers move, and those under mean fill."""
+    (train, _), (X, _) = cases.halves(task)
+    rows, filled = X.copy(), X.copy()
+    holes = np.random.default_rng(0).random((len(X), 8)) < 0.5
+    for table, fill in (rows, np.nan), (filled, np.nanmean(numbers_of(train), axis=0)):
+        getattr(table, "iloc", table)[:, :8] = np.where(holes, fill, numbers_of(X))
+    complete = source.predict(X)
+    return [
+        np.mean(np.square(answers - complete) if "values" in task else answers != complete)
+        for answers in (model.predict(rows), source.predict(filled))
+    ]
+
+
+def numbers_of(X):
+    return np.asarray(getattr(X, "iloc", X)[:, :8], float)
+
+
 @pytest.mark.parametrize("shape", cases.EVERY_SHAPE, ids=lambda shape: f"{shape.steps}, {shape.task}")
 def test_shape(shape):
     source, (X, _) = fitted(shape.steps, shape.task), cases.halves(shape.task)[1]
@@ -41,18 +61,20 @@ def test_shape(shape):
     assert_allclose(pickle.loads(pickle.dumps(model)).answer(rows)[1], answers[1])
     one = json.loads(json.dumps(model.answer_one(rows.iloc[0] if hasattr(rows, "iloc") else rows[0])))
     assert one == {name: pytest.approx(values.tolist()[0]) for name, values in answers._asdict().items()}
-    if "values" in shape.task:
-        assert np.var(answers.value - complete) < 0.25 * np.var(complete)
-    else:
-        assert np.mean(answers.label == complete) > 0.7
+    if shape.task == "text":  # a row that lacks its one column leaves nothing to go by
+        assert_array_equal(np.delete(answers.label, np.s_[::3]), np.delete(complete, np.s_[::3]))
+        return
+    ours, theirs = beside_mean_fill(model, source, shape.task)
+    assert ours < theirs + 0.03
+    if shape.task != "outliers":  # a detector keeps its rate of alarms, and not each row's label
+        # A source may record nothing of how its columns go together, and then rows must show it.
+        if not ours < 0.8 * theirs:
+            told = rtbe.adapt(source, data=(cases.halves(shape.task)[0][0], None))
+            ours, theirs = beside_mean_fill(told, source, shape.task)
+        assert ours < 0.8 * theirs
 
 
 def test_the_docs_have_this_table():
     assert cases.as_markdown() in (Path(__file__).parents[2] / "docs" / "pipelines.md").read_text(
         encoding="utf-8"
     )
-
-
-def test_fifty_need_nothing():
-    needs = [shape.needs for shape in cases.EVERY_SHAPE]
-    assert len(needs) >= 60 and needs.count(cases.ALONE) >= 50

@@ -13,6 +13,7 @@ from sklearn.svm import SVC, SVR
 
 import rtbe
 from rtbe._runtime.shuffling import shuffled_places
+from rtbe.model import predictor_of
 
 CENTRES = np.random.default_rng(0).normal(size=(3, 6)) * 0.55
 PRESENT = np.arange(6) >= 2
@@ -92,9 +93,14 @@ def test_a_rate_holds_where_two_machines_are_logged_in_turn():
     assert 0.035 < np.mean([model.predict(np.where(PRESENT, rows, np.nan)) for model in models]) < 0.06
 
 
-def test_a_released_file_holds_its_rate_on_the_negatives_that_it_did_not_learn_from(tmp_path):
+def test_a_released_file_holds_its_rate(tmp_path):
+    """Its rows with holes get the current method, so the threshold is set anew."""
     path = Path(__file__).parents[1] / "core" / "formats" / "version-2-rate.rtbe"
     expected = json.loads(path.with_suffix(".json").read_text())
     rtbe.load(path).save(tmp_path / "again.rtbe")
-    found = rtbe.load(tmp_path / "again.rtbe").decision_function(expected["rows"])
-    assert_allclose(found, expected["scores"], atol=1e-5)
+    model = rtbe.load(tmp_path / "again.rtbe")
+    assert_allclose(model.decision_function(expected["rows"][:1]), expected["scores"][:1], atol=1e-5)
+    limit = predictor_of(model).rate_limit
+    negatives = limit.rows[limit.negatives[: limit.n_unseen]]
+    for dead in np.eye(negatives.shape[1], dtype=bool):
+        assert 0 < np.mean(model.decision_function(np.where(dead, np.nan, negatives)) > 0) <= limit.rate

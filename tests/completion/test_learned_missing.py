@@ -112,13 +112,13 @@ def test_data_tell_a_set_point_from_a_fill():
     source = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), SVC()).fit(X, Y)
     mistaken = rtbe.adapt(source)
     assert "holes left to the source: 'flow'\n" in repr(mistaken)
-    shortfall = 1 - source.score(dead, Y) - mistaken.risk(dead).mean()
+    assert mistaken.risk(dead).mean() > 1 - source.score(dead, Y) - 0.05
     for labels in Y, None:
         model = rtbe.adapt(source, data=(X, labels))
         answers, risks = model.answer(dead)
         assert "left to the source" not in repr(model)
         assert np.mean(answers == Y) > source.score(dead, Y) + 0.05
-        assert risks.mean() == pytest.approx(np.mean(answers != Y), abs=shortfall / 2)
+        assert risks.mean() == pytest.approx(np.mean(answers != Y), abs=0.05)
     assert "left to the source" in repr(rtbe.adapt(source, data=(X, Y), learned_missing=["flow"]))
 
 

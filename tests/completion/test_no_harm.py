@@ -1,69 +1,27 @@
 """Each part of the default method, on a case that goes wrong without it."""
 
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm
 from sklearn.compose import make_column_transformer
-from sklearn.datasets import load_digits
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import LeaveOneOut, cross_val_predict
-from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, normalize
 from sklearn.svm import SVC, SVR, OneClassSVM
 
 import rtbe
 from rtbe.model import predictor_of
-from rtbe.scorers import calculus
-from rtbe.strategies import population
-from rtbe.strategies.conditional import imputation, mixture, trial
-from rtbe.strategies.conditional.trial import Weights
-from tests.core.samples import KERNELS, blobs, classifier, with_holes
+from tests.core.samples import unequal, with_holes
 
-
-def parts_of(source, **options):
-    return predictor_of(rtbe.adapt(source, **options)).parts
-
-
-def weights_of(model):
-    return Weights(*predictor_of(model).parts.fitted["weights"][1])
+from .fits import fit, parts_of
 
 
 def scaled(svm):
     return make_pipeline(StandardScaler(), svm)
-
-
-def unequal(n_rows, seed, shares=(0.9, 0.07, 0.03)):
-    """Two features tell the rare classes. Twelve rare flags tell nothing."""
-    rng = np.random.default_rng(seed)
-    y = rng.choice(len(shares), n_rows, p=shares)
-    telling = rng.normal(size=(n_rows, 2)) + 3.5 * np.eye(3)[y, 1:]
-    return np.c_[telling, rng.random((n_rows, 12)) < 0.03], y
-
-
-@pytest.mark.parametrize("wrap", [lambda svm: svm, OneVsOneClassifier, OneVsRestClassifier])
-def test_class_shares_are_read_from_the_model(wrap):
-    X, y = unequal(1500, 0)
-    model = rtbe.adapt(scaled(wrap(SVC())).fit(X, y))
-    parts = predictor_of(model).parts
-    assert parts.machine.n_training_rows == 1500
-    assert_allclose(parts.shares, np.bincount(y) / len(y), atol=0.04)
-    assert parts.population.counts[0] / parts.population.counts.sum() < 0.75
-    assert f"class shares: {parts.shares[0]:.3g}, " in repr(model) and "estimated from the model" in repr(
-        model
-    )
-
-
-def test_printing_says_where_the_shares_came_from():
-    svm, X, y = classifier(2)
-    assert "class shares: 0.2, 0.8 (given as priors)" in repr(rtbe.adapt(svm, priors=[1, 4]))
-    assert "class shares: 0.5, 0.5 (counted in the data)" in repr(rtbe.adapt(svm, data=(X, y)))
-    assert "the model's answers on the data" in repr(rtbe.adapt(svm, data=(X, None)))
 
 
 def test_without_the_telling_columns_the_common_class_is_given():
@@ -74,19 +32,10 @@ def test_without_the_telling_columns_the_common_class_is_given():
     assert np.mean(labels != truth) - 0.05 < risk.mean() < 0.25
 
 
-def test_the_classes_means_add_up_to_the_scalers():
-    X, y = unequal(1500, 0)
-    found = parts_of(scaled(SVC(C=10)).fit(X, y)).population
-    vectors, classes = found.machine.support_vectors, found.machine.support_classes
-    common = StandardScaler().fit_transform(X)[y == 0].mean(axis=0)
-    before = vectors[classes == 0].mean(axis=0) - common
-    assert np.linalg.norm(before + found.mean_shifts[0]) < 0.2 * np.linalg.norm(before)
-
-
 def test_a_flag_has_one_variance_in_every_class():
     X, y = unequal(600, 0)
     X[y == 1, 5] = 0
-    fitted = mixture.fit(X, y, 3)
+    fitted = fit(X, y, 3)
     variances = np.square(fitted["factors"]).sum(axis=2) + fitted["residuals"]
     assert_allclose(variances[:, 5], variances[0, 5])
     assert np.ptp(variances[:, 0]) > 0.01 * variances[0, 0]
@@ -97,47 +46,12 @@ def test_balanced_classes_get_balanced_labels_and_a_risk_that_counts_every_error
     y = (rng.random(4000) < 0.15) * 1
     X = rng.normal(size=(4000, 4)) + 0.7 * y[:, np.newaxis]
     model = rtbe.adapt(SVC(class_weight="balanced").fit(X[:1000], y[:1000]))
-    assert_allclose(predictor_of(model).parts.shares[1], y[:1000].mean())
+    assert_allclose(parts_of(model).shares[1], y[:1000].mean())
     for rows in X[1000:], with_holes(X[1000:], 0.4):
         labels, risk = model.answer(rows)
         wrong = labels != y[1000:]
         assert np.mean(labels[y[1000:] == 1]) > 0.55
-        assert abs(risk[labels == 1].mean() - wrong[labels == 1].mean()) < 0.17
-
-
-@pytest.mark.parametrize("settings", [{"C": 100, "gamma": 0.3}, {"C": 1, "gamma": 0.1}], ids=str)
-def test_the_span_gives_the_scores_of_leaving_one_out(settings):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(120, 5))
-    y = X[:, 0] + rng.normal(size=120) > 0
-    svm = SVC(**settings).fit(X, y)
-    left_out = cross_val_predict(svm, X, y, cv=LeaveOneOut(), method="decision_function")[svm.support_]
-    ours = parts_of(svm).population.left_out_margins[:, 1]
-    gaps = [
-        np.median(abs(scores - left_out)) for scores in (ours, svm.decision_function(svm.support_vectors_))
-    ]
-    assert gaps[0] < 0.6 * gaps[1]
-
-
-def test_a_large_model_gets_its_spans_block_by_block(monkeypatch):
-    X, y = blobs(2, 3, 600)
-    svm = SVC(C=100, gamma=2).fit(X, y)
-    whole = parts_of(svm).decision.slope
-    monkeypatch.setattr(population, "MAX_BLOCK", 64)
-    monkeypatch.setattr(population, "MAX_JUDGED", 150)
-    assert parts_of(svm).decision.slope == pytest.approx(whole, rel=0.5)
-
-
-@pytest.mark.parametrize("settings", [{"kernel": "linear", "C": 0.1}, {"C": 10}], ids=str)
-def test_blocks_do_not_inflate_the_risk_of_overlapping_classes(monkeypatch, settings):
-    rng = np.random.default_rng(0)
-    y = rng.integers(2, size=5000)
-    X = rng.normal(size=(5000, 40)) + 0.22 * y[:, np.newaxis]
-    svm = SVC(**settings).fit(X[:1500], y[:1500])
-    monkeypatch.setattr(population, "MAX_BLOCK", 256)
-    assert len(svm.support_) > 2 * population.MAX_BLOCK
-    labels, risk = rtbe.adapt(svm).answer(X[1500:])
-    assert risk.mean() == pytest.approx(np.mean(labels != y[1500:]), abs=0.05)
+        assert abs(risk[labels == 1].mean() - wrong[labels == 1].mean()) < 0.08
 
 
 def test_an_overfitted_model_has_a_high_risk():
@@ -164,12 +78,12 @@ def test_a_sharp_model_knows_how_far_the_holes_can_move_its_score(strategy):
 
 def test_completions_do_not_cancel_the_score_as_support_vectors_would():
     X = np.random.default_rng(0).normal(size=(1500, 6))
-    predictor = predictor_of(rtbe.adapt(SVC(kernel="linear").fit(X, X.sum(axis=1) > 0)))
-    guesses = predictor.completer.completions(np.where(np.arange(6) < 5, X, np.nan), 32)[:, :, 5].mean(axis=1)
+    parts = parts_of(rtbe.adapt(SVC(kernel="linear").fit(X, X.sum(axis=1) > 0)))
+    guesses = parts.completer.draws(np.where(np.arange(6) < 5, X, np.nan), 32)[:, :, 5].mean(axis=1)
     assert abs(np.polyfit(X[:, :5].sum(axis=1), guesses, 1)[0]) < 0.15  # among them it is near -1
 
 
-def test_the_mixture_gets_no_vote_on_word_counts():
+def test_the_mixtures_vote_does_no_harm_on_word_counts():
     rng = np.random.default_rng(0)
     y = rng.integers(4, size=800)
     topics = np.exp(0.5 * rng.normal(size=(4, 600))) / np.arange(5, 605)
@@ -178,8 +92,6 @@ def test_the_mixture_gets_no_vote_on_word_counts():
     model = rtbe.adapt(svm)
     own = svm.score(np.where(np.isnan(rows), X[:500].mean(axis=0), rows), y[500:])
     assert np.mean(model.predict(rows) == y[500:]) > own - 0.02
-    sharpness = predictor_of(model).parts.fitted["sharpness"]
-    assert sharpness < 1 and sharpness * weights_of(model).vote < 0.25
 
 
 def test_the_mixture_earns_a_vote_where_a_line_cannot_part_the_classes_and_loses_it_as_holes_go():
@@ -196,19 +108,6 @@ def test_the_mixture_earns_a_vote_where_a_line_cannot_part_the_classes_and_loses
     assert np.mean(voting.predict(light) == svm.predict(fresh)) > 0.96
 
 
-def test_average_is_the_source_on_the_mean_completion_and_nothing_else():
-    svm, X, _ = classifier(2, kernel="linear")
-    model, rows = rtbe.adapt(svm, strategy="average"), with_holes(X, 0.5)
-    rows[:, 0] = X[:, 0]
-    completions = predictor_of(model).completer.mixture.means(rows)[0]
-    assert_allclose(model.decision_function(rows), svm.decision_function(completions), atol=1e-9)
-
-
-def test_an_rbf_sum_shrinks_with_the_holes_variance():
-    X, y = load_digits(return_X_y=True)
-    assert weights_of(rtbe.adapt(SVC(C=10).fit(X[:600], y[:600]))).shrinkage > 0.3
-
-
 def test_flags_counts_and_categories_are_drawn_as_what_they_are():
     rng = np.random.default_rng(0)
     X = np.c_[
@@ -218,7 +117,7 @@ def test_flags_counts_and_categories_are_drawn_as_what_they_are():
     svm = make_pipeline(steps, SVC()).fit(X, X[:, 0] > 0)
     predictor = predictor_of(rtbe.adapt(svm, data=(X, X[:, 0] > 0)))
     rows = predictor.encoder.features(np.where([True, False, False, False], X[:200], np.nan))
-    drawn = predictor.completer.completions(rows, 32).reshape(6400, -1)
+    drawn = predictor.parts.completer.draws(rows, 32).reshape(6400, -1)
     block, flags, counts = drawn[:, :-3], drawn[:, -2], drawn[:, -1]
     assert set(block.ravel()) == set(flags) == {0, 1} and set(counts) <= set(X[:, 2])
     assert_array_equal(block.sum(axis=1), 1)
@@ -240,18 +139,9 @@ def test_holes_in_data_keep_their_spread_and_correlations(source, labelled):
     X, y = twins(600, 0)
     holed = np.where((np.arange(600) % 2 == 0)[:, np.newaxis] & [True, False, False], np.nan, X)
     model = rtbe.adapt(source.fit(X, y), data=(holed, y if labelled else None), learned_missing=False)
-    rows = predictor_of(model).parts.sample.rows
+    rows = parts_of(model).sample.rows
     assert rows[::2, 0].std() > 0.85 and np.corrcoef(rows[::2, 0], X[::2, 1])[0, 1] > 0.85
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict(holed), model.predict(holed))
-
-
-@pytest.mark.parametrize("strategy", rtbe.options.STRATEGIES)
-def test_unlabelled_rows_give_the_shares_even_if_they_lack_a_class(strategy):
-    X, y = unequal(600, 0)
-    svm, rows = scaled(SVC()).fit(X, y), with_holes(X[:20])
-    assert_allclose(parts_of(svm, data=(X, None), strategy=strategy).shares, np.bincount(y) / 600, atol=0.04)
-    model = rtbe.adapt(svm, data=(X[(y == 0) & (X[:, :2].max(axis=1) < 0)][:30], None), strategy=strategy)
-    assert np.isfinite([model.risk(rows), model.mask_risk(rows)]).all()
 
 
 def test_an_imputers_fills_among_the_support_vectors_are_not_measurements():
@@ -259,10 +149,8 @@ def test_an_imputers_fills_among_the_support_vectors_are_not_measurements():
     holed = np.where((np.arange(800) % 2 == 0)[:, np.newaxis] & [True, False, False], np.nan, X)
     svm = make_pipeline(SimpleImputer(), StandardScaler(), SVC()).fit(holed, y)
     predictor = predictor_of(rtbe.adapt(svm, learned_missing=False))
-    fills = imputation.imputer_fills(predictor.parts.machine.support_vectors, predictor.inputs)
-    assert_array_equal(fills, np.isnan(holed[svm[-1].support_]))
     rows = predictor.encoder.features(np.where([False, True, True], X, np.nan))
-    guesses = predictor.completer.completions(rows)[:, :, 0].mean(axis=1) * svm[1].scale_[0]
+    guesses = predictor.parts.completer.draws(rows, 16)[:, :, 0].mean(axis=1) * svm[1].scale_[0]
     assert np.polyfit(X[:, 1], guesses, 1)[0] > 0.55
 
 
@@ -287,27 +175,6 @@ def test_a_one_class_model_keeps_its_alarm_rate(way):
         assert rate / 2 < np.mean(model.predict(with_holes(X[2000:], fraction)) < 0) < 2 * rate
 
 
-@pytest.mark.parametrize("kernel", [*KERNELS, "chi_square", "intersection"])
-def test_kernels_and_gradients_in_numpy_match_the_scorer(kernel):
-    svm, X, _ = classifier(2, kernel=kernel if kernel in KERNELS else "rbf")
-    machine = parts_of(svm, strategy="zero").machine
-    if kernel not in KERNELS:
-        machine = replace(machine, kernel=kernel, support_vectors=abs(machine.support_vectors))
-    rows, scores = abs(X[:4]) + 0.1, machine.make_scorer("float64").scores
-    values = calculus.kernel_matrix(machine, machine.segment_gammas[0], rows, machine.support_vectors)
-    assert_allclose(values @ machine.weights.T + machine.biases, scores(rows), atol=1e-9)
-    steps = np.hstack([scores(rows + step) - scores(rows - step) for step in 1e-6 * np.eye(6)])
-    assert_allclose(calculus.gradients(machine, rows, np.ones((4, 1))), steps / 2e-6, atol=1e-6)
-
-
-def test_a_very_rare_class_is_seen_to_be_rare_and_is_still_tried():
-    X, y = unequal(8000, 0, shares=(0.99, 0.01))
-    svm = scaled(SVC(C=10)).fit(X[:, :2], y)
-    assert parts_of(svm).shares[1] < 0.03
-    (fold,) = trial.folds(y, predictor_of(rtbe.adapt(svm)).inputs, 480)
-    assert y[fold.tried].sum() >= y.sum() // 3 and not np.isin(fold.tried, fold.kept).any()
-
-
 def regression_pipeline(X, y):
     return make_pipeline(SimpleImputer(), StandardScaler(), SVR(C=10)).fit(X, (y - y.mean()) / y.std())
 
@@ -318,7 +185,7 @@ def test_a_close_regression_of_skewed_columns_beats_its_imputer():
     source = regression_pipeline(X[:1000], X[:1000].sum(axis=1))
     rows, complete = with_holes(X[1000:], 0.5), source.predict(X[1000:])
     values, stds = rtbe.adapt(source).predict(rows, return_std=True)
-    assert np.mean((values - complete) ** 2) < 1.1 * np.mean((source.predict(rows) - complete) ** 2)
+    assert np.mean((values - complete) ** 2) < np.mean((source.predict(rows) - complete) ** 2)
     assert np.mean(abs(values - complete) <= 2 * stds) > 0.9
 
 

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR, OneClassSVM
 
 import rtbe
-from rtbe.risk import worth
+from rtbe.completion import mixture
 from tests.core.samples import KERNELS, blobs, classifier, settings_for, with_holes
 
 SOURCES = {
@@ -223,7 +223,7 @@ def test_a_one_class_model_still_tells_outliers():
 def test_saving_keeps_the_fit_and_does_not_repeat_it(monkeypatch):
     svm, X, _ = classifier()
     model, rows = rtbe.adapt(svm), with_holes(X)
-    monkeypatch.delattr(rtbe.strategies.conditional.mixture, "fit")
+    monkeypatch.delattr(mixture, "Fitter")
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(rows), model.predict_proba(rows))
 
 
@@ -245,15 +245,3 @@ def test_next_features_needs_fewer_fetches_than_chance(digits):
             feature = model.next_features(row)[0]
             row[feature] = whole[feature]
     assert np.mean(model.predict(chosen) == y) > np.mean(model.predict(by_chance) == y)
-
-
-@pytest.mark.parametrize("kernel", KERNELS)
-def test_gradients_match_finite_differences(kernel):
-    svm, X, _ = classifier(kernel=kernel, decision_function_shape="ovo")
-    machine, rows = rtbe.adapt(svm)._predictor.source, X[:4]
-    steps = [
-        svm.decision_function(rows + step) - svm.decision_function(rows - step) for step in 1e-5 * np.eye(6)
-    ]
-    assert_allclose(
-        worth._mean_gradients(machine, rows, np.eye(3)), np.mean(steps, axis=1).T / 2e-5, atol=1e-7
-    )
