@@ -60,4 +60,5 @@ class InlierRule(Rule):
         n_draws: int,
         overlaps: Floats,
         drops: Floats,
+        repeated: Floats,
     ) -> None: ...

@@ -11,7 +11,7 @@ cimport numpy as cnp
 
 from .._runtime._common cimport Mask, Work, hold, values_of
 from .._runtime._formulas cimport (
-    model_logits, model_move_scores, model_pool, model_unsure_margin, model_value_of, model_weigh_evidence,
+    model_is_same, model_logits, model_move_scores, model_pool, model_unsure_margin, model_value_of, model_weigh_evidence,
     model_weights)
 from .._strategy cimport Completing, Group
 from ..scorers._decision cimport Decision, softmax
@@ -173,6 +173,7 @@ cdef class LabelRule(Rule):
                       Work *work) noexcept nogil:
         cdef Py_ssize_t i, n_classes = self.decision.n_classes
         cdef const Note *rest = <Note *>note
+        cdef const double *excess = note + NOTE_SIZE + n_classes
         cdef double *answer = group.scores + row * self.scorer.n_outputs
         cdef double *evidence = work.scratch
         cdef double *own = evidence + n_classes
@@ -189,12 +190,15 @@ cdef class LabelRule(Rule):
             for i in range(n_classes):
                 evidence[i] = (self.log_priors[i] - TIE_BREAK * i) / slope
         for i in range(n_classes):
-            evidence[i] += pool.weight * note[NOTE_SIZE + n_classes + i]
+            evidence[i] += pool.weight * excess[i]
+        self.decision.margins(answer, own)
         if beliefs != NULL:
-            self.decision.margins(answer, beliefs)
-            model_logits(slope, pool.weight, beliefs, evidence, self.decision.offsets, n_classes, beliefs)
+            model_logits(slope, pool.weight, own, evidence, self.decision.offsets, n_classes, beliefs)
             softmax(beliefs, n_classes)
-        model_move_scores(pool.weight, evidence, n_classes, self.decision.pairwise, answer)
+        # Draws that know no classes come from the wrong ones too, and would outvote what is present.
+        for i in range(0 if self.completer.n_classes == n_classes else n_classes):
+            evidence[i] -= pool.weight * excess[i]
+        model_move_scores(pool, own, evidence, n_classes, self.decision.pairwise, answer)
         if group.shows_own and self.decision.has_link:
             # Probabilities that a label is read from must go on giving that label.
             pool.trust = 1 if self.decision.needs_probabilities and rest.n_present else pool.trust
@@ -338,16 +342,21 @@ cdef class InlierRule(Rule):
     """One-class models: the mean score, which looks too ordinary, less a drop that depends on the mask.
 
     The drop is ``drops @ expm1(overlaps)``, where a mask's overlap with each that was tried is the sum of its
-    holes' lines of `overlaps`.
+    holes' lines of `overlaps`. A row that agrees with one of the `repeated` rows is completed as that one,
+    and gets no drop: a detector's boundary often runs right through such a row, which no mean would hit.
     """
 
     cdef const double *overlaps
     cdef const double *drops
-    cdef Py_ssize_t n_tried
+    cdef const double *repeated
+    cdef Py_ssize_t n_tried, n_repeated
 
     def __init__(self, Scorer scorer not None, Decision decision not None, Completer completer not None,
-                 Py_ssize_t n_draws, overlaps, drops):
+                 Py_ssize_t n_draws, overlaps, drops, repeated):
         super().__init__(scorer, decision, completer, n_draws)
+        self.n_repeated = len(repeated)
+        self.repeated = <const double *>hold(
+            self.arrays, np.reshape(repeated, (self.n_repeated, scorer.n_features)), np.float64)
         self.n_tried, self.state_size = len(drops), completer.state_size + 1
         self.overlaps = <const double *>hold(
             self.arrays, np.reshape(overlaps, (scorer.n_features, self.n_tried)), np.float64)
@@ -365,11 +374,26 @@ cdef class InlierRule(Rule):
         return self.completer.prepare(mask, work)
 
     cdef int begin(self, Group *group, Py_ssize_t first, const Mask *mask, Work *work) except -1 nogil:
-        cdef Py_ssize_t row
+        cdef Py_ssize_t row, i, n = self.scorer.n_features
+        cdef const double *twin
         Rule.begin(self, group, first, mask, work)
         for row in range(first, group.size):
-            (<Note *>self.note_for(row, work)).drop = mask.state[self.state_size - 1]
+            twin = self.twin_of(group.rows[row], mask)
+            (<Note *>self.note_for(row, work)).drop = mask.state[self.state_size - 1] if twin == NULL else 0
+            for i in range(0 if twin == NULL else max(self.n_draws, 1)):
+                memcpy(self.room_for(row, work) + i * n, twin, n * sizeof(double))
         return 0
+
+    cdef const double *twin_of(self, const double *row, const Mask *mask) noexcept nogil:
+        cdef const double *twin
+        cdef Py_ssize_t which, i
+        for which in range(self.n_repeated):
+            twin, i = self.repeated + which * self.scorer.n_features, 0
+            while i < mask.n_present and model_is_same(row[mask.present[i]], twin[mask.present[i]]):
+                i += 1
+            if i == mask.n_present:
+                return twin
+        return NULL
 
     cdef void combine(self, double *scores, Py_ssize_t count, double *note, Group *group, Py_ssize_t row,
                       Work *work) noexcept nogil:

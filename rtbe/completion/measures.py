@@ -115,13 +115,16 @@ def drops(seen: Observed, tried: Tried, overlaps: Floats, masks: Flags) -> Float
 
     The drop is measured under each tried mask, and is a Gaussian process's mean between them.
     """
-    rate = max(tried.weights @ (tried.scores - tried.advantages <= 0)[:, 0], 1 / len(tried.weights))
+    is_alarm = (tried.scores - tried.advantages <= 0)[:, 0]
+    rate = max(np.average(is_alarm, weights=tried.weights), 1 / len(is_alarm))
     scores, found = tried.honest(seen.scores, seen)[:, 0], np.zeros(len(masks))
     for mask in range(len(masks)):
         own = tried.masks == mask
         found[mask] = np.quantile(
             scores[own], min(rate, 1), weights=tried.weights[own], method="inverted_cdf"
         )
+    # Some detectors' scores have no floor, and making up for that would end all alarms.
+    found = np.maximum(found, -max(np.median(tried.scores), 0))
     covariances = np.expm1(masks @ overlaps)
     noise = DROP_NOISE * covariances.diagonal() + 1e-9
     return np.asarray(np.linalg.solve(covariances + np.diag(noise), found))

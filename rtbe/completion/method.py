@@ -70,7 +70,8 @@ def make_rule(
     if task == "one_class":
         drops = read("drops", (fitted["drops"].size,))
         masks = read("tried_masks", (len(drops), scorer.n_features), 0, 1)
-        return InlierRule(*common, _overlaps(masks, read("hole_weights", (scorer.n_features,), 0, 1)), drops)
+        overlaps = _overlaps(masks, read("hole_weights", (scorer.n_features,), 0, 1))
+        return InlierRule(*common, overlaps, drops, read("repeated", (len(fitted["repeated"]), scorer.n_features)))
     weights = Weights(*read("weights", (2, len(Weights._fields)), 0, 1e100)[int(votes)])
     drift = read("drift", (scorer.n_outputs,))
     return (
@@ -249,12 +250,16 @@ class Fitting:
     def _inliers(self) -> dict[str, Array]:
         """Without a trial to measure its drops, a mean completion would raise too few alarms."""
         masks, drops, n_draws = self._masks[:0], np.empty(0), self._n_draws(LABEL_DRAWS)
+        repeated, is_repeat = self._reference.repeated()
         if self._folds:
             masks, n_draws = self._masks[: self._tried.masks.max() + 1], 0
-            drops = measures.drops(self._observe(0, {}), self._tried, _overlaps(masks, self._telling), masks)
+            is_tried_repeat = is_repeat[np.concatenate([fold.tried for fold, _ in self._folds])]
+            tried = self._tried._replace(weights=self._tried.weights * np.where(is_tried_repeat, 1e-9, 1))
+            drops = measures.drops(self._observe(0, {}), tried, _overlaps(masks, self._telling), masks)
         return {
             "n_draws": np.array(n_draws),
             "tried_masks": masks,
             "hole_weights": self._telling,
             "drops": drops,
+            "repeated": repeated,
         }

@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._runtime.errors import Argument, InputError
-from .._runtime.types import Array, Floats
+from .._runtime.types import Array, Flags, Floats
 from ._encoder import Encoder
 from .rows import NUMERIC_KINDS, Rows, as_table, holds_cells, is_frame
 from .schema import Inputs
 
 MAX_CELLS = 1 << 28
 BLOCK_CELLS = 1 << 20
+FEWEST_FILLS = 5
+FEW_VALUES = 16  # a feature with no more is discrete, and any of its values may be the commonest
 
 
 class Data(NamedTuple):
@@ -111,6 +113,22 @@ def as_numbers(X: Any, missing_values: object = None) -> Floats:
         inputs = Inputs.plain(table.shape[1])
     inputs = inputs.with_markers(missing_values)
     return Rows(table, inputs, Encoder(inputs)).numbers()
+
+
+def imputer_fills(rows: Floats, inputs: Inputs) -> Flags:
+    """Where the source's imputer seems to have filled these training rows: its value is far the commonest."""
+    found = np.zeros(rows.shape, bool)
+    for i, feature in enumerate(inputs.features):
+        if np.isnan(feature.fill) or feature.kind == "table" or inputs.learned[i] or not len(rows):
+            continue
+        # The source may have scaled its rows in float32.
+        at_fill = abs(rows[:, i] - feature.fill) <= 1e-6 * rows[:, i].std()
+        if at_fill.sum() >= FEWEST_FILLS:
+            others, counts = np.unique(rows[~at_fill, i], return_counts=True)
+            # A sparse feature's zeros are its median too, but they lie at its end.
+            is_inside = len(others) > FEW_VALUES and others[0] < feature.fill < others[-1]
+            found[:, i] = at_fill & (is_inside and at_fill.sum() > 3 * counts.max())
+    return found
 
 
 def mean_filled(features: Floats, fallback: Floats) -> Floats:

@@ -9,7 +9,7 @@ from .._runtime.lazy import cached_property
 from .._runtime.shuffling import shuffled_places
 from .._runtime.types import Floats, Indices
 from ..inputs.drawing import drawn, row_count
-from ..inputs.sets import Data
+from ..inputs.sets import Data, imputer_fills
 from ..scorers.head import Source
 from .errors import drawn_classes, guessed_slope, margins_of, matched_slope
 from .given import related, tamed
@@ -20,7 +20,7 @@ from .support import with_deep_rows
 MOST_VECTORS, MOST_CLASS_VECTORS = 8192, 4096
 MADE_WORTH = K("worth", 32)  # rows that are made from moments alone count for so many real ones
 SHARES_WORTH = 10  # the source's word on the shares counts for at most so many rows of each class
-FEW_ROWS = 20  # the farthest of n rows is taken to fall short of the population's by this over n
+FEW_ROWS = 50  # the farthest of n rows is taken to fall short of the population's by this over n
 RECORDED_RANGE = 6  # in the standard deviations that a scaler recorded
 
 
@@ -172,7 +172,15 @@ class Knowledge:
         vectors = vectors.only(chosen)
         weights = (counts / np.maximum(np.bincount(vectors.classes), 1))[vectors.classes]
         vectors = vectors._replace(rows=self._impute(vectors), weights=weights)
-        return with_deep_rows(source, self.scorer, vectors, n_rows)
+        own = with_deep_rows(source, self.scorer, vectors, n_rows)
+        # What its imputer wrote was never measured. Rows that the user gives tell better what it was.
+        stands_out = imputer_fills(vectors.rows, source.inputs)
+        if self._data is not None or not stands_out.any():
+            return own
+        is_fill = np.isclose(own.rows, [feature.fill for feature in source.inputs.features], 1e-6, 1e-9)
+        is_fill &= stands_out.any(axis=0)
+        own = own._replace(rows=np.where(is_fill, np.nan, own.rows), holes=own.holes | is_fill)
+        return own._replace(rows=self._impute(own))
 
     def _with_drawn_columns(self, rows: Floats) -> Floats:
         """A feature that none of the rows has is drawn from its moments, if the source recorded those."""

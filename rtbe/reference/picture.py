@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from .._runtime.types import Flags, Floats, Indices
+
+FEWEST_REPEATS, LEAST_REPEATED_SHARE, MOST_REPEATED = 5, 0.02, 4
 
 
 class Reference(NamedTuple):
@@ -47,6 +50,15 @@ class Reference(NamedTuple):
         totals = np.bincount(self.classes, self.weights, n_classes)
         totals[totals == 0] = self.weights.mean() / 2 if len(self.weights) else 1
         return np.asarray(totals / totals.sum())
+
+    def repeated(self) -> tuple[Floats, Flags]:
+        """The real rows that come again and again, and which rows are those."""
+        _, firsts = np.unique(self.families, return_index=True)
+        counts = Counter(row.tobytes() for row in self.rows[firsts])
+        fewest = max(FEWEST_REPEATS, LEAST_REPEATED_SHARE * len(firsts))
+        common = [row for row, count in counts.most_common(MOST_REPEATED) if count >= fewest]
+        rows = np.frombuffer(b"".join(common)).reshape(len(common), self.rows.shape[1])
+        return rows, np.array([row.tobytes() in common for row in self.rows], bool)
 
     def resampled(self, count: int) -> Indices:
         """So many rows, which count alike and have the classes in their shares."""

@@ -13,17 +13,15 @@ import numpy as np
 from .._knobs import K
 from .._runtime.types import Floats, Indices
 from ..scorers._scorer import Scorer
-from ..scorers.head import MAX_SCORES, Source
-from .gradients import Gradients
+from ..scorers.head import Source
+from .crossing import crossed
 from .left_out import OFF_MARGIN, advantages
 from .picture import Reference, evenly
 from .raking import raked
 
-CANDIDATES_EACH, FEWEST_CANDIDATES = 4, 1024  # for each support vector, and in all
 FEWEST_MADE = 256
-MOST_VALUES = 1 << 22  # of the candidates
-CROSSING = K("cross", 0.4)  # the usual chance that a candidate takes a value that would deepen it
 EDGE = 0.9  # the quantile of the support vectors' own margins beyond which a row would be none
+ON_EDGE = 0.2  # the weight of a candidate there: it is its parent again, unless rows repeat
 USUAL_VECTORS = 5  # a class's shortfall is steadied by so many of the average class's
 
 
@@ -66,42 +64,14 @@ def _shared_out(totals: Floats, deep: Reference) -> Floats:
 def _candidates(source: Source, scorer: Scorer, vectors: Reference, margins: Floats) -> Reference:
     """Rows beyond the margin. A regression's lie anywhere, so they are the support vectors again."""
     plain = vectors._replace(advantages=np.zeros(vectors.advantages.shape))
-    if source.task == "regression":
+    if source.task == "regression" or not vectors.rows.size:
         return plain
-    rng, (rows, classes), columns = (
-        np.random.default_rng(0),
-        (vectors.rows, vectors.classes),
-        source.inputs.feature_columns,
-    )
-    affordable = min(MOST_VALUES // max(rows.shape[1], 1), CANDIDATES_EACH * MAX_SCORES // source.n_outputs)
-    count = min(max(CANDIDATES_EACH * len(rows), FEWEST_CANDIDATES), affordable + 1)
-    parents = np.resize(rng.permutation(len(rows)), count)
-    by_class, sizes = np.argsort(classes, kind="stable"), np.bincount(classes)
-    own = classes[parents]
-    mates = by_class[(np.cumsum(sizes) - sizes)[own] + (rng.random(count) * sizes[own]).astype(np.intp)]
-    distinct, places = np.unique(parents, return_inverse=True)
-    slopes = Gradients(source, scorer, rows).of_margins(rows[distinct], classes[distinct])[places]
-    # A column's features go together, so that each keeps to values that it has had.
-    order = np.argsort(columns, kind="stable")
-    _, starts, owners = np.unique(columns[order], return_index=True, return_inverse=True)
-    gains = (
-        np.add.reduceat(((rows[mates] - rows[parents]) * slopes)[:, order], starts, axis=1)
-        if len(starts)
-        else slopes
-    )
-    chances = (CROSSING if source.n_classes else K("cross1", 1.0)) * abs(rng.standard_normal((count, 1)))
-    is_taken = ((gains > 0) & (rng.random(gains.shape) < chances))[:, owners[np.argsort(order)]]
-    made = plain.only(parents)
-    made = made._replace(
-        rows=np.where(is_taken, rows[mates], made.rows),
-        holes=np.where(is_taken, vectors.holes[mates], made.holes),
-    )
-    edge = np.quantile(margins, EDGE)
-    depths = (own_margins(source, scorer, made.rows, own) - edge) / max(abs(edge), 1)
-    # One that is on the margin is as a rule its parent again. But rows that repeat may be there too.
-    made, is_deep = made._replace(weights=made.weights * np.where(depths > OFF_MARGIN, 1, K("onedge", 0.2))), depths > -OFF_MARGIN
+    made, edge = crossed(plain, source, scorer), np.quantile(margins, EDGE)
+    depths = (own_margins(source, scorer, made.rows, made.classes) - edge) / max(abs(edge), 1)
+    made = made._replace(weights=made.weights * np.where(depths > OFF_MARGIN, 1, ON_EDGE))
+    made = made.only(depths > -OFF_MARGIN)
     # A class that has no such candidate must do with its support vectors.
-    return made.only(is_deep).joined(plain.only(~np.isin(classes, own[is_deep])))
+    return made.joined(plain.only(~np.isin(vectors.classes, made.classes)))
 
 
 def _deep_counts(source: Source, vectors: Reference, margins: Floats, n_rows: float) -> tuple[bool, Floats]:

@@ -11,13 +11,11 @@ import numpy as np
 from .._runtime.errors import Argument, InputError
 from .._runtime.types import Flags, Floats
 from ..inputs.schema import Feature, Inputs, abridged
-from ..inputs.sets import read_features
+from ..inputs.sets import imputer_fills, read_features
 from ..scorers.black_box import BlackBox, Domain
 from ..scorers.head import Source
 
 PROBE_ROWS = 8
-FEWEST_FILLS = 5
-FEW_VALUES = 16  # a column with no more is discrete, and any of its values may be the commonest
 OFTEN = 0.05  # of a column's cells: fewer holes teach a model too little
 
 
@@ -90,22 +88,6 @@ def as_measured(source: Source, X: Any) -> Source:
     return replace(
         source, inputs=inputs.with_learned(np.setdiff1d(columns[inputs.learned], mistaken).tolist())
     )
-
-
-def imputer_fills(rows: Floats, inputs: Inputs) -> Flags:
-    """Where the source's imputer seems to have filled these training rows: its value is far the commonest."""
-    found = np.zeros(rows.shape, bool)
-    for i, feature in enumerate(inputs.features):
-        if np.isnan(feature.fill) or feature.kind == "table" or inputs.learned[i] or not len(rows):
-            continue
-        # The source may have scaled its rows in float32.
-        at_fill = abs(rows[:, i] - feature.fill) <= 1e-6 * rows[:, i].std()
-        if at_fill.sum() >= FEWEST_FILLS:
-            others, counts = np.unique(rows[~at_fill, i], return_counts=True)
-            # A sparse feature's zeros are its median too, but they lie at its end.
-            is_inside = len(others) > FEW_VALUES and others[0] < feature.fill < others[-1]
-            found[:, i] = at_fill & (is_inside and at_fill.sum() > 3 * counts.max())
-    return found
 
 
 def _when_on(indicator: Feature) -> float:

@@ -20,22 +20,36 @@ typedef struct {
 static inline model_pool model_weigh_evidence(const model_weights *k, model_real slope, model_real variance,
                                               model_real unknown, const model_real *log_likelihoods,
                                               const model_real *log_priors, int n_classes, model_real *evidence) {
-    const model_real trust = 1 / (1 + k->spread * slope * slope * variance), doubt = (1 - trust) / slope;
+    const model_real trust = 1 / (1 + k->spread * slope * slope * variance);
+    /* However much better the rest knows, a row that lacks next to nothing gets the source's label. */
+    const model_real little = (model_real)0.02, say = unknown * unknown / (unknown * unknown + little * little);
+    const model_real doubt = say * (1 - trust) / slope;
     const model_real vote = k->vote / (1 + k->fade * unknown);
     const model_pool pool = {trust, MODEL_MATH(sqrt)(trust) * (trust + (1 - trust) * k->gain)};
     for (int i = 0; i < n_classes; i++) evidence[i] = doubt * (vote * log_likelihoods[i] + k->prior * log_priors[i]);
     return pool;
 }
 
-/* The effective scores, from which the source's own rule reads the label. */
-static inline void model_move_scores(model_real weight, const model_real *evidence, int n_classes, int is_pairwise,
-                                     model_real *scores) {
+/* The effective scores, from which the source's own rule reads the label. `margins` are those of `scores`. */
+static inline void model_move_scores(model_pool pool, const model_real *margins, const model_real *evidence,
+                                     int n_classes, int is_pairwise, model_real *scores) {
     model_real level = evidence[0]; /* which means nothing */
-    for (int i = 1; i < n_classes; i++) level = evidence[i] > level ? evidence[i] : level;
+    int best = 0, is_decided = 0;
     for (int i = 0; i < n_classes; i++) {
-        if (!is_pairwise) scores[i] = weight * scores[i] + (evidence[i] - level);
-        for (int j = i + 1; is_pairwise && j < n_classes; j++, scores++)
-            *scores = weight * *scores + (evidence[i] - evidence[j]) / 2;
+        if (pool.weight * (margins[i] - margins[best]) + (evidence[i] - evidence[best]) > 0) best = i;
+        level = evidence[i] > level ? evidence[i] : level;
+        is_decided |= margins[i] > 0;
+    }
+    /* The likeliest class wins all its pairs. But while little is missing, the source settles its own tied vote. */
+    if (!is_decided && pool.trust > (model_real)0.99) best = -1;
+    for (int i = 0; i < n_classes; i++) {
+        if (!is_pairwise) scores[i] = pool.weight * scores[i] + (evidence[i] - level);
+        for (int j = i + 1; is_pairwise && j < n_classes; j++, scores++) {
+            const model_real lead = (evidence[i] - evidence[j]) / 2;
+            *scores = pool.weight * *scores + lead;
+            if (i == best ? *scores <= 0 : j == best && *scores > 0)
+                *scores = pool.weight * (margins[i] - margins[j]) / 2 + lead;
+        }
     }
 }
 
@@ -55,6 +69,11 @@ static inline model_real model_unsure_margin(model_real slope, model_real margin
 /* A regression's value. */
 static inline model_real model_value_of(model_real score, model_real unknown, model_real drift, model_real gain) {
     return score + unknown * (drift + (gain - 1) * score);
+}
+
+/* But for the rounding of a scaler or a map. */
+static inline int model_is_same(model_real value, model_real known) {
+    return MODEL_MATH(fabs)(value - known) <= (model_real)1e-6 * MODEL_MATH(fabs)(known);
 }
 
 /* The power of a mixture's likelihoods. A misfit model's grow too sure as columns add up. */

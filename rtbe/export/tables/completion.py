@@ -25,14 +25,18 @@ def declare(c: CSource, predictor: Predictor) -> list[str]:
     c.code("\n/* How a row's holes are filled, and how its completions' scores become an answer. */")
     c.define(NEVER_NEGATIVE=bool(is_histogram), N_DRAWS=n_draws, HAS_DOUBT=not is_one_class)
     c.define(N_TRIED=len(fitted["drops"]) if is_one_class else 0)
+    c.define(N_REPEATED=len(fitted["repeated"]) if is_one_class else 0)
+    c.define(DRAWS_KNOW_CLASSES=parts.completer.n_classes == n_classes)
     c.reals("log_priors", np.log(parts.priors))
-    c.work(completion=n_features, log_likelihoods=n_classes)
+    c.work(completion=n_features, log_likelihoods=n_classes, margins=n_classes)
     if n_draws:
         c.work(drawn=source.n_outputs, excess=n_classes, draw_means=n_classes, draw_variances=n_classes)
     if is_one_class:
         c.indices("tried_masks", np.packbits(fitted["tried_masks"] > 0, axis=1, bitorder="little"))
         c.reals("overlaps", measures.INTERACTION * fitted["hole_weights"])
         c.reals("drops", fitted["drops"])
+        if len(fitted["repeated"]):
+            c.reals("repeated", fitted["repeated"])
         c.work(drop=())
     else:
         weights = fitted["weights"][int(predictor.options.strategy == "conditional")]
