@@ -24,5 +24,6 @@ cdef extern from * nogil:
     double model_value_of(double score, double unknown, double drift, double gain)
     int model_is_same(double value, double known)
     double model_tempering(double sharpness, int n_columns)
+    int model_nearest(const double *distances, int count)
     double model_least_risk(double square, double share)
     void model_raise_risk(double risk, int label, const double *shares, int n_classes, double *probabilities)

@@ -17,7 +17,7 @@ cimport cython
 cimport numpy as cnp
 
 from .._runtime._common cimport Mask, Work, check_interrupt, hold, reserve, round_up, values_of
-from .._runtime._formulas cimport model_tempering
+from .._runtime._formulas cimport model_nearest, model_tempering
 from ._completer cimport MOST_TOGETHER, Completer, Conditioner, Posterior
 from ._marginal cimport (
     KNOTS, MAX_RANK, PANEL, TOGETHER, Algebra, Family, Marginal, completion_loops, completion_loops_for,
@@ -236,7 +236,7 @@ cdef class Mixture(Completer):
         for label in range(self.n_classes):
             distances, size = room.weights + self.families[label].slot, self.families[label].size
             if size > 1:
-                distances[nearest(distances, size)] = FAR
+                distances[model_nearest(distances, size)] = FAR
                 room.distances[label] = distances[nearest(distances, size)]
 
     cdef inline void weigh(self, Room *room, const Mask *mask, Posterior *posterior) noexcept nogil:

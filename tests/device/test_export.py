@@ -117,6 +117,7 @@ def test_a_regression_goes_by_draws_or_by_its_mean_completion(by_mean, strategy,
         ("columns(StandardScaler(), OneHotEncoder()), LogisticRegression()", "frame"),
         ("columns(PCA(3), OneHotEncoder()), SVR()", "frame"),
         ("StandardScaler(), CalibratedClassifierCV(SVC(), cv=2)", "two"),
+        ("StandardScaler(), BaggingClassifier(SVC(), max_features=0.7)", "two"),  # whose components tie
         ("StandardScaler(), VotingClassifier(named(SVC(), NuSVC(), LinearSVC()))", "classes"),
         ("StandardScaler(), Ridge()", "several values"),
         ("StandardScaler(), MultiOutputClassifier(SVC())", "several classes"),

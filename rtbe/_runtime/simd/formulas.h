@@ -81,6 +81,15 @@ static inline model_real model_tempering(model_real sharpness, int n_columns) {
     return sharpness > 0 ? sharpness / ((model_real)n_columns + sharpness / 2) : 0;
 }
 
+/* The first of the least distances. Components that agree in the present features differ only by rounding. */
+static inline int model_nearest(const model_real *distances, int count) {
+    model_real least = distances[0];
+    int first = 0;
+    for (int i = 1; i < count; i++) least = distances[i] < least ? distances[i] : least;
+    while (distances[first] > least * (model_real)1.0001) first++;
+    return first;
+}
+
 /* The least risk of a label with this share. `square` is the row's squared distance from all that is known,
  * over that of the farthest known row. At twice that distance the label is no better than a guess. */
 static inline model_real model_least_risk(model_real square, model_real share) {
