@@ -31,6 +31,11 @@ def is_share(values):
 def exercise(model):
     rows = rows_for(model)
     repr(model)
+    if hasattr(model, "outputs"):
+        with suppress(ValueError):
+            assert (model.answer(rows)[1] >= -1e-9).all()
+            model.answer_one(rows[2])
+        model = pickle.loads(pickle.dumps(model)).outputs[-1]
     with suppress(ValueError):
         assert len(model.predict(rows)) == len(rows)
         assert np.isfinite(model.decision_function(rows)).all()

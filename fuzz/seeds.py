@@ -11,10 +11,13 @@ import pandas as pd
 from libsvm import svmutil
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.ensemble import BaggingClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, PowerTransformer, StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVR, OneClassSVM
@@ -56,9 +59,28 @@ def sources():
     yield make_pipeline(steps, SVC()).fit(frame, np.array(["no", "yes"])[TWO]), options
 
 
+def other_sources():
+    """What only the strategies that complete rows serve, and every way to have several outputs."""
+    holed, values = np.where(np.eye(*X.shape), np.nan, X), np.c_[VALUES, X[:, 2]]
+    for end, y in [
+        (LogisticRegression(), THREE),
+        (make_pipeline(PCA(2), SVC()), TWO),
+        (BaggingClassifier(SVC(), 2, bootstrap=False), TWO),
+        (Ridge(), values),
+        (make_pipeline(PCA(2), Ridge()), values),
+        (MultiOutputRegressor(SVR()), values),
+        (MultiOutputClassifier(SVC()), np.c_[TWO, THREE]),
+    ]:
+        source = make_pipeline(StandardScaler(), end).fit(X, y)
+        yield from (rtbe.adapt(source, cache_bytes=1 << 14, strategy=name) for name in ("auto", "mean"))
+        yield rtbe.adapt(source, cache_bytes=1 << 14, data=(holed, None)).calibrate(X, y)
+
+
 def write_saved(models, corpus):
-    for i, ((source, options), strategy) in enumerate(itertools.product(sources(), STRATEGIES)):
-        rtbe.adapt(source, strategy=strategy, cache_bytes=1 << 14, **options).save(models / f"{i:03}.rtbe")
+    pairs = itertools.product(sources(), STRATEGIES)
+    machines = (rtbe.adapt(svm, strategy=name, cache_bytes=1 << 14, **own) for (svm, own), name in pairs)
+    for i, model in enumerate(itertools.chain(machines, other_sources())):
+        model.save(models / f"{i:03}.rtbe")
         (corpus / f"seed-{i}").write_bytes(bytes([i]))
 
 

@@ -81,6 +81,7 @@ cdef class Engine:
     cdef const double *shares  # these three are those of `set_caution`, or NULL
     cdef const double *centres
     cdef const double *scales
+    cdef bint trusts_source[2]  # for the risk of a complete row, and of one with holes
     cdef Strategy complete
     cdef Decision decision
     cdef readonly MaskCache cache

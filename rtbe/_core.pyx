@@ -153,6 +153,10 @@ cdef class Engine:
             self.centres = <const double *>hold(self.arrays, extent, np.float64)
             self.scales = self.centres + self.n_features
 
+    def trust_source(self, bint with_holes):
+        """From now on a complete row's risk, or any row's, comes from the source's own probabilities."""
+        self.trusts_source[0], self.trusts_source[1] = True, with_holes
+
     def read_also(self, Engine second not None):
         """From now on a risk or std covers that engine's answer too. Call it before the engine is shared."""
         if second.strategy is not self.strategy or second.encoder.n_columns != self.encoder.n_columns:
@@ -266,7 +270,7 @@ cdef class Engine:
     cdef inline Group empty_group(self, Workspace space, bint probabilities) noexcept nogil:
         cdef Group group = space.group
         group.decisions = group.std = NULL
-        group.shows_own = probabilities and space.shows_own
+        group.shows_own = False
         if not probabilities:
             group.probabilities = NULL
         return group
@@ -294,6 +298,8 @@ cdef class Engine:
     cdef inline int finish_group(self, Group *group, Workspace space) except -1 nogil:
         """space.mask is the mask of the group's last row."""
         cdef Py_ssize_t i
+        if group.probabilities != NULL:
+            group.shows_own = space.shows_own or self.trusts_source[space.mask.n_missing > 0]
         if space.mask.n_missing:
             self.strategy.finish(group, &space.mask, &space.work)
         else:

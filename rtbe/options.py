@@ -31,6 +31,7 @@ class Options:
     costs: tuple[tuple[str | int, float], ...] = ()  # by the names of groups and columns
     false_positive_rate: float | None = None
     doubts_learned: bool = True  # unless the user named the columns whose holes go to the source
+    trusts_source: bool = False  # risks come from its own probabilities, as in files of versions 1 and 2
     dtype: str = "float64"
     n_jobs: int = 1
     cache_bytes: int = DEFAULT_CACHE_BYTES

@@ -99,12 +99,10 @@ class Parts:
         if self.shared_completer is not None:
             return self.shared_completer
         if "n_draws" not in self.fitted:
-            with np.errstate(
-                all="ignore"
-            ):  # a damaged model may overflow, and is then refused as it is laid out
-                self._learned.update(
-                    method.Fitting(self.knowledge, self.decision, self.shares, self.priors).arrays()
-                )
+            with np.errstate(all="ignore"):  # a damaged model may overflow, and is then refused below
+                fitting = method.Fitting(self.knowledge, self.decision, self.shares, self.priors)
+                self._learned.update(fitting.arrays())
+        self.learned("optimism", (), lambda: 1.0, 1)  # a damaged one is refused now, not at the first novelty
         return method.make_completer(self.fitted, self.source, self.priors)
 
     @property

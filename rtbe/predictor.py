@@ -108,6 +108,8 @@ class Predictor:
         engine = Engine(self.encoder, strategy, complete, self.labels, self.rate_limit, cache)
         if self.source.n_classes:
             engine.set_caution(self.parts.shares, self.parts.extent)
+        if self.options.trusts_source and self._has_own_probabilities:
+            engine.trust_source(with_holes=not self._completes)
         if self.n_readings > 1:
             engine.read_also(Engine(self.open_encoder, strategy, complete, self.labels, None, engine.cache))
         return engine
@@ -272,9 +274,12 @@ class Predictor:
     @property
     def shows_own_probabilities(self) -> bool:
         """The source's, where it has them, unless held-out rows have corrected the model."""
+        return self._has_own_probabilities and not self._guarantees
+
+    @cached_property
+    def _has_own_probabilities(self) -> bool:
         methods = self.source.own_methods
-        has_own = self.parts.decision.has_link or (methods is not None and methods.predict_proba is not None)
-        return has_own and not self._guarantees
+        return self.parts.decision.has_link or (methods is not None and methods.predict_proba is not None)
 
     def predict_proba(self, X: Any, progress: bool = False) -> Floats:
         answer = partial(self.engine.answer, probabilities=True, shows_own=self.shows_own_probabilities)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from .inputs.containers import Cells, Container
@@ -41,7 +42,9 @@ def Wrapped(foreign: Any, options: Options, features: Any, classes: Any) -> Pred
         found=foreign.found,
         bypassed=foreign.bypassed,
     )
-    return Predictor(Recipe(source, options, Data(features, classes.astype(float))))
+    return Predictor(
+        Recipe(source, replace(options, trusts_source=True), Data(features, classes.astype(float)))
+    )
 
 
 def _with_threshold(estimator: Any, rule: head.Rule) -> Any:

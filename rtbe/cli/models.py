@@ -75,6 +75,9 @@ def _adapted(source: Any, flags: ModelFlags, request: Request) -> AdaptedModel:
             "costs": dict(recipe.options.costs),
             "data": recipe.data,
         }
+        del options["trusts_source"]
+        if not options.pop("doubts_learned"):
+            options["learned_missing"] = [i for i, c in enumerate(source.inputs.given.columns) if c.learned]
         options["absent"] = "missing" if any(c.optional for c in source.inputs.given.columns) else "error"
     outline = _outline(source, has_data=bool(flags.data))
     inputs, classes = with_markers(outline.inputs, flags.missing_values), outline.classes

@@ -64,6 +64,18 @@ class SparseRows(NamedTuple):
             row[self.indices[own]] = self.values[own]
         return rows
 
+    def products(self) -> Floats:
+        """Of each row with each. SciPy has this, but an older file is fitted as it is loaded, by NumPy."""
+        by_column = np.argsort(self.indices, kind="stable")
+        owners, columns, values = self.owners[by_column], self.indices[by_column], self.values[by_column]
+        firsts, stops = (columns.searchsorted(self.indices, side) for side in ("left", "right"))
+        products = np.zeros((self.n_rows, self.n_rows))
+        for row, own in zip(products, map(slice, self.starts, self.starts[1:]), strict=True):
+            counts = stops[own] - firsts[own]  # of the values that share a column with each of its own
+            met = np.arange(counts.sum()) + np.repeat(stops[own] - counts.cumsum(), counts)
+            row[:] = np.bincount(owners[met], values[met] * self.values[own].repeat(counts), self.n_rows)
+        return products
+
     def check(self, n_rows: int, width: int) -> None:
         check_array("starts", self.starts, np.intp, (n_rows + 1,))
         count = int(self.starts[-1])
@@ -147,13 +159,9 @@ class SparseMachine(Machine):
 
     def compacted(self) -> Machine | None:
         """Its kernels see only the vectors' products, which a square root of those keeps."""
-        from scipy.sparse import csr_array  # loading a model needs only NumPy
-
-        starts, indices, values, width = self.vectors
         if not 0 < (count := self.vectors.n_rows) <= MOST_COMPACTED:
             return None
-        rows = csr_array((values, indices, starts), (count, width))
-        products = (rows @ rows.T).toarray()
+        products = self.vectors.products()
         products.flat[:: count + 1] += 1e-9 * products.max() + 1e-300  # vectors may repeat
         return self._dense(inputs=Inputs.plain(count), support_vectors=np.linalg.cholesky(products))
 

@@ -26,7 +26,9 @@ def upgrade(metadata: Metadata, arrays: dict[str, Array]) -> None:
 
 def _from_version_2(metadata: Metadata, arrays: dict[str, Array]) -> None:
     """A source that was no machine had *stand-ins*: rows that were made to be like its training set."""
-    scorer = metadata.get("scorer", {})
+    if "multilabel" in metadata:  # each output is a file of its own
+        return
+    metadata["options"]["trusts_source"], scorer = True, metadata["scorer"]
     for action, part, n_reads, _ in scorer.get("stages", ()):
         if action == "scores":
             scorer["parts"][part]["width"] = n_reads

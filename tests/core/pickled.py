@@ -1,8 +1,9 @@
-"""A classifier for the released pickles to hold, which no version of scikit-learn changes."""
+"""Estimators for the released pickles to hold, which no version of scikit-learn changes."""
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_array
 
 
 class NearestMean(ClassifierMixin, BaseEstimator):
@@ -16,3 +17,12 @@ class NearestMean(ClassifierMixin, BaseEstimator):
 
     def predict(self, X):
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+class SumAndSquare(RegressorMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.n_features_in_ = X.shape[1]
+        return self
+
+    def predict(self, X):
+        return np.c_[check_array(X).sum(axis=1), X[:, 0] ** 2]

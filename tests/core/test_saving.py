@@ -4,22 +4,33 @@ import gzip
 import io
 import json
 import pickle
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR, OneClassSVM
 
 import rtbe
+from rtbe.catalogue import CATALOGUE
+from rtbe.completion.mixture import Fitter
+from rtbe.reference.knowledge import Knowledge
+from rtbe.scorers.sparse import SparseRows
 from rtbe.storage import archive, saved
 
-from .samples import classifier, clinic, clinic_steps, with_holes
+from .samples import blobs, classifier, clinic, clinic_steps, with_holes
 
 FORMATS = Path(__file__).with_name("formats")
+# For each kind of model: its pickle, its file, and its answers to complete rows and to rows with holes.
+KEPT = {n: pickle.loads(gzip.decompress((FORMATS / f"version-{n}.kinds.gz").read_bytes())) for n in (2, 3)}
 
 
 @pytest.mark.parametrize("strategy", rtbe.options.STRATEGIES)
@@ -47,14 +58,57 @@ def test_answers_are_identical_after_loading(tmp_path, kind, strategy):
 def test_every_released_format_still_opens(path):
     model, expected = rtbe.load(path), json.loads(path.with_suffix(".json").read_text())
     assert model.groups == expected["groups"]
-    # Version 1 kept no fit that the default can use, so its rows with holes get today's method.
+    # The default strategy of versions 1 and 2 gives way to today's, for rows with holes.
     rows, labels, scores = (np.array(expected[key], object) for key in ("rows", "labels", "scores"))
-    same = [path.stem != "version-1-conditional" or not model.next_features(row) for row in expected["rows"]]
+    same = [model.strategy == "rtbe" or not {None, -1} & set(row[:5]) for row in expected["rows"]]
     assert model.predict(rows)[same].tolist() == labels[same].tolist()
     assert_allclose(model.decision_function(rows)[same], scores[same].astype(float), atol=1e-5)
     assert np.mean(model.predict(rows) == labels) > 0.7
     if "risks" in expected:
-        assert_allclose(model.risk(rows), expected["risks"], atol=1e-5)
+        assert_allclose(model.risk(rows)[same], np.array(expected["risks"])[same], atol=1e-5)
+
+
+@pytest.mark.parametrize(("version", "kind"), [(version, kind) for version in KEPT for kind in KEPT[version]])
+def test_every_kind_of_released_model_still_opens(tmp_path, version, kind):
+    pickled, content, complete, holed = KEPT[version][kind]
+    models = [pickle.loads(pickled)]
+    if content:
+        (tmp_path / "model").write_bytes(content)
+        models.append(rtbe.load(tmp_path / "model"))
+    for model in *models, pickle.loads(pickle.dumps(models[0])):
+        for rows, answers in [complete] + [holed] * (version == 3 or model.strategy == "rtbe"):
+            for method, expected in answers.items():
+                assert_allclose(getattr(model, method)(rows), expected, atol=1e-6, err_msg=method)
+        assert np.isfinite(model.answer(holed[0])).all()
+
+
+def test_older_files_are_fitted_by_numpy_alone(tmp_path):
+    for kind, (_, content, _, _) in KEPT[2].items():
+        if content:
+            (tmp_path / kind).write_bytes(content)
+    code = "import sys; sys.modules.update(scipy=None, sklearn=None)\n"
+    code += "import rtbe; [rtbe.load(path) for path in sys.argv[1:]]"
+    subprocess.run([sys.executable, "-c", code, *tmp_path.iterdir(), *FORMATS.glob("*.rtbe")], check=True)
+
+
+@pytest.mark.parametrize("strategy", rtbe.options.STRATEGIES)
+def test_loading_fits_nothing(monkeypatch, strategy):
+    X, y = blobs(n_rows=90)
+    holed, pickles = with_holes(X), []
+    for end, targets, options in [
+        (SVC(), y, {"data": (holed, None)}),
+        (SVC(), y > 0, {"data": (holed, y > 0), "false_positive_rate": 0.2}),
+        (OneClassSVM(), None, {}),
+        (MultiOutputRegressor(SVR()), X[:, :2], {}),
+        (LogisticRegression(), y, {}),
+        (Ridge(), X[:, :2], {}),
+    ][: 4 if CATALOGUE[strategy].needs_kernel else None]:
+        model = rtbe.adapt(make_pipeline(StandardScaler(), end).fit(X, targets), strategy=strategy, **options)
+        pickles.append((pickle.dumps(model), model.decision_function(holed[:9])))
+    for learner in Knowledge, Fitter:
+        monkeypatch.setattr(learner, "__init__", None)
+    for pickled, scores in pickles:
+        assert_array_equal(pickle.loads(pickled).decision_function(holed[:9]), scores)
 
 
 def test_a_released_state_of_a_stream_still_opens():
@@ -168,3 +222,9 @@ def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
     with pytest.raises(OSError, match="disk full"):
         rtbe.load(path).save(path)
     assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+
+
+def test_the_products_of_sparse_rows():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(30, 12)) * (rng.random((30, 12)) < np.linspace(0, 0.6, 30)[:, np.newaxis])
+    assert_allclose(SparseRows.from_dense(rows).products(), rows @ rows.T, atol=1e-12)

@@ -1,13 +1,18 @@
 """What fuzzing found. A saved file here is a valid one, edited and sealed again."""
 
 import json
+from contextlib import suppress
 
 import numpy as np
 import pytest
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.multiclass import OneVsOneClassifier
-from sklearn.svm import SVC
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, SVR, OneClassSVM
 
 import rtbe
 from rtbe.scorers.machine import Machine
@@ -21,9 +26,9 @@ CUBIC = (
 
 @pytest.fixture
 def edited(tmp_path):
-    def load(source, edit, **options):
+    def load(source, edit, y=Y, **options):
         path = tmp_path / "model.npz"
-        rtbe.adapt(source.fit(X, Y), **options).save(path)
+        rtbe.adapt(source.fit(X, y), **options).save(path)
         with np.load(path) as file:
             arrays = {name: file[name] for name in file if name != "checksum"}
         metadata = json.loads(arrays["metadata"].tobytes())
@@ -83,3 +88,43 @@ def test_one_high_index_does_not_fill_the_memory(tmp_path):
     with pytest.raises(ValueError, match="pass n_features=40000"):
         rtbe.read_model(tmp_path / "model")
     assert rtbe.read_model(tmp_path / "model", n_features=40000).support_vectors.shape == (2, 40000)
+
+
+def out_of_range(array):
+    return np.full(array.shape, np.inf if array.dtype.kind == "f" else -1)
+
+
+@pytest.mark.parametrize("damage", [out_of_range, lambda array: np.resize(array, array.size + 1), None])
+@pytest.mark.parametrize(
+    "source", [make_pipeline(StandardScaler(), PCA(2), SVC()), SVR(), OneClassSVM()], ids=repr
+)
+def test_every_fitted_array_is_checked(tmp_path, source, damage):
+    """One that is absent may be learned again."""
+    rtbe.adapt(source.fit(X, Y)).save(path := tmp_path / "model")
+    with np.load(path) as file:
+        arrays = {name: file[name] for name in file if name != "checksum"}
+    names = [name for name, array in arrays.items() if name.startswith(("fitted.", "kept.")) and array.size]
+    assert len(names) > 20
+    for name in names:
+        changed = {other: array for other, array in arrays.items() if other != name}
+        with open(path, "wb") as file:
+            archive.write(changed | {name: damage(arrays[name])} if damage else changed, file)
+        with pytest.raises(ValueError, match="model") if damage else suppress(ValueError):
+            assert np.isfinite(rtbe.load(path).answer([[np.nan, 1, np.nan]])).all(), name
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"@fitted.weights": ["float64", 10**9, 2, 5]}, "cannot be loaded"),
+        ({"@fitted.weights": ["float64", 0, -1]}, "negative size"),
+        ({"@fitted.weights": ["float64", 0, 1, 5]}, "'weights' does not fit"),
+        ({"@scorer.biases": ["complex128", 0, 1]}, "absent or malformed"),
+        ({"columns": [{}] * 4}, "do not belong together"),
+    ],
+)
+def test_each_of_several_outputs_is_checked(edited, change, message):
+    with pytest.raises(ValueError, match=message):
+        edited(
+            MultiOutputRegressor(SVR()), lambda metadata, _: metadata["outputs"][1].update(change), X[:, :2]
+        )
