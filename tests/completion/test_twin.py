@@ -144,6 +144,18 @@ def test_inliers(kernel, n_rows):
     assert_allclose(model.decision_function(rows), expected, atol=1e-8)
 
 
+def test_inliers_beside_a_much_repeated_row():
+    X, _ = blobs(n_rows=300)
+    X[::3] = X[0]
+    svm = OneClassSVM(nu=0.2).fit(X)
+    model, rows = rtbe.adapt(svm, data=(X, None)), np.where(np.arange(6) < 3, X[:5], np.nan)
+    fitted = parts_of(model).fitted
+    assert_allclose(fitted["repeated"], X[:1])
+    assert_allclose(
+        model.decision_function(rows), [twin.inlier_score(svm, fitted, row) for row in rows], atol=1e-8
+    )
+
+
 def test_equation_7_judges_each_support_vector_without_its_nearest_components():
     angles, y = np.random.default_rng(0).uniform(0, 2 * np.pi, 80), np.arange(80) % 2
     X = np.column_stack([f(k * angles) for k in (1, 2, 3) for f in (np.sin, np.cos)])

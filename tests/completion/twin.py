@@ -11,6 +11,8 @@ from rtbe.completion.measures import INTERACTION, Weights
 from rtbe.completion.mixture import FREEDOM, LEAST_ODDS
 from rtbe.completion.warp import AT_MOST_ONE_HOT, DISCRETE, IN_BLOCK, ONE_HOT
 
+LITTLE = 0.02  # the unknown share at which all else that is known has half its say
+TRUSTED = 0.99  # above this trust, the source settles its own tied vote
 SURE = 3  # the log odds past which a draw's margin adds nothing to the variance
 
 
@@ -187,11 +189,16 @@ def classify(svm, fitted, row, *, votes=True, is_known=False):
     trust = 1 / (1 + weights.spread * slope**2 * variance)
     weight = np.sqrt(trust) * (trust + (1 - trust) * weights.gain)
     vote = weights.vote / (1 + weights.fade * posterior.unknown)
-    evidence = (1 - trust) / slope * (vote * posterior.log_likelihoods + weights.prior * np.log(priors))
+    say = posterior.unknown**2 / (posterior.unknown**2 + LITTLE**2)
+    evidence = say * (1 - trust) / slope * (vote * posterior.log_likelihoods + weights.prior * np.log(priors))
     evidence += weight * excess
-    logits = slope * (weight * margins(scores, n_classes) + evidence) - np.log(svm.class_weight_)
+    pooled = weight * margins(scores, n_classes) + evidence
     first, second = np.triu_indices(n_classes, 1)
-    return weight * scores + (evidence[first] - evidence[second]) / 2, softmax(logits)
+    moved = weight * scores + (evidence[first] - evidence[second]) / 2
+    if margins(scores, n_classes).max() > 0 or trust <= TRUSTED:  # the likeliest class wins its pairs
+        is_lost = ((first == pooled.argmax()) & (moved <= 0)) | ((second == pooled.argmax()) & (moved > 0))
+        moved = np.where(is_lost, (pooled[first] - pooled[second]) / 2, moved)
+    return moved, softmax(slope * pooled - np.log(svm.class_weight_))
 
 
 def regress(svm, fitted, row):
@@ -204,6 +211,9 @@ def regress(svm, fitted, row):
 
 
 def inlier_score(svm, fitted, row):
+    for repeated in fitted["repeated"]:
+        if np.allclose(np.where(np.isnan(row), repeated, row), repeated, rtol=1e-6, atol=0):
+            return svm.decision_function([repeated])[0]
     scores = svm.decision_function(completions(fitted, condition(fitted, [1], row), row))
     overlaps = INTERACTION * fitted["tried_masks"] @ (fitted["hole_weights"] * np.isnan(row))
     return scores.mean() - fitted["drops"] @ np.expm1(overlaps)
