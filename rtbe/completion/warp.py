@@ -77,8 +77,8 @@ def _knots(rows: Floats, has_common_units: bool) -> tuple[Floats, Floats]:
     ]
     scores = _normal_scores(np.reshape(middle_ranks, knots.shape) / (2 * len(rows)))
 
-    varies = knots[:, -1:] > knots[:, :1]
-    spreads = np.where(varies, ordered.std(axis=1, keepdims=True), 0)
+    spreads = np.where(knots[:, -1:] > knots[:, :1], ordered.std(axis=1, keepdims=True), 0)
+    varies = spreads > 0  # tiny values differ, and yet have no variance
     standard = ratio(knots - ordered.mean(axis=1, keepdims=True), spreads)
     scores[:, 1:] = scores[:, :1] + np.minimum(np.diff(scores), np.diff(standard) / FINEST).cumsum(axis=1)
     normal = ratio(scores, warp(rows, knots, scores).std(axis=0)[:, np.newaxis] * varies)

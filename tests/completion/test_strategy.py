@@ -140,10 +140,12 @@ def test_awkward_models_and_far_rows_give_finite_results(case, kernel):
     X, y = awkward_rows(case)
     rows = with_holes(np.vstack([X, X + 1e3, X - 1e30]), 0.5)
     rows[0] = np.nan
-    model = rtbe.adapt(SVC(**settings_for(kernel, 6)).fit(X, y))
+    svm = SVC(**settings_for(kernel, 6)).fit(X, y)
+    model = rtbe.adapt(svm, data=(with_holes(X), None) if kernel == "poly" else None)
     assert_allclose(model.predict_proba(rows).sum(axis=1), 1)
     assert np.isfinite(model.decision_function(rows)).all() and np.isfinite(model.mask_risk(rows[:3])).all()
     assert sorted(model.next_features(rows[-1])) == np.flatnonzero(np.isnan(rows[-1])).tolist()
+    assert np.isfinite(model.novelty(rows)).all()
     assert np.isfinite(
         rtbe.adapt(SVR(**settings_for(kernel, 6)).fit(X, y)).predict(rows, return_std=True)
     ).all()
