@@ -146,6 +146,14 @@ def test_sparse_support_vectors(n_classes, svm, tmp_path, monkeypatch):
     assert_same_answers(model, with_holes(X[160:]), Compiled(model, tmp_path))
 
 
+def test_a_detectors_much_repeated_row_is_recognised(tmp_path):
+    X = problem(0)[0]
+    X[::3] = X[0]
+    model = rtbe.adapt(make_pipeline(StandardScaler(), OneClassSVM(nu=0.8)).fit(X[:100]))
+    assert_same_answers(model, with_holes(X[160:]), Compiled(model, tmp_path))
+    assert "N_REPEATED (1)" in (tmp_path / "pump.h").read_text()
+
+
 def test_a_calibrated_risk_is_corrected_for_each_mask(tmp_path):
     (plain, rows), (X, y) = adapted("linear", strategy="conditional"), problem(3)
     model = plain.calibrate(with_holes(X[100:160]), y[100:160])
