@@ -146,8 +146,8 @@ def test_inliers(kernel, n_rows):
 
 def test_inliers_beside_a_much_repeated_row():
     X, _ = blobs(n_rows=300)
+    svm = OneClassSVM(nu=0.2).fit(X[1:])
     X[::3] = X[0]
-    svm = OneClassSVM(nu=0.2).fit(X)
     model, rows = rtbe.adapt(svm, data=(X, None)), np.where(np.arange(6) < 3, X[:5], np.nan)
     fitted = parts_of(model).fitted
     assert_allclose(fitted["repeated"], X[:1])

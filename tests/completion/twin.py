@@ -13,6 +13,7 @@ from rtbe.completion.warp import AT_MOST_ONE_HOT, DISCRETE, IN_BLOCK, ONE_HOT
 
 LITTLE = 0.02  # the unknown share at which all else that is known has half its say
 TRUSTED = 0.99  # above this trust, the source settles its own tied vote
+TIED = 1.0001  # of components whose distances are within this ratio, the first is the nearest
 SURE = 3  # the log odds past which a draw's margin adds nothing to the variance
 
 
@@ -75,7 +76,8 @@ def condition_class(fitted, label, row, is_known):
         student = multivariate_t(seen, fitted["width"] * of_present, df=FREEDOM + len(seen) % 2)
         densities = np.atleast_1d(student.logpdf(centres[:, present]))
     if is_known and len(centres) > 1:
-        densities[densities.argmax()] = -np.inf
+        power = (FREEDOM + len(seen) + 1) // 2
+        densities[np.argmax(densities >= densities.max() - power * np.log(TIED))] = -np.inf
     densities += np.log(fitted["masses"][own])
     regression = np.linalg.solve(of_present, covariance[np.ix_(present, ~present)])
     return ClassPosterior(

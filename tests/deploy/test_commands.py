@@ -173,9 +173,10 @@ def test_export(shell, clinic):
 
 def test_export_to_a_size(shell, clinic):
     words = ["export", "source.joblib", "--allow-pickle", "-o", "-"]
-    footprint = clinic.named.export_c("model.h", max_flash=24 * 1024, rows=clinic.rows)
+    size = clinic.named.export_c("model.h").flash // 1024 - 1
+    footprint = clinic.named.export_c("model.h", max_flash=size * 1024, rows=clinic.rows)
     clinic.rows.to_csv("fresh.csv", index=False)
-    assert shell(*words, "--max-flash", "24K", "--rows", "fresh.csv") == Path("model.h").read_text()
+    assert shell(*words, "--max-flash", f"{size}K", "--rows", "fresh.csv") == Path("model.h").read_text()
     assert footprint.cuts and shell.last.stderr == f"{footprint}\n"
     assert "Raise --max-ram" in shell.error(*words, "--max-ram", "100")
     assert "no number of bytes" in shell.error(*words, "--max-ram", "1.5G")
