@@ -202,14 +202,12 @@ class Predictor:
             features = self.open_encoder.features(self.recipe.held_out.numbers)
             complete = features[~np.isnan(features).any(axis=1)]
             if len(complete) >= FEWEST_ORDINARY:
-                return Novelty(
-                    completer, np.random.default_rng(0).permutation(complete)[:count], self.inputs, None
-                )
+                ordinary = np.random.default_rng(0).permutation(complete)[:count]
+                return Novelty(completer, ordinary, self.inputs, None)
         reference = self.parts.knowledge.reference
         ordinary = reference.rows[reference.resampled(count)] if len(reference.rows) else reference.rows
-        return Novelty(
-            completer, ordinary, self.inputs, float(self.parts.learned("optimism", (), lambda: 1.0, 1))
-        )
+        optimism = float(self.parts.learned("optimism", (), lambda: 1.0, 1))
+        return Novelty(completer, ordinary, self.inputs, optimism)
 
     def blanked_row(self, x: Any) -> Floats:
         """One row as numbers, with NaN in every hole."""
