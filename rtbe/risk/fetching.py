@@ -56,7 +56,8 @@ def choices_of(
 
 def by_worth(choices: list[Choice], of_features: Floats, inputs: Inputs) -> list[Choice]:
     """The best for its price first, where a choice is worth the sum of what its features are."""
-    return _best_first(choices, np.bincount(inputs.feature_columns, of_features, len(inputs.columns)))
+    of_columns = np.bincount(inputs.feature_columns, of_features, len(inputs.columns))
+    return _best_first(choices, of_columns.astype(float))
 
 
 def _best_first(choices: list[Choice], of_columns: Floats) -> list[Choice]:

@@ -36,7 +36,7 @@ def beside_mean_fill(model, source, task):
     (train, _), (X, _) = cases.halves(task)
     rows, filled = X.copy(), X.copy()
     holes = np.random.default_rng(0).random((len(X), 8)) < 0.5
-    holes[:, 0] &= task != "holes"  # the source may have learned what that hole means, and then answers for it
+    holes[:, 0] &= task != "holes"  # the source answers for a hole that it has learned
     for table, fill in (rows, np.nan), (filled, np.nanmean(numbers_of(train), axis=0)):
         getattr(table, "iloc", table)[:, :8] = np.where(holes, fill, numbers_of(X))
     complete = source.predict(X)
