@@ -16,8 +16,9 @@ STEPS = 12
 MOST_MOMENTS = 256  # those that are furthest out
 
 
-def raked(rows: Floats, weights: Floats, vectors: Reference, n_rows: float, inputs: Inputs) -> Floats:
-    """The weights nearest to these, in relative entropy. `rows` stand for all that are no support vectors."""
+def raked(deep: Reference, vectors: Reference, n_rows: float, inputs: Inputs) -> Floats:
+    """The weights nearest to these, in relative entropy. `deep` stands for all rows that are no support vectors."""
+    rows, weights = deep.rows, deep.weights
     means, variances = np.reshape([(f.mean, f.variance) for f in inputs.features], (-1, 2)).T
     known = np.flatnonzero(np.isfinite(means) & (variances > 0))
 
@@ -28,7 +29,11 @@ def raked(rows: Floats, weights: Floats, vectors: Reference, n_rows: float, inpu
 
     terms = moments(rows) + vectors.weights @ moments(vectors.rows) / (n_rows - vectors.weights.sum())
     spreads = np.sqrt(weights @ (terms - weights @ terms) ** 2)
-    spreads = np.where(spreads > 1e-9, spreads + K("reach", 4) * (weights @ terms) ** 2 / (spreads + 1e-9), 0)
+    # A moment that no shares of the classes would give is made by rows unlike these, so it counts for less.
+    members = [deep.classes == label for label in np.unique(deep.classes)]
+    by_class = np.array([np.average(terms[own], 0, weights[own]) for own in members])
+    gaps = np.clip(0, by_class.min(axis=0), by_class.max(axis=0)) if K("straddle", 1) else weights @ terms
+    spreads = np.where(spreads > 1e-9, spreads + K("reach", 4) * gaps**2 / (spreads + 1e-9), 0)
     terms = terms[:, spreads > 1e-9] / spreads[spreads > 1e-9]
     slack = SLACK * np.sqrt(terms.shape[1]) * (1 + FEW_VECTORS / len(vectors.rows))
     terms = terms[:, np.argsort(-abs(weights @ terms), kind="stable")[:MOST_MOMENTS]]

@@ -34,7 +34,7 @@ def with_deep_rows(source: Source, scorer: Scorer, vectors: Reference, n_rows: f
     margins = own_margins(source, scorer, vectors.rows, vectors.classes)
     deep = _candidates(source, scorer, vectors, margins)
     is_counted, counts = _deep_counts(source, vectors, margins, n_rows)
-    weights = raked(deep.rows, _shared_out(counts, deep), vectors, n_rows, source.inputs)
+    weights = raked(deep._replace(weights=_shared_out(counts, deep)), vectors, n_rows, source.inputs)
     if is_counted:
         weights = _shared_out(counts, deep._replace(weights=weights))
     # They are thinned class by class, so that each keeps its weight.
