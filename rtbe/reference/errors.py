@@ -13,6 +13,7 @@ SLOPES = 1e-6, 1e3
 # Margins of no known scale, such as an unregularised hinge's: the slope is this over the root of their usual
 # lead. A wider lead means an easier task, but far from in proportion.
 UNSCALED_SLOPE = 0.75
+RAREST = 1e-3  # of the shares that are guessed
 GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -39,6 +40,17 @@ def guessed_slope(source: Source, margins: Floats) -> float:
         return source.known_slope or 1.0
     lead = np.diff(np.sort(margins, axis=1)[:, -2:]).mean()
     return float(np.clip(UNSCALED_SLOPE / np.sqrt(lead + 1e-100), *SLOPES))
+
+
+def guessed_shares(source: Source, margins: Floats, slope: float) -> Floats:
+    """Of the classes, from rows of independent columns. One spread is taken for all classes' margins.
+
+    Weights that cancel in real rows do not in these, so a count would favour the classes with large weights.
+    """
+    logits = slope * (margins - margins.mean(axis=1, keepdims=True))
+    variance = 2 * logits.var(axis=0).sum() / max(source.n_classes - 1, 1)  # of the gap between two classes
+    shares = softmax(logits.mean(axis=0) / np.sqrt(1 + np.pi / 8 * variance) + source.offsets)
+    return np.asarray((shares + RAREST) / (shares + RAREST).sum())
 
 
 def drawn_classes(source: Source, margins: Floats, slope: float) -> Indices:

@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._knobs import K
 from .._runtime.lazy import cached_property
 from .._runtime.shuffling import shuffled_places
 from .._runtime.types import Floats, Indices
 from ..inputs.drawing import drawn, row_count
 from ..inputs.sets import Data, imputer_fills
 from ..scorers.head import Source
-from .errors import drawn_classes, guessed_slope, margins_of, matched_slope
+from .errors import drawn_classes, guessed_shares, guessed_slope, margins_of, matched_slope
 from .given import related, tamed
-from .moments import clustered
 from .picture import Imputer, Reference, capped
 from .support import with_deep_rows
 
 MOST_VECTORS, MOST_CLASS_VECTORS = 8192, 4096
-MADE_WORTH = K("worth", 32)  # rows that are made from moments alone count for so many real ones
+MADE_WORTH = 32  # rows that are made from moments alone count for so many real ones
 SHARES_WORTH = 10  # the source's word on the shares counts for at most so many rows of each class
 FEW_ROWS = 50  # the farthest of n rows is taken to fall short of the population's by this over n
 RECORDED_RANGE = 6  # in the standard deviations that a scaler recorded
@@ -76,11 +74,14 @@ class Knowledge:
         """Of the classes: counted in the user's labels, or else from all the evidence by its worth."""
         n_classes = self.source.n_classes
         recorded = self._compacted._own if self._compacted else self._own
+        shares = recorded.shares(n_classes)
+        if self._records is None and len(recorded.rows):
+            shares = guessed_shares(self.source, margins_of(self.source, self.scorer, recorded.rows), self.slope)
         if self._given is None:
-            return recorded.shares(n_classes)
+            return shares
         given = self.reference.only(np.arange(len(self._own.rows), len(self.reference.rows)))
         worth = 0 if given.is_labelled.any() else min(recorded.weights.sum(), SHARES_WORTH * n_classes)
-        counts = worth * recorded.shares(n_classes) + np.bincount(given.classes, minlength=n_classes)
+        counts = worth * shares + np.bincount(given.classes, minlength=n_classes)
         counts = np.maximum(counts, 0.5)
         return np.asarray(counts / counts.sum())
 
@@ -150,19 +151,11 @@ class Knowledge:
         own = own._replace(rows=self._impute(own))
         if classes is not None:  # they were trained on, and what that gave them is not known
             return own._replace(advantages=own.advantages + np.nan)
-        return self._with_classes(own, are_independent=records is None) if source.n_classes else own
-
-    def _with_classes(self, own: Reference, are_independent: bool) -> Reference:
-        source = self.source
+        if not source.n_classes:
+            return own
         source.check_scores(own.rows, "float64")
         margins = margins_of(source, self.scorer, own.rows)
-        slope = guessed_slope(source, margins)
-        if are_independent:
-            own = own._replace(
-                rows=clustered(own.rows, margins, drawn_classes(source, margins, slope), source)
-            )
-            margins = margins_of(source, self.scorer, own.rows)
-        return own._replace(classes=drawn_classes(source, margins, slope))
+        return own._replace(classes=drawn_classes(source, margins, guessed_slope(source, margins)))
 
     def _from_support_vectors(self, rows: Floats, classes: Indices | None, n_rows: int) -> Reference:
         source = self.source

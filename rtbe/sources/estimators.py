@@ -23,6 +23,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..inputs.schema import Column, Feature, Inputs
 from ..scorers.head import ABOVE_ZERO, Link, Rule, Source
+from ..scorers.machine import Machine
 from . import feature_engine, maps, private, vectorisers  # noqa: F401  (three of them only register their steps)
 from .ensembles import ENSEMBLES, averaged, of_decisions, read_ensemble, side_by_side
 from .graph import Graph, NoRoom
@@ -201,6 +202,9 @@ def _calibrated(wrapper: Any, calibrated: Any, features: Features, trace: Graph)
             "CalibratedClassifierCV does not calibrate one score for each class",
             'Calibrate the SVM itself, with decision_function_shape="ovr"',
         )
+    if isinstance(machine, Machine) and (n_folds := len(wrapper.calibrated_classifiers_)) > 1:
+        # The folds' support vectors together are those of all the rows.
+        machine = replace(machine, n_training_rows=machine.n_training_rows * n_folds // (n_folds - 1))
     parts = calibrated.calibrators
     if wrapper.method == "sigmoid":
         link = Link("sigmoid", tuple(float(p.a_) for p in parts), tuple(float(p.b_) for p in parts))
