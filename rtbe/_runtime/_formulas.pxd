@@ -21,7 +21,8 @@ cdef extern from * nogil:
     void model_logits(double slope, double weight, const double *margins, const double *evidence,
                       const double *offsets, int n_classes, double *logits)
     double model_unsure_margin(double slope, double margin)
-    double model_value_of(double score, double unknown, double drift, double gain)
+    double model_value_of(double score, double variance, double unknown, double drift, const model_weights *k,
+                          double *std)
     int model_is_same(double value, double known)
     double model_tempering(double sharpness, int n_columns)
     int model_nearest(const double *distances, int count)

@@ -11,8 +11,8 @@ cimport numpy as cnp
 
 from .._runtime._common cimport Mask, Work, hold, values_of
 from .._runtime._formulas cimport (
-    model_is_same, model_logits, model_move_scores, model_pool, model_unsure_margin, model_value_of, model_weigh_evidence,
-    model_weights)
+    model_is_same, model_logits, model_move_scores, model_pool, model_unsure_margin, model_value_of,
+    model_weigh_evidence, model_weights)
 from .._strategy cimport Completing, Group
 from ..scorers._decision cimport Decision, softmax
 from ..scorers._scorer cimport Scorer
@@ -232,20 +232,22 @@ cdef class LabelRule(Rule):
 cdef class ValueRule(Rule):
     """Regression: the mean score, and its standard deviation. Of `weights` it takes the spread and the gain."""
 
-    cdef double spread, gain, drift
+    cdef model_weights weights
+    cdef double drift
 
     def __init__(self, Scorer scorer not None, Decision decision not None, Completer completer not None,
                  Py_ssize_t n_draws, weights, double drift):
         super().__init__(scorer, decision, completer, n_draws)
-        self.spread, self.gain, self.drift, self.gives_std = weights.spread, weights.gain, drift, True
+        self.weights, self.drift, self.gives_std = weights._asdict(), drift, True
 
     cdef void combine(self, double *scores, Py_ssize_t count, double *note, Group *group, Py_ssize_t row,
                       Work *work) noexcept nogil:
-        cdef double mean
+        cdef double mean, std
+        cdef const Note *rest = <Note *>note
         self.average(scores, note, &mean, NULL)
-        group.scores[row] = model_value_of(mean, (<Note *>note).unknown, self.drift, self.gain)
+        group.scores[row] = model_value_of(mean, rest.variance, rest.unknown, self.drift, &self.weights, &std)
         if group.std != NULL:
-            group.std[row] = sqrt(self.spread * (<Note *>note).variance)
+            group.std[row] = std
 
 
 cdef class ValuesRule(Rule):

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._knobs import K
 from .._runtime.types import Flags, Floats, Indices
 from ..reference.picture import softmax
 from ..scorers.head import Head
@@ -16,15 +15,11 @@ from .trial import Observed
 
 SHARPNESSES = np.r_[0, np.geomspace(0.25, 256, 21)]
 # The log loss of moving the log of a weight by 1 from its start, for each bit that the classes hold up to one.
-CAUTION = K("caution", 0.003)
-FADING = K(
-    "fading", 3
-)  # a row loses its advantage as this power of the share of its score that is still known
-COVERED = K("covered", 0.95)  # the share of the trial's values that two standard deviations must hold
-INTERACTION = K(
-    "inter", 3.0
-)  # how far a one-class model's drop under a mask may be from the sum of its holes' own
-DROP_NOISE = K("nugget", 0.01)  # the variance of a measured drop, beside that of the drops
+CAUTION = 0.003
+FADING = 3  # a row loses its advantage as this power of the share of its score that is still known
+COVERED = 0.95  # the share of the trial's values that two standard deviations must hold
+INTERACTION = 3.0  # how far a one-class model's drop under a mask may be from the sum of its holes' own
+DROP_NOISE = 0.01  # the variance of a measured drop, beside that of the drops
 
 
 class Weights(NamedTuple):
@@ -94,7 +89,7 @@ def value_weights(seen: Observed, tried: Tried) -> tuple[Weights, Floats, float]
     errors, centre = tried.scores[:, 0] - scores, tried.weights @ scores
     terms = np.c_[seen.unknown] * np.c_[np.ones(len(scores)), scores - centre]
     shift, growth = np.linalg.lstsq(np.c_[roots] * terms, roots * errors)[0]
-    growth = np.clip(growth, -1, K("maxgain", 0))
+    growth = np.clip(growth, -1, 0)
     squares = np.square(errors - terms @ (shift, growth))
     return (
         Weights(spread(squares, seen.variances, tried.weights), 1 + growth),

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from .._knobs import K
 from .._runtime.lazy import cached_property
 from .._runtime.types import Array, Flags, Floats
 from ..reference.gradients import Gradients
@@ -26,13 +25,12 @@ from .trial import Observed, Plan
 N_DONORS = 16
 LABEL_DRAWS = 16
 PLANS = {
-    "classification": Plan(n_masks=48, n_answers=K("answers", 1920), most_hidden=K("hi", 0.8)),
+    "classification": Plan(n_masks=48, n_answers=1920, most_hidden=0.8),
     "regression": Plan(n_masks=48, n_answers=960, most_hidden=0.8),
     "one_class": Plan(n_masks=96, n_answers=96 * 480, most_hidden=1.0),  # for a small quantile under each
 }
-TOLERATED_LOSS = (
-    0.05  # the share of the draws' squared error that a regression's mean completion may add to it
-)
+TOLERATED_LOSS = 0.15  # the share by which a regression's mean completion may add to the draws' error
+UNSEEN_CORRELATION = 1.5  # holes that move a value together do so with more variance than independent ones
 
 Fitted = Mapping[str, Array]
 
@@ -71,7 +69,9 @@ def make_rule(
         drops = read("drops", (fitted["drops"].size,))
         masks = read("tried_masks", (len(drops), scorer.n_features), 0, 1)
         overlaps = _overlaps(masks, read("hole_weights", (scorer.n_features,), 0, 1))
-        return InlierRule(*common, overlaps, drops, read("repeated", (len(fitted["repeated"]), scorer.n_features)))
+        return InlierRule(
+            *common, overlaps, drops, read("repeated", (len(fitted["repeated"]), scorer.n_features))
+        )
     weights = Weights(*read("weights", (2, len(Weights._fields)), 0, 1e100)[int(votes)])
     drift = read("drift", (scorer.n_outputs,))
     return (
@@ -226,7 +226,7 @@ class Fitting:
                     measures.best_sharpness(np.hstack(likelihoods), tried, self._shares)
                 )
             seen = self._observe(n_draws, found)
-            drift = measures.drift(seen, tried) * (not n_draws or K("drawdrift", 0))
+            drift = measures.drift(seen, tried) * (not n_draws)
             rule = LabelRule(
                 self._scorer, self._decision, next(self._rounds({}))[0], 0, weights[0], drift, self._priors
             )
@@ -245,6 +245,8 @@ class Fitting:
                 *quick, quick_error = measures.value_weights(self._observe(0, {}), self._tried)
                 if quick_error <= (1 + TOLERATED_LOSS) * error:
                     (weights, drift), n_draws = quick, 0
+        if not self._knowledge.knows_correlations:
+            weights = weights._replace(spread=UNSEEN_CORRELATION * weights.spread)
         return {"n_draws": np.array(n_draws), "drift": drift, "weights": np.array([weights] * 2, float)}
 
     def _inliers(self) -> dict[str, Array]:

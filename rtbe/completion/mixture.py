@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._knobs import K
 from .._runtime.errors import Argument, InputError
 from .._runtime.types import Array, Flags, Floats, Indices
 from ..inputs.schema import Inputs
@@ -23,12 +22,12 @@ from .warp import IN_BLOCK, KNOTS, NUMBER, ratio
 RANK_STEP = 8  # the vector loops take ranks in these steps
 MAX_RANK = 32
 FEW_FEATURES, THEIR_RANK = 64, 24  # more factors gain them nothing, and slow each new mask
-POOLING = K("pool", 0.45)  # the weight of the pooled covariance in each class's
+POOLING = 0.45  # the weight of the pooled covariance in each class's
 # Noise that is added to each feature, since tight directions cannot be trusted: a share of the features' mean
 # variance, and one of its own. Completions alone need precision more than they need robust likelihoods.
 SHARED_LOADING, OWN_LOADING, LOADING_WITHOUT_CLASSES = 0.15, 0.05, 0.2
 FREEDOM = 6  # of the Student-t components
-LOCALITIES = K("locs", (0.0, 0.5, 0.7, 0.8, 0.9))  # how far a centre may lie from the mean towards its rows
+LOCALITIES = (0.0, 0.5, 0.7, 0.8, 0.9)  # how far a centre may lie from the mean towards its rows
 LEAST_ODDS = 0.02  # of a class against the likeliest, for it to count in the mean completion
 MAX_COMPONENTS, MAX_CLASS_COMPONENTS = 8192, 2048
 MAX_FACTOR_VALUES = 1 << 27  # 1 GB
@@ -124,12 +123,11 @@ class Fitter:
         members = [np.flatnonzero(kept & (reference.classes == label)) for label in range(self._n_classes)]
         members = [own if len(own) else np.flatnonzero(kept)[:1] for own in members]
         weights = [reference.weights[own] / reference.weights[own].sum() for own in members]
-        fw = [w ** K("wp", 1) / (w ** K("wp", 1)).sum() for w in weights]
-        means = [shares @ warped[own] for own, shares in zip(members, fw, strict=True)]
+        means = [shares @ warped[own] for own, shares in zip(members, weights, strict=True)]
         families = [np.unique(reference.families[own], True, True)[1:] for own in members]
         sizes = np.array([len(firsts) for firsts, _ in families])
         deviations = [warped[own] - mean for own, mean in zip(members, means, strict=True)]
-        roots = [np.c_[np.sqrt(shares)] * own for own, shares in zip(deviations, fw, strict=True)]
+        roots = [np.c_[np.sqrt(shares)] * own for own, shares in zip(deviations, weights, strict=True)]
 
         pooled = np.concatenate(
             [np.sqrt(size / sizes.sum()) * root for root, size in zip(roots, sizes, strict=True)]
@@ -172,15 +170,13 @@ class Fitter:
         """How the score moves with the factors, as axes; what each feature's residual adds to its variance;
         and how steep it is near each component, beside the class as a whole.
         """
-        slopes = (self._slopes[own.members] ).clip(-LARGEST_SLOPE, LARGEST_SLOPE)
+        slopes = (self._slopes[own.members]).clip(-LARGEST_SLOPE, LARGEST_SLOPE)
         along = np.c_[np.sqrt(own.weights)] * slopes @ own.factors
         strengths, axes = np.linalg.eigh(along.T @ along)
         # Half by the usual gradient, since the score may be level at a row and steep nearby.
         squares = np.square(slopes).sum(axis=1, keepdims=True)
         steepness = (
-            1
-            - K("steep", 0.5)
-            + K("steep", 0.5) * own.by_component((squares + 1e-300) / (own.weights @ squares + 1e-300))[:, 0]
+            1 - 0.5 + 0.5 * own.by_component((squares + 1e-300) / (own.weights @ squares + 1e-300))[:, 0]
         )
         return (axes * np.sqrt(strengths.clip(0))).T[::-1], own.weights @ slopes**2 * own.residuals, steepness
 

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._knobs import K
 from .._runtime.types import Flags, Floats, Indices
 from ..inputs.schema import Inputs
 from ..reference.picture import Reference, evenly
@@ -18,7 +17,7 @@ from ..reference.picture import Reference, evenly
 FOLDS = 3
 ENOUGH_FAMILIES = 400  # to hold out; further folds are then not tried
 FEWEST_FAMILIES = 12  # for a trial
-LEAST_HIDDEN = K("lo", 0.05)  # of the columns
+LEAST_HIDDEN = 0.05  # of the columns
 JITTER = 0.3  # of the log of how telling a column is, so that the masks of telling ones differ
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._knobs import K
 from .._runtime.errors import Argument, InputError
 from .._runtime.types import Array, Floats, Indices
 from ..inputs.drawing import NORMAL, normal_quantiles
@@ -12,9 +11,7 @@ from ..inputs.schema import Inputs
 
 KNOTS = 16  # of each feature's warp
 WARP = 0.85  # the weight of the normal scores, against the feature itself
-FINEST = K(
-    "finest", 1e-3
-)  # a normal score takes at least this much of a feature's spread, which float32 can still see
+FINEST = 1e-3  # of a feature's spread: the least that a normal score takes, which float32 can still see
 # How a feature is drawn: as any number; as one of its knots; or with the rest of its one-hot block, which
 # starts at a feature of the third kind, or of the fourth if a row may have none of the block on.
 NUMBER, DISCRETE, ONE_HOT, AT_MOST_ONE_HOT, IN_BLOCK = range(5)

@@ -9,12 +9,11 @@ from ..scorers._scorer import Scorer
 from ..scorers.head import MAX_SCORES, Source
 from .gradients import Gradients
 from .picture import Reference
-from .._knobs import K
 
 CHILDREN_EACH, FEWEST_CHILDREN = 4, 1024  # for each row, and in all
 MOST_VALUES = 1 << 22  # of the children
-CROSSING = K("cross", 0.4)  # the usual share that a child takes, of the values that would deepen it
-KINSHIP = K("kin", 4)  # columns go together by this power of their correlation, so that only close ones do
+CROSSING = 0.4  # the usual share that a child takes, of the values that would deepen it
+KINSHIP = 4  # columns go together by this power of their correlation, so that only close ones do
 MOST_RELATED = 1024  # columns; more are taken to be unrelated
 
 
@@ -31,12 +30,14 @@ def crossed(parents: Reference, source: Source, scorer: Scorer) -> Reference:
     _, firsts, columns = np.unique(source.inputs.feature_columns, True, True)
     order = np.argsort(columns, kind="stable")
     steps = mates.rows - children.rows
-    gains = np.add.reduceat((steps * slopes)[:, order], np.searchsorted(columns[order], range(len(firsts))), axis=1)
+    gains = np.add.reduceat(
+        (steps * slopes)[:, order], np.searchsorted(columns[order], range(len(firsts))), axis=1
+    )
     keys = rng.standard_normal(gains.shape)
     if len(firsts) <= MOST_RELATED:
         kinship = _kinship(rows[:, firsts], classes)
         gains, keys = gains @ kinship, keys @ kinship / np.linalg.norm(kinship, axis=0)
-    chances = (CROSSING if source.n_classes else K("cross1", 1.0)) * abs(rng.standard_normal((count, 1)))
+    chances = (CROSSING if source.n_classes else 1) * abs(rng.standard_normal((count, 1)))
     is_taken = ((gains > 0) & (keys < np.quantile(keys[:, 0], chances.clip(max=1))))[:, columns]
     made = np.where(is_taken, mates.rows, children.rows)
     return children._replace(rows=made, holes=np.where(is_taken, mates.holes, children.holes))

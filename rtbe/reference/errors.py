@@ -13,6 +13,8 @@ SLOPES = 1e-6, 1e3
 # Margins of no known scale, such as an unregularised hinge's: the slope is this over the root of their usual
 # lead. A wider lead means an easier task, but far from in proportion.
 UNSCALED_SLOPE = 0.75
+# Where terms outnumber documents, a penalty leaves new documents about half of the margins that they deserve.
+MANY_TERMS = 2000
 RAREST = 1e-3  # of the shares that are guessed
 GOLDEN = (5**0.5 - 1) / 2
 
@@ -37,7 +39,8 @@ def matched_slope(source: Source, scorer: Scorer, labelled: Reference) -> float:
 def guessed_slope(source: Source, margins: Floats) -> float:
     """For want of labelled rows."""
     if source.known_slope or source.n_classes < 2:
-        return source.known_slope or 1.0
+        n_terms = source.is_sparse * len(source.inputs.features)
+        return (source.known_slope or 1.0) * (1 + n_terms / (n_terms + MANY_TERMS))
     lead = np.diff(np.sort(margins, axis=1)[:, -2:]).mean()
     return float(np.clip(UNSCALED_SLOPE / np.sqrt(lead + 1e-100), *SLOPES))
 

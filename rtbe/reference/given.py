@@ -30,6 +30,8 @@ def related(given: Reference, own: Reference) -> Reference:
     numbers, firsts = np.unique(own.families, return_index=True)
     found = matches(given.rows, own.rows[firsts])
     found[(~given.holes).sum(axis=1) < min(FEWEST_VALUES, given.rows.shape[1] - 1)] = -1
+    # Its further copies are other rows, which a model trained without it would still have had.
+    found[np.setdiff1d(np.arange(len(found)), np.unique(found, return_index=True)[1])] = -1
     return given._replace(
         families=np.where(found < 0, given.families + numbers[-1] + 1, numbers[found]),
         advantages=np.where(np.c_[found] < 0, 0, own.advantages[firsts[found]]),

@@ -34,6 +34,10 @@ class Knowledge:
         return self._data is not None
 
     @property
+    def knows_correlations(self) -> bool:
+        return self.has_data or self._records is not None
+
+    @property
     def has_common_units(self) -> bool:
         """Whether the source compares features with each other as they stand, as a kernel does."""
         return self._records is not None and self._records.n_training_rows > 0
@@ -76,7 +80,9 @@ class Knowledge:
         recorded = self._compacted._own if self._compacted else self._own
         shares = recorded.shares(n_classes)
         if self._records is None and len(recorded.rows):
-            shares = guessed_shares(self.source, margins_of(self.source, self.scorer, recorded.rows), self.slope)
+            shares = guessed_shares(
+                self.source, margins_of(self.source, self.scorer, recorded.rows), self.slope
+            )
         if self._given is None:
             return shares
         given = self.reference.only(np.arange(len(self._own.rows), len(self.reference.rows)))

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._knobs import K
 from .._runtime.types import Floats
 from ..inputs.schema import Inputs
 from .picture import Reference, softmax
 
 # How far the weights may leave a moment unmatched: made rows are only roughly like the real ones. It grows
 # with the root of the number of moments, and where the support vectors are few.
-SLACK, FEW_VECTORS = K("slack", 0.03), K("fewv", 30)
+SLACK, FEW_VECTORS = 0.03, 30
+OUT_OF_REACH = 4  # how fast a moment that is out of reach loses its weight
 STEPS = 12
 MOST_MOMENTS = 256  # those that are furthest out
 
@@ -32,8 +32,8 @@ def raked(deep: Reference, vectors: Reference, n_rows: float, inputs: Inputs) ->
     # A moment that no shares of the classes would give is made by rows unlike these, so it counts for less.
     members = [deep.classes == label for label in np.unique(deep.classes)]
     by_class = np.array([np.average(terms[own], 0, weights[own]) for own in members])
-    gaps = np.clip(0, by_class.min(axis=0), by_class.max(axis=0)) if K("straddle", 1) else weights @ terms
-    spreads = np.where(spreads > 1e-9, spreads + K("reach", 4) * gaps**2 / (spreads + 1e-9), 0)
+    gaps = np.clip(0, by_class.min(axis=0), by_class.max(axis=0))
+    spreads = np.where(spreads > 1e-9, spreads + OUT_OF_REACH * gaps**2 / (spreads + 1e-9), 0)
     terms = terms[:, spreads > 1e-9] / spreads[spreads > 1e-9]
     slack = SLACK * np.sqrt(terms.shape[1]) * (1 + FEW_VECTORS / len(vectors.rows))
     terms = terms[:, np.argsort(-abs(weights @ terms), kind="stable")[:MOST_MOMENTS]]

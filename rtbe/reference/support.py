@@ -10,7 +10,6 @@ import math
 
 import numpy as np
 
-from .._knobs import K
 from .._runtime.types import Floats, Indices
 from ..scorers._scorer import Scorer
 from ..scorers.head import Source
@@ -22,6 +21,7 @@ from .raking import raked
 FEWEST_MADE = 256
 EDGE = 0.9  # the quantile of the support vectors' own margins beyond which a row would be none
 ON_EDGE = 0.2  # the weight of a candidate there: it is its parent again, unless rows repeat
+TAIL_POWER = 0.8  # counts that are read from a tail are too far apart, so they are drawn together
 USUAL_VECTORS = 5  # a class's shortfall is steadied by so many of the average class's
 
 
@@ -89,7 +89,7 @@ def _deep_counts(source: Source, vectors: Reference, margins: Floats, n_rows: fl
     classes, usual = vectors.classes[is_known], shortfalls.mean() + 1e-100
     summed = np.bincount(classes, shortfalls, len(counts)) + USUAL_VECTORS * usual
     means = summed / (np.bincount(classes, minlength=len(counts)) + USUAL_VECTORS) / usual
-    return False, np.maximum(counts / _tail_shares(counts, means, n_rows) - counts, least) ** K('tp', 0.8)
+    return False, np.maximum(counts / _tail_shares(counts, means, n_rows) - counts, least) ** TAIL_POWER
 
 
 def _tail_shares(counts: Floats, shortfalls: Floats, n_rows: float) -> Floats:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from .._runtime.errors import Argument, InputError
-from .._runtime.types import Flags, Floats
 from ..inputs.schema import Feature, Inputs, abridged
 from ..inputs.sets import imputer_fills, read_features
 from ..scorers.black_box import BlackBox, Domain

@@ -9,7 +9,6 @@ from typing import cast
 
 import numpy as np
 
-from .._knobs import K
 from .._runtime.types import Floats, Indices
 from ..inputs._encoder import Encoder
 from ..inputs.decoding import decode
@@ -23,7 +22,7 @@ from .steps import Features
 
 MOST_MEMBERS = 32  # whose support vectors are used
 MOST_VECTORS, MOST_VALUES = 8192, 1 << 22
-LEANING_ROUNDS = K("lean", 40)
+LEANING_ROUNDS = 40
 FEW_VALUES = 16  # a feature with no more is discrete
 TIE = 1e-6  # of a column's spread: the rounding of a map that was fitted in float32
 NOISE = 1e-13  # of the largest value: all the spread that a constant column comes back with

@@ -7,11 +7,11 @@ from sklearn.datasets import load_breast_cancer, load_digits, load_wine, make_cl
 from sklearn.decomposition import PCA
 from sklearn.ensemble import BaggingClassifier, RandomForestClassifier, RandomForestRegressor
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier, SGDClassifier
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
-from sklearn.svm import SVC, SVR, OneClassSVM
+from sklearn.svm import SVC, SVR, LinearSVC, OneClassSVM
 
 import rtbe
 from tests.core.samples import with_holes
@@ -53,7 +53,7 @@ def test_a_sources_unsure_probabilities_are_shown_but_are_not_the_risk():
 
 def test_a_linear_models_risk_is_on_the_scale_of_its_errors():
     X, fresh, y, truth = overlapping()
-    assert_true_risk(rtbe.adapt(scaled(SGDClassifier(random_state=0)).fit(X, y)), fresh, truth)
+    assert_true_risk(rtbe.adapt(scaled(LinearSVC()).fit(X, y)), fresh, truth)
     X, fresh, y, truth = split(load_digits)
     assert_true_risk(rtbe.adapt(scaled(RidgeClassifier()).fit(X, y)), fresh, truth)
 
@@ -76,10 +76,10 @@ def test_the_risk_of_a_covered_patch(patch):
     assert 0.7 * error < risk < error + 0.1
 
 
-def test_a_dead_band_costs_little_more_than_it_does_a_retrained_model(shared_data):
+def test_given_rows_a_dead_band_costs_little_more_than_it_does_a_retrained_model(shared_data):
     table = np.load(shared_data / "satimage.npz")
     X, y, fresh, truth = 1.0 * table["X_train"][::2], table["y_train"][::2], table["X_test"], table["y_test"]
-    model = rtbe.adapt(scaled(SVC(C=10)).fit(X, y))
+    model = rtbe.adapt(scaled(SVC(C=10)).fit(X, y), data=(1.0 * table["X_train"][1::2], None))
     for alive in np.arange(4)[:, np.newaxis] != table["feature_group"]:
         retrained = scaled(SVC(C=10)).fit(X[:, alive], y).score(fresh[:, alive], truth)
         assert model.score(np.where(alive, fresh, np.nan), truth) > retrained - 0.03

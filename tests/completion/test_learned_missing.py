@@ -112,7 +112,7 @@ def test_data_tell_a_set_point_from_a_fill():
     source = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), SVC()).fit(X, Y)
     mistaken = rtbe.adapt(source)
     assert "holes left to the source: 'flow'\n" in repr(mistaken)
-    assert mistaken.risk(dead).mean() > 1 - source.score(dead, Y) - 0.05
+    assert np.all(mistaken.risk(dead) > rtbe.adapt(source, learned_missing=False).risk(dead) - 1e-9)
     for labels in Y, None:
         model = rtbe.adapt(source, data=(X, labels))
         answers, risks = model.answer(dead)

@@ -168,8 +168,8 @@ def test_an_overflowing_score_is_an_error():
 def test_large_offsets_and_units_change_nothing():
     X, y = blobs()
     rows = with_holes(X)
-    plain = rtbe.adapt(SVC(gamma=0.1, tol=1e-9).fit(X, y), data=(X, y))
-    moved = rtbe.adapt(SVC(gamma=0.1 / 64**2, tol=1e-9).fit(64 * X + 1e6, y), data=(64 * X + 1e6, y))
+    plain = rtbe.adapt(SVC(gamma=0.1, tol=1e-9).fit(X, y))
+    moved = rtbe.adapt(SVC(gamma=0.1 / 64**2, tol=1e-9).fit(64 * X + 1e6, y))
     assert_allclose(moved.predict_proba(64 * rows + 1e6), plain.predict_proba(rows), atol=0.02)
 
 

@@ -209,7 +209,7 @@ def regress(svm, fitted, row):
     scores = svm.predict(completions(fitted, posterior, row))
     variance = scores.var() if fitted["n_draws"] else posterior.variance
     value = scores.mean() + posterior.unknown * (fitted["drift"][0] + (weights.gain - 1) * scores.mean())
-    return value, np.sqrt(weights.spread * variance)
+    return value, np.sqrt(weights.spread * variance + (value - scores.mean()) ** 2)
 
 
 def inlier_score(svm, fitted, row):

@@ -205,7 +205,8 @@ def test_a_detector_behind_a_map_knows_its_ordinary_rows():
     X = rng.normal(size=(3000, 3)) @ rng.normal(size=(3, 8)) + 0.3 * rng.normal(size=(3000, 8))
     source, fresh = scaled(PCA(3), OneClassSVM(nu=0.1)).fit(X[:1000]), X[1000:]
     model = rtbe.adapt(source)
-    assert abs(model.novelty(fresh).mean() - 0.5) < 0.1
+    assert np.mean(model.novelty(fresh) > 0.95) < 0.05
+    assert np.mean(model.novelty(4 * fresh) > 0.95) > 0.6
     assert abs(np.mean(model.predict(with_holes(fresh, 0.5)) < 0) - np.mean(source.predict(fresh) < 0)) < 0.04
 
 

@@ -66,8 +66,11 @@ def test_shape(shape):
         assert_array_equal(np.delete(answers.label, np.s_[::3]), np.delete(complete, np.s_[::3]))
         return
     ours, theirs = beside_mean_fill(model, source, shape.task)
-    assert ours < theirs + 0.03
-    if shape.task != "outliers":  # a detector keeps its rate of alarms, and not each row's label
+    if shape.task == "outliers":
+        # Mean fill ends the alarms. A detector keeps their rate, so it may miss each and raise another.
+        assert ours < 2 * max(theirs, np.mean(source.predict(X) < 0)) + 0.03
+    else:
+        assert ours < theirs + 0.03
         # A source may record nothing of how its columns go together, and then rows must show it.
         if not ours < 0.8 * theirs:
             told = rtbe.adapt(source, data=(cases.halves(shape.task)[0][0], None))

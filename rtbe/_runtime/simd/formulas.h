@@ -66,9 +66,12 @@ static inline model_real model_unsure_margin(model_real slope, model_real margin
     return margin > sure ? sure : margin < -sure ? -sure : margin;
 }
 
-/* A regression's value. */
-static inline model_real model_value_of(model_real score, model_real unknown, model_real drift, model_real gain) {
-    return score + unknown * (drift + (gain - 1) * score);
+/* A regression's value. The trial measured its correction over all rows, so for this one it may be all wrong. */
+static inline model_real model_value_of(model_real score, model_real variance, model_real unknown, model_real drift,
+                                        const model_weights *k, model_real *std) {
+    const model_real correction = unknown * (drift + (k->gain - 1) * score);
+    *std = MODEL_MATH(sqrt)(k->spread * variance + correction * correction);
+    return score + correction;
 }
 
 /* But for the rounding of a scaler or a map. */
