@@ -1,5 +1,6 @@
 cdef enum:
     N_RUN_LENGTHS = 32  # half an octave each
+    FEW_READINGS = 8  # give a rough spread
 
 
 cdef struct History:
@@ -31,5 +32,6 @@ cdef void note_reading(History *history, double reading, double steps, double me
 cdef void note_surprise(History *history, double surprise, double memory) noexcept nogil
 cdef void review(History *history, double retained, double long_retained) noexcept nogil
 cdef bint has_jumped(History *history, Departure change, Departure surprise) noexcept nogil
-cdef void weigh_doubt(History *history, double surprise, double variance) noexcept nogil
+cdef void weigh_doubt(History *history, double surprise, double variance, double noise) noexcept nogil
+cdef double lasting_offset(const History *history, double noise) noexcept nogil
 cdef void end_doubt(History *history) noexcept nogil

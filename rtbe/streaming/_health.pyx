@@ -8,6 +8,7 @@ The limits are for a shift of three standard deviations, found within fifty rows
 less its estimate.
 """
 
+from libc.float cimport DBL_MIN
 from libc.math cimport copysign, fabs, frexp, isnan, pow, sqrt
 
 from ._matrix cimport clip, fade
@@ -20,16 +21,17 @@ cdef double SETPOINT_CHANGES = 0.1  # what changes at fewer of its readings is n
 cdef double ENOUGH_READINGS = 100  # to know a sensor's habits
 cdef double HABIT = 3  # what a sensor has done this often is its way, and no fault
 cdef double JUMP_MARGIN = 1.5  # times the mean size of its habitual jumps; more if they are many
-cdef double FEW_READINGS = 8  # give a rough spread
 
 # In standard deviations of the sensor.
 cdef double JUMP = 2.25, STEP = 2.5, STAYS_AWAY = 2  # the last also of its estimate
 cdef double GLITCH = 100  # a jump that is doubted even in a new sensor, since it would swamp the sums
+cdef double FAR_OUT = 3  # a jump from there back towards the mean is the end of an event, not a fault
 cdef double OUTLIER = 5  # the most that one reading counts for in the spread
 # In standard deviations of a surprise, and of a change.
 cdef double JUMP_SURPRISE = 2.5, STEP_NOISE = 3
 
 cdef double DOUBT_TO_FLAG = 12
+cdef double LEAST_GAIN = 0.25  # the weight of a noisy sensor's latest reading in its offset
 
 
 cdef void note_reading(History *history, double reading, double steps, double memory) noexcept nogil:
@@ -110,6 +112,9 @@ cdef bint has_jumped(History *history, Departure change, Departure surprise) noe
     cdef double least_step = STEP * STEP * history.variance - STEP_NOISE * STEP_NOISE * change.variance
     if not (surprise.size ** 2 > least and change.size ** 2 > least_step and is_known(history)):
         return False
+    cdef double origin = fabs(history.reading - change.size - history.mean)
+    if origin > max(FAR_OUT * sqrt(history.variance), 2 * fabs(history.reading - history.mean)):
+        return False
     history.last_jump = fabs(surprise.size) if least_step > 0 else 0  # else it is only noise
     cdef double habitual = history.usual_jump * max(JUMP_MARGIN, history.jumps / HABIT)
     cdef bint is_habit = history.jumps >= HABIT and fabs(surprise.size) < habitual
@@ -125,12 +130,14 @@ cdef void note_harmless_jump(History *history) noexcept nogil:
         history.usual_jump += (history.last_jump - history.usual_jump) / history.jumps
 
 
-cdef void weigh_doubt(History *history, double surprise, double variance) noexcept nogil:
-    """Count one more reading of a sensor in doubt, for or against it."""
+cdef void weigh_doubt(History *history, double surprise, double variance, double noise) noexcept nogil:
+    """Count one more reading of a sensor in doubt, for or against it. `noise` is a share of its variance."""
+    cdef double side = copysign(1, history.offset)
+    cdef double offset = history.offset + (surprise - history.offset) * clip(1 - noise, LEAST_GAIN, 1)
+    history.offset = side * max(side * offset, DBL_MIN)  # it keeps the side of the jump
     history.doubted_for += 1
-    if surprise * copysign(1, history.offset) > STAYS_AWAY * sqrt(max(history.variance, variance)):
+    if surprise * side > STAYS_AWAY * sqrt(max(history.variance, variance)):
         history.doubt = min(history.doubt + 1, DOUBT_TO_FLAG)
-        history.offset += (surprise - history.offset) / 4
         history.disagrees = history.disagrees or history.doubt >= DOUBT_TO_FLAG
     else:
         history.doubt -= 1
@@ -138,6 +145,13 @@ cdef void weigh_doubt(History *history, double surprise, double variance) noexce
         if not history.disagrees:
             note_harmless_jump(history)
         end_doubt(history)
+
+
+cdef double lasting_offset(const History *history, double noise) noexcept nogil:
+    """The model was being given the doubted readings. An outage goes on from them, unless they are noise."""
+    if history.offset ** 2 > GLITCH * GLITCH * history.variance:
+        return 0
+    return history.offset * (1 if history.disagrees else max(1 - noise, 0.0))
 
 
 cdef void end_doubt(History *history) noexcept nogil:

@@ -3,6 +3,7 @@ cimport cython
 from ._backtest cimport Backtest
 from ._health cimport History
 from ._kalman cimport Alone
+from ._leaps cimport Leap
 
 
 cdef struct Sensor:
@@ -39,6 +40,7 @@ cdef class Tracker:
     cdef double *n_rows
     cdef Sensor *sensors
     cdef History *histories
+    cdef Leap *leaps
     cdef double *level
     cdef double *previous  # the last row's trusted readings
     # About the row in hand.
@@ -48,7 +50,7 @@ cdef class Tracker:
     cdef double *errors
     cdef Alone *alone
     cdef Fill *fills
-    cdef Py_ssize_t n_filled
+    cdef Py_ssize_t n_filled, n_held
     cdef double outage  # the longest among the filled sensors, in steps
     cdef list arrays
 
@@ -58,6 +60,7 @@ cdef class Tracker:
                    double *out) noexcept nogil
     cdef Py_ssize_t rehearse(self, Py_ssize_t turn, double *guessed, double *hidden) noexcept nogil
 
+    cdef double admit(self, Py_ssize_t i, double reading, double steps) noexcept nogil
     cdef void filter_block(self, Py_ssize_t block, double steps) noexcept nogil
     cdef bint doubt_one(self, Py_ssize_t first, Py_ssize_t end) noexcept nogil
     cdef bint replace(self, Py_ssize_t i, double *cell) noexcept nogil

@@ -15,8 +15,9 @@ from .._runtime._common cimport hold, reserve
 from ._backtest cimport FILTER, LAST, N_HORIZONS, RECENT, Backtest, Record
 from ._dynamics cimport REFIT_ROWS
 from ._health cimport (
-    Departure, History, end_doubt, has_jumped, note_reading, note_surprise, review, weigh_doubt)
+    Departure, History, end_doubt, has_jumped, lasting_offset, note_reading, note_surprise, review, weigh_doubt)
 from ._kalman cimport Alone, Kalman
+from ._leaps cimport Leap, holds_back
 from ._matrix cimport clip, fade, keep
 
 import numpy as np
@@ -59,6 +60,7 @@ cdef class Tracker:
         self.n_rows, self.level, self.previous = keep(self.state, 1), keep(self.state, n), keep(self.state, n)
         self.sensors = <Sensor *>keep(self.state, n * sizeof(Sensor) // sizeof(double))
         self.histories = <History *>keep(self.state, n * sizeof(History) // sizeof(double))
+        self.leaps = <Leap *>keep(self.added, n * sizeof(Leap) // sizeof(double))
         self.backtest = Backtest(n, self.n_numeric, self.state)
         self.filters = <void **>reserve(self.arrays, self.n_blocks * sizeof(void *))
         for i, block in enumerate(blocks):
@@ -75,17 +77,12 @@ cdef class Tracker:
 
     cdef bint step(self, double *row, double steps) noexcept nogil:
         """Take in a row with NaN in its holes, `steps` after the last. True if it had to make more holes."""
-        cdef History *history
         cdef Py_ssize_t i
-        cdef double reading
         cdef bint dropped = False
+        self.n_held = 0
         for i in range(self.n_sensors):
-            history, reading = &self.histories[i], clip(row[self.columns[i]], -LARGEST, LARGEST)
-            note_reading(history, reading, steps, LONG_MEMORY * self.memory)
-            self.trusted[i] = NAN if history.is_stuck or history.offset else reading
             self.sensors[i].age += steps
-            if not self.sensors[i].seen and not isnan(reading):
-                self.level[i] = reading
+            self.trusted[i] = self.admit(i, clip(row[self.columns[i]], -LARGEST, LARGEST), steps)
         for i in range(self.n_blocks):
             self.filter_block(i, steps)
 
@@ -113,6 +110,18 @@ cdef class Tracker:
                 self.histories[i].down -= gap
         for i in range(self.n_blocks):
             (<Kalman>self.filters[i]).unbridge(self.previous + self.starts[i], self.level + self.starts[i])
+
+    cdef inline double admit(self, Py_ssize_t i, double reading, double steps) noexcept nogil:
+        """The reading, or NaN if the sensor's own past speaks against it."""
+        cdef History *history = &self.histories[i]
+        cdef double mean_change = self.backtest.records[i * N_HORIZONS].changed * sqrt(history.down + steps)
+        if i < self.n_numeric and holds_back(&self.leaps[i], history, reading, mean_change):
+            history.down, self.n_held = 0, self.n_held + 1
+            return NAN
+        note_reading(history, reading, steps, LONG_MEMORY * self.memory)
+        if not self.sensors[i].seen and not isnan(reading):
+            self.level[i] = reading
+        return NAN if history.is_stuck or history.offset else reading
 
     cdef void filter_block(self, Py_ssize_t block, double steps) noexcept nogil:
         """Estimate a block's holes, without the readings that have jumped, and learn from the rest."""
@@ -168,17 +177,15 @@ cdef class Tracker:
         cdef History *history = &self.histories[i]
         cdef Fill fill = self.fill(i)
         cdef bint arrived = not isnan(cell[0])
-        cdef double noise
-        if arrived and history.offset:
-            weigh_doubt(history, history.reading - fill.mean, fill.variance)
+        cdef double noise = self.step_variance(i) / history.variance if history.offset else 0
+        if arrived and history.offset and not self.leaps[i].held:
+            weigh_doubt(history, history.reading - fill.mean, fill.variance, noise)
         if self.drop_faulty and (history.is_stuck or history.disagrees):
             cell[0] = NAN
         elif arrived:
             return False
         elif history.offset:
-            # The model was being given the doubted readings. Go on from them, unless they may be noise.
-            noise = 0 if history.disagrees else self.step_variance(i) / history.variance
-            fill.mean += history.offset * max(1 - noise, 0.0)
+            fill.mean = clip(fill.mean + lasting_offset(history, noise), history.lowest, history.highest)
         if fill.share > 0 and not self.unfilled[i]:
             self.fills[i] = fill
             self.n_filled, self.outage = self.n_filled + 1, max(self.outage, self.sensors[i].age)
@@ -274,6 +281,8 @@ cdef class Tracker:
         cdef const Py_ssize_t *lost = self.lost + turn // N_HORIZONS % N_MASKS * self.n_lost
         cdef Py_ssize_t i, horizon, count = 0
         cdef double guess
+        if self.n_held:  # the row's own answer may be wild
+            return -1
         for horizon in range(turn % N_HORIZONS, -1, -1):
             for i in range(self.n_lost):
                 guess = self.backtest.trials[lost[i] * N_HORIZONS + horizon].guess
