@@ -9,6 +9,7 @@ import pickle
 import resource
 import sys
 import time
+import warnings
 from functools import cache
 from typing import NamedTuple
 
@@ -25,12 +26,13 @@ from rtbe.evaluation._outages import last_readings
 from .datasets import read
 from .tables import print_table
 
-REGRESSIONS = ("air_quality", "skab flow")
+REGRESSIONS = ("air_quality", "skab flow", "beijing_pm25")
 EXTRA = "wall_robot"  # sonars, which jump as a matter of course. It counts for no target.
 LOGS = (*REGRESSIONS, "occupancy", "skab", EXTRA)
 PASSES = {1: 6, 10: 6, 100: 24}  # over the second half, for each length of outage
 CHANGED = "frozen, where that changed a reading"
 FAULT_ROWS, FAULT_STARTS = 50, 100
+DRIFT_ROWS, DRIFT_STARTS = 1000, 10
 
 
 class Log(NamedTuple):
@@ -55,8 +57,11 @@ def load(name):
     return Log(rtbe.adapt(source), X, arrays.get("time", np.arange(len(X))), is_regression)
 
 
-def measure(log, length, n_passes):
-    """The errors of the last reading, the stateless model and the stream, and the stream's coverage."""
+def measure(log, length, n_passes, spoil=None):
+    """The errors of the last reading, the stateless model and the stream, and the stream's coverage.
+
+    `spoil` changes the rows and times that the stream gets. It is also told which readings precede an outage.
+    """
     model, X, times, is_regression = log
     half, stream = len(X) // 2, model.stream()
     stream.predict(X[:half], times=times[:half])
@@ -64,7 +69,8 @@ def measure(log, length, n_passes):
     complete = model.predict(X)
     for present in outage_masks(X.shape[1], len(X), length, n_masks=n_passes):
         holed, rows = np.where(present, X, np.nan), ~present.all(axis=1) & ~np.isnan(X).any(axis=1)
-        streamed, std = copy.copy(stream).answer(holed, times=times)
+        given, clock = spoil(holed, times, present & ~np.roll(present, -1, 0)) if spoil else (holed, times)
+        streamed, std = copy.copy(stream).answer(given, times=clock)
         last, stateless = model.predict(last_readings(model, holed)[rows]), model.predict(holed[rows])
         parts.append(
             [last - complete[rows], stateless - complete[rows], (streamed - complete)[rows], std[rows]]
@@ -100,6 +106,40 @@ def outages():
     print(f"\nregression: {np.mean(ratios):.2f} on average (target 0.6), {max(ratios):.2f} at worst (1.1)")
     print(f"classification: {max(gaps):+.2f} points at worst (target +1)")
     print(f"within two std: {min(coverages):.1%} at worst (target 90%)")
+
+
+def wrong_times(X, times, is_last):
+    random = np.random.default_rng(0)
+    return X, np.where(random.random(len(times)) < 0.01, random.uniform(0, 2**32, len(times)), times)
+
+
+def wild_readings(X, times, is_last):
+    signs = np.random.default_rng(0).choice([-1, 1], X.shape)
+    return np.where(is_last, X + 10 * signs * np.nanstd(X, axis=0), X), times
+
+
+SPOILS = {
+    "1% of times wrong": wrong_times,
+    "last reading -9999": lambda X, times, is_last: (np.where(is_last, -9999, X), times),
+    "last reading 10 std off": wild_readings,
+    "last reading lost": lambda X, times, is_last: (np.where(is_last, np.nan, X), times),
+}
+
+
+def spoiled():
+    warnings.filterwarnings("ignore", "A row's time")
+    rows = []
+    for name in LOGS:
+        for length, n_passes in PASSES.items():
+            _, stateless, clean, _ = measure(load(name), length, n_passes)
+            errors = [measure(load(name), length, n_passes, spoil)[2] for spoil in SPOILS.values()]
+            ratios = [*(error / clean for error in errors), max(errors) / stateless]
+            rows.append([name, length, *(f"{ratio:.2f}" for ratio in ratios)])
+    print_table(
+        "The stream's error, against that on the clean log (target 1.3) and at worst against the model's (1)",
+        ["log", "rows down", *SPOILS, "against the model"],
+        rows,
+    )
 
 
 def shuffled():
@@ -149,6 +189,30 @@ def faults():
     print_table(
         f"Faults flagged within {FAULT_ROWS} rows (target 90%), and healthy rows with any flag (target 1%)",
         ["log", *found, "healthy rows", "the same in the first half"],
+        rows,
+    )
+
+
+def drifts():
+    rows, random = [], np.random.default_rng(0)
+    for name in ("air_quality", "occupancy", "skab", "beijing_pm25", EXTRA):
+        model, X, times, _ = load(name)
+        stream, done, found, spreads = model.stream(), 0, [], np.nanstd(X, axis=0)
+        for start in np.linspace(len(X) // 2, len(X) - DRIFT_ROWS, DRIFT_STARTS).astype(int):
+            stream.predict(X[done:start], times=times[done:start])
+            done, span = start, slice(start, start + DRIFT_ROWS)
+            for sensor, spread in enumerate(spreads):
+                trial, faulty, flags = copy.copy(stream), X[span].copy(), []
+                faulty[:, sensor] += np.linspace(0, random.choice([-3, 3]) * spread, DRIFT_ROWS)
+                for part in np.split(np.arange(DRIFT_ROWS), DRIFT_ROWS // 25):
+                    trial.predict(faulty[part], times=times[span][part])
+                    flags.append(trial.health()[sensor].disagrees)
+                found.append(any(flags))
+        by_sensor = np.reshape(found, (DRIFT_STARTS, -1)).mean(axis=0)
+        rows.append([name, f"{by_sensor.mean():.0%}", " ".join(f"{100 * share:.0f}" for share in by_sensor)])
+    print_table(
+        f"Drifts of three standard deviations over {DRIFT_ROWS:,} rows that are flagged by then (target 90%)",
+        ["log", "flagged", "percent for each sensor"],
         rows,
     )
 
@@ -253,7 +317,7 @@ def wide():
     )
 
 
-PARTS = {part.__name__: part for part in (long, outages, shuffled, faults, speed, wide)}
+PARTS = {part.__name__: part for part in (long, outages, spoiled, shuffled, faults, drifts, speed, wide)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or PARTS:

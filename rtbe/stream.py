@@ -44,7 +44,7 @@ class SensorHealth(NamedTuple):
     stuck : bool
         It has repeated one value for longer than it is known to.
     disagrees : bool
-        It jumped away from what its past and the other sensors say, and has stayed away.
+        It has jumped or drifted away from what its past and the other sensors say, and is still away.
     """
 
     down: int
@@ -110,7 +110,7 @@ class Stream:
         self._lock = threading.RLock()
         self._make_another = partial(make, memory, step=step, drop_faulty=drop_faulty)
         self._runner = self._build(_layout_of(predictor))
-        self._before_call: list[Floats] | None = None  # the state, while a call that may fail is changing it
+        self._before_call: Floats | None = None  # the state, while a call that may fail is changing it
         _STREAMS.add(self)
 
     @overload
@@ -338,7 +338,7 @@ class Stream:
     def _transaction(self) -> Iterator[None]:
         """Warn of the first odd time, and undo a call that fails. The user may make that warning an error."""
         has_warned = any(self._runner.odd_times())
-        self._before_call = [array.copy() for array in self._runner.state]
+        self._before_call = np.concatenate(self._runner.state)
         try:
             yield
             if not has_warned and any(counts := self._runner.odd_times()):
@@ -356,8 +356,7 @@ class Stream:
 
     def _undo(self) -> None:
         if self._before_call is not None:
-            for array, values in zip(self._runner.state, self._before_call, strict=True):
-                array[:] = values
+            state.fill(self._runner.state, self._before_call)
 
     def _drop_lost_call(self) -> None:
         """A fork's child has no other threads, so a call that one of them was making will never end."""

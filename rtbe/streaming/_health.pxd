@@ -29,6 +29,7 @@ cdef struct Departure:
 
 
 cdef void note_reading(History *history, double reading, double steps, double memory) noexcept nogil
+cdef void note_spike(History *history, double reading, double memory) noexcept nogil
 cdef void note_surprise(History *history, double surprise, double memory) noexcept nogil
 cdef void review(History *history, double retained, double long_retained) noexcept nogil
 cdef bint has_jumped(History *history, Departure change, Departure surprise) noexcept nogil

@@ -25,7 +25,7 @@ cdef double JUMP_MARGIN = 1.5  # times the mean size of its habitual jumps; more
 # In standard deviations of the sensor.
 cdef double JUMP = 2.25, STEP = 2.5, STAYS_AWAY = 2  # the last also of its estimate
 cdef double GLITCH = 100  # a jump that is doubted even in a new sensor, since it would swamp the sums
-cdef double FAR_OUT = 3  # a jump from there back towards the mean is the end of an event, not a fault
+cdef double FAR_OUT = 3  # a jump from there most of the way to the mean is the end of an event, not a fault
 cdef double OUTLIER = 5  # the most that one reading counts for in the spread
 # In standard deviations of a surprise, and of a change.
 cdef double JUMP_SURPRISE = 2.5, STEP_NOISE = 3
@@ -72,6 +72,15 @@ cdef void note_reading(History *history, double reading, double steps, double me
     history.runs[max(0, min(length - 1, N_RUN_LENGTHS - 1))] += 1
 
 
+cdef void note_spike(History *history, double reading, double memory) noexcept nogil:
+    """Add a reading that was held back and came to nothing to the sensor's habits, unless it is a glitch."""
+    cdef double size = fabs(reading - history.reading), spread = sqrt(history.variance)
+    if size < GLITCH * spread:
+        history.last_jump = size if size > STEP * spread else 0
+        note_harmless_jump(history)
+        note_reading(history, reading, 1, memory)
+
+
 cdef void note_surprise(History *history, double surprise, double memory) noexcept nogil:
     """Lengthen a run if the other sensors say that this one should have moved."""
     if history.run == 1:
@@ -112,13 +121,13 @@ cdef bint has_jumped(History *history, Departure change, Departure surprise) noe
     cdef double least_step = STEP * STEP * history.variance - STEP_NOISE * STEP_NOISE * change.variance
     if not (surprise.size ** 2 > least and change.size ** 2 > least_step and is_known(history)):
         return False
-    cdef double origin = fabs(history.reading - change.size - history.mean)
-    if origin > max(FAR_OUT * sqrt(history.variance), 2 * fabs(history.reading - history.mean)):
-        return False
     history.last_jump = fabs(surprise.size) if least_step > 0 else 0  # else it is only noise
     cdef double habitual = history.usual_jump * max(JUMP_MARGIN, history.jumps / HABIT)
     cdef bint is_habit = history.jumps >= HABIT and fabs(surprise.size) < habitual
-    if history.run_limit and not is_habit or surprise.size ** 2 > GLITCH * GLITCH * history.variance:
+    cdef bint is_glitch = surprise.size ** 2 > GLITCH * GLITCH * history.variance
+    cdef double end = history.reading - history.mean
+    cdef bint is_return = fabs(end - change.size) > max(FAR_OUT * sqrt(history.variance), 4 * fabs(end))
+    if (history.run_limit and not is_habit or is_glitch) and not is_return:
         return True
     note_harmless_jump(history)
     return False

@@ -1,6 +1,7 @@
 cimport cython
 
 from ._backtest cimport Backtest
+from ._drift cimport Track
 from ._health cimport History
 from ._kalman cimport Alone
 from ._leaps cimport Leap
@@ -36,6 +37,8 @@ cdef class Tracker:
     cdef const Py_ssize_t *lost  # n_lost sensors for each rehearsed mask
     cdef Py_ssize_t n_lost
     cdef void **filters
+    cdef void **drifts
+    cdef Track **tracks  # each numeric sensor's, in its block's drift
     cdef Backtest backtest
     cdef double *n_rows
     cdef Sensor *sensors
@@ -45,6 +48,7 @@ cdef class Tracker:
     cdef double *previous  # the last row's trusted readings
     # About the row in hand.
     cdef double *trusted
+    cdef double *borne_out  # the last row's reading, if it was held back and this one agrees; else NaN
     cdef double *mean
     cdef double *variance
     cdef double *errors
@@ -62,8 +66,9 @@ cdef class Tracker:
 
     cdef double admit(self, Py_ssize_t i, double reading, double steps) noexcept nogil
     cdef void filter_block(self, Py_ssize_t block, double steps) noexcept nogil
-    cdef bint doubt_one(self, Py_ssize_t first, Py_ssize_t end) noexcept nogil
+    cdef bint doubt_one(self, Py_ssize_t first, Py_ssize_t end, const double *before) noexcept nogil
     cdef bint replace(self, Py_ssize_t i, double *cell) noexcept nogil
+    cdef bint is_drifting(self, Py_ssize_t i) noexcept nogil
     cdef double step_variance(self, Py_ssize_t i) noexcept nogil
     cdef Fill fill(self, Py_ssize_t i) noexcept nogil
     cdef void remember(self, Py_ssize_t i, double steps) noexcept nogil

@@ -2,8 +2,10 @@
 
 ::
 
-    row -> health: which readings to trust -> a Kalman filter for each block of sensors
+    row -> leaps, health: which readings to trust -> a Kalman filter for each block of sensors
         -> backtest: blend the filter with the last reading -> draws of the holes
+
+Leaps and health decide on trust from row to row. Drift only watches, over hundreds of rows.
 """
 
 cimport cython
@@ -13,9 +15,11 @@ from libc.string cimport memcpy
 
 from .._runtime._common cimport hold, reserve
 from ._backtest cimport FILTER, LAST, N_HORIZONS, RECENT, Backtest, Record
+from ._drift cimport Drift, Track
 from ._dynamics cimport REFIT_ROWS
 from ._health cimport (
-    Departure, History, end_doubt, has_jumped, lasting_offset, note_reading, note_surprise, review, weigh_doubt)
+    Departure, History, end_doubt, has_jumped, lasting_offset, note_reading, note_spike, note_surprise,
+    review, weigh_doubt)
 from ._kalman cimport Alone, Kalman
 from ._leaps cimport Leap, holds_back
 from ._matrix cimport clip, fade, keep
@@ -44,7 +48,7 @@ cdef class Tracker:
         columns = [column for block in [*blocks, categories] for column in block]
         if not all(blocks) or not all([0 <= column < self.width for column in columns]):
             raise ValueError("The sensors are not among the columns.")
-        cdef Py_ssize_t i, n = len(columns)
+        cdef Py_ssize_t i, j, n = len(columns)
         self.layout, self.state, self.added, self.arrays = layout, [], [], []
         self.n_sensors, self.n_numeric, self.n_blocks = n, n - len(categories), len(blocks)
         self.memory, self.drop_faulty = memory, drop_faulty
@@ -63,13 +67,17 @@ cdef class Tracker:
         self.leaps = <Leap *>keep(self.added, n * sizeof(Leap) // sizeof(double))
         self.backtest = Backtest(n, self.n_numeric, self.state)
         self.filters = <void **>reserve(self.arrays, self.n_blocks * sizeof(void *))
+        self.drifts = <void **>reserve(self.arrays, self.n_blocks * sizeof(void *))
+        self.tracks = <Track **>reserve(self.arrays, n * sizeof(Track *))
         for i, block in enumerate(blocks):
-            kalman = Kalman(len(block), self.state, self.added)
-            self.arrays.append(kalman)
-            self.filters[i] = <void *>kalman
-        self.trusted = <double *>reserve(self.arrays, 4 * n * sizeof(double))
+            kalman, drift = Kalman(len(block), self.state, self.added), Drift(len(block), self.added)
+            self.arrays += [kalman, drift]
+            self.filters[i], self.drifts[i] = <void *>kalman, <void *>drift
+            for j in range(len(block)):
+                self.tracks[self.starts[i] + j] = (<Drift>drift).tracks + j
+        self.trusted = <double *>reserve(self.arrays, 5 * n * sizeof(double))
         self.mean, self.variance = self.trusted + n, self.trusted + 2 * n
-        self.errors = self.trusted + 3 * n
+        self.errors, self.borne_out = self.trusted + 3 * n, self.trusted + 4 * n
         self.alone = <Alone *>reserve(self.arrays, n * sizeof(Alone))
         self.fills = <Fill *>reserve(self.arrays, n * sizeof(Fill))
         for i in range(n):
@@ -89,7 +97,10 @@ cdef class Tracker:
         self.n_filled, self.outage = 0, 0
         for i in range(self.n_sensors):
             self.fills[i].share = 0
-            if isnan(self.trusted[i]):
+            if self.drop_faulty and self.is_drifting(i):  # no fill, since the filter has learned the drift
+                dropped |= not isnan(row[self.columns[i]])
+                row[self.columns[i]] = NAN
+            elif isnan(self.trusted[i]):
                 dropped |= self.replace(i, &row[self.columns[i]])
             self.remember(i, steps)
 
@@ -114,10 +125,15 @@ cdef class Tracker:
     cdef inline double admit(self, Py_ssize_t i, double reading, double steps) noexcept nogil:
         """The reading, or NaN if the sensor's own past speaks against it."""
         cdef History *history = &self.histories[i]
-        cdef double mean_change = self.backtest.records[i * N_HORIZONS].changed * sqrt(history.down + steps)
-        if i < self.n_numeric and holds_back(&self.leaps[i], history, reading, mean_change):
+        cdef double mean_change = self.backtest.records[i * N_HORIZONS].changed
+        cdef double held = self.leaps[i].latest if self.leaps[i].held and not history.down else NAN
+        if i < self.n_numeric and holds_back(&self.leaps[i], history, reading, steps, mean_change):
             history.down, self.n_held = 0, self.n_held + 1
             return NAN
+        self.borne_out[i] = held
+        if fabs(reading - history.reading) < fabs(reading - held):
+            note_spike(history, held, LONG_MEMORY * self.memory)
+            self.borne_out[i] = NAN
         note_reading(history, reading, steps, LONG_MEMORY * self.memory)
         if not self.sensors[i].seen and not isnan(reading):
             self.level[i] = reading
@@ -136,34 +152,45 @@ cdef class Tracker:
         while True:
             (<Kalman>kalman).estimate(trusted, level, self.mean + first, self.variance + first,
                                       self.alone + first)
-            if not self.doubt_one(first, end):
+            if not self.doubt_one(first, end, (<Kalman>kalman).kept):
                 break
             if not has_holes:
                 (<Kalman>kalman).bridge(steps, level)
                 has_holes = True
         (<Kalman>kalman).accept()
         (<Kalman>kalman).dynamics.learn(self.previous + first, trusted, level, steps == 1)
+        (<Drift>self.drifts[block]).learn(self.mean + first, self.histories + first,
+                                          LONG_MEMORY * self.memory)
 
-    cdef bint doubt_one(self, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
-        """Stop trusting a reading that has jumped, if there is one.
+    cdef bint doubt_one(self, Py_ssize_t first, Py_ssize_t end, const double *before) noexcept nogil:
+        """Stop trusting a reading that has jumped, if there is one. `before` is the filter's last row.
 
         A fault makes a sensor's partners surprising too, so the one that moved most itself is blamed first.
         """
         cdef const Sensor *sensor
         cdef const Record *record
         cdef Py_ssize_t i, culprit = -1
-        cdef double change, surprise, variance, most = -1, offset = 0
+        cdef double reading, age, change, by_filter, surprise, variance, most = -1, offset = 0
         for i in range(first, end):
+            if isnan(self.trusted[i]):
+                continue
             sensor, record = &self.sensors[i], &self.backtest.records[i * N_HORIZONS]
-            change = self.trusted[i] - sensor.last  # NaN in a hole, which has not jumped
-            surprise = (record.weights[LAST] * change - record.weights[FILTER] * self.alone[i].shift
-                        + record.weights[RECENT] * (self.trusted[i] - sensor.recent))
-            variance = self.step_variance(i) * sensor.age
+            reading, age, by_filter = self.trusted[i], sensor.age, -self.alone[i].shift
+            if not isnan(self.borne_out[i]):  # the jump was a row ago
+                if fabs(self.borne_out[i] - sensor.last) > fabs(reading - sensor.last):
+                    reading = self.borne_out[i]
+                age, by_filter = age - 1, reading - before[i - first]
+            change = reading - sensor.last
+            if change * self.tracks[i].side < 0:  # a drifting sensor may have been put right
+                continue
+            surprise = (record.weights[LAST] * change + record.weights[FILTER] * by_filter
+                        + record.weights[RECENT] * (reading - sensor.recent))
+            variance = self.step_variance(i) * age
             if variance > NOISY * self.histories[i].variance:  # noise may have hidden the jump's first row
-                if fabs(self.trusted[i] - sensor.recent) > fabs(surprise):
-                    surprise = self.trusted[i] - sensor.recent
+                if fabs(reading - sensor.recent) > fabs(surprise):
+                    surprise = reading - sensor.recent
             # For normal changes, the variance is pi / 2 times the square of their mean size.
-            if has_jumped(&self.histories[i], Departure(change, M_PI_2 * record.changed ** 2 * sensor.age),
+            if has_jumped(&self.histories[i], Departure(change, M_PI_2 * record.changed ** 2 * age),
                           Departure(surprise, variance)):
                 change = fabs(change) / sqrt(self.histories[i].variance)
                 if change > most:
@@ -190,6 +217,9 @@ cdef class Tracker:
             self.fills[i] = fill
             self.n_filled, self.outage = self.n_filled + 1, max(self.outage, self.sensors[i].age)
         return arrived
+
+    cdef inline bint is_drifting(self, Py_ssize_t i) noexcept nogil:
+        return i < self.n_numeric and self.tracks[i].side != 0
 
     cdef inline double step_variance(self, Py_ssize_t i) noexcept nogil:
         """Of a sensor's estimate, if it alone is down for one step."""
@@ -223,6 +253,8 @@ cdef class Tracker:
         elif history.doubted_for > self.memory:
             # What it disagreed with is forgotten, so this is its new level.
             self.level[i] += history.offset
+            if i < self.n_numeric:
+                self.tracks[i].origin += history.offset
             sensor.last = sensor.recent = history.reading
             end_doubt(history)
         self.backtest.advance(i, steps, reading, sensor.recent, WORST_ERROR * sqrt(history.variance),
@@ -297,7 +329,7 @@ cdef class Tracker:
         """For each sensor its column, the steps since a reading, and whether it is stuck or disagrees."""
         cdef Py_ssize_t i
         return [(self.columns[i], self.histories[i].down, self.histories[i].is_stuck != 0,
-                 self.histories[i].disagrees != 0) for i in range(self.n_sensors)]
+                 self.histories[i].disagrees != 0 or self.is_drifting(i)) for i in range(self.n_sensors)]
 
     def follow(self, const double[:, ::1] rows not None, const double[::1] steps not None):
         """Take in rows with no model behind them. Returns their holes' means and variances, or NaN."""

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from .._runtime.types import Floats
 from ..inputs.schema import Inputs
 from ._runner import Runner
 from .layout import BLOCK_SIZE, Layout
@@ -43,14 +44,19 @@ def read(file: BinaryIO, inputs: Inputs, layout: Layout, build: Callable[[Layout
         raise ValueError("it was saved for a model with other columns")
     runner = build(layout._replace(blocks=blocks))
     arrays = runner.state if signature == SIGNATURE else runner.state[: runner.n_first_arrays]
-    sizes = [len(array) for array in arrays]
-    numbers = file.read(8 * sum(sizes))
-    if len(numbers) < 8 * sum(sizes) or file.read(5) != _checksum(signature + header + numbers):
+    n_bytes = sum(array.nbytes for array in arrays)
+    numbers = file.read(n_bytes)
+    if len(numbers) < n_bytes or file.read(5) != _checksum(signature + header + numbers):
         raise ValueError("it is truncated or damaged")
-    parts = np.split(np.frombuffer(numbers, "<f8"), np.cumsum(sizes)[:-1])
+    fill(arrays, np.frombuffer(numbers, "<f8"))
+    return runner
+
+
+def fill(arrays: list[Floats], numbers: Floats) -> None:
+    """Overwrite the arrays, in order."""
+    parts = np.split(numbers, np.cumsum([len(array) for array in arrays])[:-1])
     for array, values in zip(arrays, parts, strict=True):
         array[:] = values
-    return runner
 
 
 def _fingerprint(inputs: Inputs) -> int:
