@@ -54,7 +54,7 @@ cdef class Tracker:
     cdef double *errors
     cdef Alone *alone
     cdef Fill *fills
-    cdef Py_ssize_t n_filled, n_held
+    cdef Py_ssize_t n_filled
     cdef double outage  # the longest among the filled sensors, in steps
     cdef list arrays
 

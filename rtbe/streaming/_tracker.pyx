@@ -87,7 +87,6 @@ cdef class Tracker:
         """Take in a row with NaN in its holes, `steps` after the last. True if it had to make more holes."""
         cdef Py_ssize_t i
         cdef bint dropped = False
-        self.n_held = 0
         for i in range(self.n_sensors):
             self.sensors[i].age += steps
             self.trusted[i] = self.admit(i, clip(row[self.columns[i]], -LARGEST, LARGEST), steps)
@@ -128,7 +127,7 @@ cdef class Tracker:
         cdef double mean_change = self.backtest.records[i * N_HORIZONS].changed
         cdef double held = self.leaps[i].latest if self.leaps[i].held and not history.down else NAN
         if i < self.n_numeric and holds_back(&self.leaps[i], history, reading, steps, mean_change):
-            history.down, self.n_held = 0, self.n_held + 1
+            history.down = 0
             return NAN
         self.borne_out[i] = held
         if fabs(reading - history.reading) < fabs(reading - held):
@@ -313,8 +312,6 @@ cdef class Tracker:
         cdef const Py_ssize_t *lost = self.lost + turn // N_HORIZONS % N_MASKS * self.n_lost
         cdef Py_ssize_t i, horizon, count = 0
         cdef double guess
-        if self.n_held:  # the row's own answer may be wild
-            return -1
         for horizon in range(turn % N_HORIZONS, -1, -1):
             for i in range(self.n_lost):
                 guess = self.backtest.trials[lost[i] * N_HORIZONS + horizon].guess
