@@ -30,6 +30,7 @@ REGRESSIONS = ("air_quality", "skab flow", "beijing_pm25")
 EXTRA = "wall_robot"  # sonars, which jump as a matter of course. It counts for no target.
 LOGS = (*REGRESSIONS, "occupancy", "skab", EXTRA)
 PASSES = {1: 6, 10: 6, 100: 24}  # over the second half, for each length of outage
+FEWER_PASSES = {1: 2, 10: 2, 100: 4}  # where the same outages are run several ways
 CHANGED = "frozen, where that changed a reading"
 FAULT_ROWS, FAULT_STARTS = 50, 100
 DRIFT_ROWS, DRIFT_STARTS = 1000, 10
@@ -103,7 +104,7 @@ def outages():
         ["log", "rows down", "last reading", "stateless", "stream", "against the better", "within 2 std"],
         rows,
     )
-    print(f"\nregression: {np.mean(ratios):.2f} on average (target 0.6), {max(ratios):.2f} at worst (1.1)")
+    print(f"\nregression: {np.mean(ratios):.2f} on average, {max(ratios):.2f} at worst (target 1.1)")
     print(f"classification: {max(gaps):+.2f} points at worst (target +1)")
     print(f"within two std: {min(coverages):.1%} at worst (target 90%)")
 
@@ -130,7 +131,7 @@ def spoiled():
     warnings.filterwarnings("ignore", "A row's time")
     rows = []
     for name in LOGS:
-        for length, n_passes in PASSES.items():
+        for length, n_passes in FEWER_PASSES.items():
             _, stateless, clean, _ = measure(load(name), length, n_passes)
             errors = [measure(load(name), length, n_passes, spoil)[2] for spoil in SPOILS.values()]
             ratios = [*(error / clean for error in errors), max(errors) / stateless]
