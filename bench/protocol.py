@@ -284,7 +284,7 @@ def _with_two_targets(data):
 
 
 def _as_file(case):
-    """The same SVM as LIBSVM writes it. Its rows are the scaled features, in which nothing else is missing."""
+    """The same SVM as LIBSVM writes it. Its rows are the scaled features, with nothing else missing."""
     steps, svm, data = case.source[:-1], case.source[-1], case.table
     widths = np.ones(len(data.categorical), int)
     order = np.r_[np.flatnonzero(~data.categorical), np.flatnonzero(data.categorical)]

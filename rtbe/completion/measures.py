@@ -14,7 +14,7 @@ from ._rules import LabelRule
 from .trial import Observed
 
 SHARPNESSES = np.r_[0, np.geomspace(0.25, 256, 21)]
-# The log loss of moving the log of a weight by 1 from its start, for each bit that the classes hold up to one.
+# The log loss of moving a weight's log by 1 from its start, for each bit that the classes hold, up to one.
 CAUTION = 0.003
 FADING = 3  # a row loses its advantage as this power of the share of its score that is still known
 COVERED = 0.95  # the share of the trial's values that two standard deviations must hold
@@ -84,7 +84,7 @@ def label_weights(
 
 
 def value_weights(seen: Observed, tried: Tried) -> tuple[Weights, Floats, float]:
-    """The gain and the drift with the least squared error, the spread that covers what is left, and that error."""
+    """The gain and the drift with the least squared error, the spread that covers it, and that error."""
     scores, roots = seen.scores[:, 0], np.sqrt(tried.weights)
     errors, centre = tried.scores[:, 0] - scores, tried.weights @ scores
     terms = np.c_[seen.unknown] * np.c_[np.ones(len(scores)), scores - centre]

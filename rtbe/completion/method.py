@@ -1,4 +1,4 @@
-"""The method for one model: the arrays that are fitted and saved, and the completer and the rule made of them."""
+"""The method for one model: the arrays that are fitted, and the completer and the rule made of them."""
 
 from __future__ import annotations
 
@@ -86,7 +86,7 @@ def _overlaps(masks: Flags, hole_weights: Floats) -> Floats:
 
 
 class Fitting:
-    """Learns all that the method needs. `shares` are the classes' real ones, and `priors` as for the completer."""
+    """Learns all that the method needs. `shares` are the classes' real ones, and `priors` the completer's."""
 
     def __init__(self, knowledge: Knowledge, decision: Decision, shares: Floats, priors: Floats) -> None:
         self._source, self._scorer, self._decision = knowledge.source, knowledge.scorer, decision
@@ -113,7 +113,7 @@ class Fitting:
 
     @cached_property
     def _slopes(self) -> Floats:
-        """The gradient of each row's own margin. A family shares that of its first row, which is a real one."""
+        """The gradient of each row's own margin. A family shares that of its first row, a real one."""
         reference = self._reference
         _, firsts, families = np.unique(reference.families, True, True)
         gradients = Gradients(self._source, self._scorer, reference.rows)
@@ -139,7 +139,7 @@ class Fitting:
         ).arrays
 
     def _donor_arrays(self, kept: Flags | None) -> dict[str, Array]:
-        """Rows of the reference. For a classifier, the means of equal groups of them, in the order of their classes.
+        """Rows of the reference. For a classifier, the means of equal groups of them, class by class.
 
         Another document's own terms would take a row further from every support vector, and so drown what its
         present terms say. A value's spread and a detector's alarms need just those terms.

@@ -158,7 +158,7 @@ class Fitter:
             factors = np.pad(axes.T * lengths * n_rows / (n_rows + directions), padding)
             residuals = np.maximum(own_variances - np.square(factors).sum(axis=1), 0)
             latents = np.pad(deviations[label] @ axes.T * (lengths / np.maximum(strengths, 1e-9)), padding)
-            # A normal density takes a flag's small variance for strong evidence, so all classes get the same one.
+            # A normal density takes a flag's small variance for strong evidence, so the classes share one.
             ratios = np.where(is_flag, ratio(variances, np.square(factors).sum(axis=1) + residuals), 1)
             shape = means[label], np.c_[np.sqrt(ratios)] * factors, ratios * residuals, latents
             classes.append(_Class(members[label], weights[label], families[label][1], *shape))
@@ -182,7 +182,7 @@ class Fitter:
 
 
 def check(fitted: Mapping[str, Array], n_features: int, n_classes: int) -> None:
-    """Refuse arrays that a Fitter cannot have made: the compiled code trusts them, and a file may be damaged."""
+    """Refuse arrays that a Fitter cannot have made: the compiled code trusts what a file holds."""
 
     def require(condition: object, name: str) -> None:
         if not condition:

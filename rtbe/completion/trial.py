@@ -35,7 +35,7 @@ class Fold(NamedTuple):
 
 
 def masks(reference: Reference, inputs: Inputs, telling: Floats, plan: Plan) -> Flags:
-    """Distinct sets of features to hide. In turn their columns are random, most like one column, and most telling.
+    """Distinct sets of columns to hide: in turn random ones, those most like one, and the most telling.
 
     `telling` says how much each feature moves the score.
     """

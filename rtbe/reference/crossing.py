@@ -1,4 +1,4 @@
-"""New rows from old ones: each takes from another of its class some values that lead deeper into that class."""
+"""New rows from old ones: each takes from another of its class some values that lead deeper into it."""
 
 from __future__ import annotations
 

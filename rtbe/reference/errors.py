@@ -24,7 +24,7 @@ def margins_of(source: Source, scorer: Scorer, rows: Floats) -> Floats:
 
 
 def matched_slope(source: Source, scorer: Scorer, labelled: Reference) -> float:
-    """That under which the labelled rows, each left out of training, expect their errors and half of one more."""
+    """That under which the labelled rows, each left out, expect their errors and half of one more."""
     margins = margins_of(source, scorer, labelled.rows) - labelled.advantages
     labels, weights = margins.argmax(axis=1), labelled.weights / labelled.weights.sum()
     error = weights @ (labels != labelled.classes) + 0.5 / len(labels)

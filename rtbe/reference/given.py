@@ -15,7 +15,7 @@ FEWEST_VALUES = 8  # that two rows must agree in to be taken for one
 
 
 def tamed(rows: Floats, known: Floats) -> Floats:
-    """With a hole for each cell that is far from both the other rows and the known ones, as a typing slip is."""
+    """With a hole for each cell that is far from the other rows and the known ones, as a slip is."""
     counts = (~np.isnan(rows)).sum(axis=0)
     ordered, skipped = np.sort(rows, axis=0), np.minimum(counts // ODD_ONE_IN + 1, len(rows) - 1)
     lows, highs = np.take_along_axis(ordered, np.array([skipped, counts - 1 - skipped]).clip(0), axis=0)
@@ -26,7 +26,7 @@ def tamed(rows: Floats, known: Floats) -> Floats:
 
 
 def related(given: Reference, own: Reference) -> Reference:
-    """The user's rows may be training rows. One that is a support vector joins its family, and has its advantage."""
+    """A row of the user's that is a support vector joins its family, and has its advantage."""
     numbers, firsts = np.unique(own.families, return_index=True)
     found = matches(given.rows, own.rows[firsts])
     found[(~given.holes).sum(axis=1) < min(FEWEST_VALUES, given.rows.shape[1] - 1)] = -1

@@ -43,7 +43,7 @@ class Gradients:
 
     @cached_property
     def _plane(self) -> Floats:
-        """By ridge regression of the change in the scores on that in the features, when columns are swapped."""
+        """By ridge regression of the change in the scores on that in the features, as columns swap."""
         rows, inputs, rng = self._rows, self._source.inputs, np.random.default_rng(0)
         count = row_count(max(rows.shape[1], self._source.n_outputs))
         starts, donors = rows[rng.integers(len(rows), size=(2, count))]

@@ -17,7 +17,7 @@ MOST_MOMENTS = 256  # those that are furthest out
 
 
 def raked(deep: Reference, vectors: Reference, n_rows: float, inputs: Inputs) -> Floats:
-    """The weights nearest to these, in relative entropy. `deep` stands for all rows that are no support vectors."""
+    """The nearest to the weights of `deep`, which stands for all rows that are no support vectors."""
     rows, weights = deep.rows, deep.weights
     means, variances = np.reshape([(f.mean, f.variance) for f in inputs.features], (-1, 2)).T
     known = np.flatnonzero(np.isfinite(means) & (variances > 0))

@@ -1,7 +1,7 @@
 """The training set as its support vectors show it.
 
 They are its hardest rows. The others all lie beyond the margin and are right even when left out, so rows
-like those are made: each from a support vector, with some values of another that take it deeper into its class.
+like those are made: each from a support vector, with some values of another that take it deeper.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ USUAL_VECTORS = 5  # a class's shortfall is steadied by so many of the average c
 
 
 def with_deep_rows(source: Source, scorer: Scorer, vectors: Reference, n_rows: float) -> Reference:
-    """`vectors` are the support vectors of `n_rows` training rows. The result is worth as much as they are."""
+    """`vectors` are the support vectors of `n_rows` rows. The result is worth as much as they are."""
     vectors = vectors._replace(advantages=advantages(source, scorer, vectors.rows))
     n_deep = n_rows - vectors.weights.sum()
     if not n_deep > 0:

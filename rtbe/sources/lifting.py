@@ -1,4 +1,4 @@
-"""What a graph records of its training set: its support vectors and its maps' moments, taken back to the user's features."""
+"""A graph's support vectors and its maps' moments, taken back to the user's features."""
 
 from __future__ import annotations
 

@@ -1,8 +1,10 @@
 cimport cython
 
 from ._backtest cimport Backtest
+from ._drift cimport Track
 from ._health cimport History
 from ._kalman cimport Alone
+from ._leaps cimport Leap
 
 
 cdef struct Sensor:
@@ -35,14 +37,18 @@ cdef class Tracker:
     cdef const Py_ssize_t *lost  # n_lost sensors for each rehearsed mask
     cdef Py_ssize_t n_lost
     cdef void **filters
+    cdef void **drifts
+    cdef Track **tracks  # each numeric sensor's, in its block's drift
     cdef Backtest backtest
     cdef double *n_rows
     cdef Sensor *sensors
     cdef History *histories
+    cdef Leap *leaps
     cdef double *level
     cdef double *previous  # the last row's trusted readings
     # About the row in hand.
     cdef double *trusted
+    cdef double *borne_out  # the last row's reading, if it was held back and this one agrees; else NaN
     cdef double *mean
     cdef double *variance
     cdef double *errors
@@ -58,9 +64,11 @@ cdef class Tracker:
                    double *out) noexcept nogil
     cdef Py_ssize_t rehearse(self, Py_ssize_t turn, double *guessed, double *hidden) noexcept nogil
 
+    cdef double admit(self, Py_ssize_t i, double reading, double steps) noexcept nogil
     cdef void filter_block(self, Py_ssize_t block, double steps) noexcept nogil
-    cdef bint doubt_one(self, Py_ssize_t first, Py_ssize_t end) noexcept nogil
+    cdef bint doubt_one(self, Py_ssize_t first, Py_ssize_t end, const double *before) noexcept nogil
     cdef bint replace(self, Py_ssize_t i, double *cell) noexcept nogil
+    cdef bint is_drifting(self, Py_ssize_t i) noexcept nogil
     cdef double step_variance(self, Py_ssize_t i) noexcept nogil
     cdef Fill fill(self, Py_ssize_t i) noexcept nogil
     cdef void remember(self, Py_ssize_t i, double steps) noexcept nogil
