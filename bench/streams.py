@@ -137,7 +137,7 @@ def spoiled():
             ratios = [*(error / clean for error in errors), max(errors) / stateless]
             rows.append([name, length, *(f"{ratio:.2f}" for ratio in ratios)])
     print_table(
-        "The stream's error, against that on the clean log and at worst against the model's (1)",
+        "The stream's error, against that on the clean log and at worst against the model's",
         ["log", "rows down", *SPOILS, "against the model"],
         rows,
     )
