@@ -64,7 +64,7 @@ def adapt(
         The price of fetching each, for `AdaptedModel.next_features` and `AdaptedModel.explain`. What has no
         price is free.
     data : (X, y) or (X, None), optional
-        Rows to estimate biases, completions and risks on, in place of the support vectors. They may have
+        Rows of the population, which are added to what the source shows of it. They may have
         holes. Labels, if given, must cover every class. The model keeps the rows, and so does its file.
     priors : sequence or mapping from a label to a share, optional
         The classes' real shares, in the order of ``classes_``. They do not change complete rows. By default

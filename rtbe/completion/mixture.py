@@ -175,9 +175,7 @@ class Fitter:
         strengths, axes = np.linalg.eigh(along.T @ along)
         # Half by the usual gradient, since the score may be level at a row and steep nearby.
         squares = np.square(slopes).sum(axis=1, keepdims=True)
-        steepness = (
-            1 - 0.5 + 0.5 * own.by_component((squares + 1e-300) / (own.weights @ squares + 1e-300))[:, 0]
-        )
+        steepness = (1 + own.by_component((squares + 1e-300) / (own.weights @ squares + 1e-300))[:, 0]) / 2
         return (axes * np.sqrt(strengths.clip(0))).T[::-1], own.weights @ slopes**2 * own.residuals, steepness
 
 
