@@ -18,6 +18,7 @@ SHARPNESSES = np.r_[0, np.geomspace(0.25, 256, 21)]
 CAUTION = 0.003
 FADING = 3  # a row loses its advantage as this power of the share of its score that is still known
 COVERED = 0.95  # the share of the trial's values that two standard deviations must hold
+LEAST_SPREAD = 0.25  # a row that gets no correction must still have a variance
 INTERACTION = 3.0  # how far a one-class model's drop under a mask may be from the sum of its holes' own
 DROP_NOISE = 0.01  # the variance of a measured drop, beside that of the drops
 
@@ -90,19 +91,21 @@ def value_weights(seen: Observed, tried: Tried) -> tuple[Weights, Floats, float]
     terms = np.c_[seen.unknown] * np.c_[np.ones(len(scores)), scores - centre]
     shift, growth = np.linalg.lstsq(np.c_[roots] * terms, roots * errors)[0]
     growth = np.clip(growth, -1, 0)
-    squares = np.square(errors - terms @ (shift, growth))
+    corrections = terms @ (shift, growth)
+    squares = np.square(errors - corrections)
     return (
-        Weights(spread(squares, seen.variances, tried.weights), 1 + growth),
+        Weights(spread(squares, seen.variances, tried.weights, corrections**2), 1 + growth),
         np.array([shift - growth * centre]),
         float(tried.weights @ squares),
     )
 
 
-def spread(squares: Floats, variances: Floats, weights: Floats) -> float:
-    """What these variances must be multiplied by, to cover these squared errors."""
-    ratios = squares / (variances + 1e-6 * weights @ variances + 1e-300)
-    covering = np.quantile(ratios, COVERED, weights=weights, method="inverted_cdf") / 4
-    return float(min(max(covering, weights @ squares / (weights @ variances + 1e-300)), 1e100))
+def spread(squares: Floats, variances: Floats, weights: Floats, added: Floats | float = 0) -> float:
+    """What these variances must be multiplied by, to cover these squared errors once `added` is added."""
+    ratios = (squares / 4 - added) / (variances + 1e-6 * weights @ variances + 1e-300)
+    covering = np.quantile(ratios, COVERED, weights=weights, method="inverted_cdf")
+    matching = weights @ (squares - added) / (weights @ variances + 1e-300)
+    return float(np.clip(max(covering, matching), LEAST_SPREAD, 1e100))
 
 
 def drops(seen: Observed, tried: Tried, overlaps: Floats, masks: Flags) -> Floats:

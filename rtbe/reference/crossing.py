@@ -23,8 +23,11 @@ def crossed(parents: Reference, source: Source, scorer: Scorer) -> Reference:
     count = min(max(CHILDREN_EACH * len(rows), FEWEST_CHILDREN), affordable)
     chosen = np.resize(rng.permutation(len(rows)), count)
     children, mates = parents.only(chosen), parents.only(_mates(classes, chosen, rng))
-    distinct, places = np.unique(chosen, return_inverse=True)
-    slopes = Gradients(source, scorer, rows).of_margins(rows[distinct], classes[distinct])[places]
+    if source.task == "regression":  # its support vectors are its outermost rows, so deeper is more ordinary
+        slopes = (np.median(rows, axis=0) - children.rows) / np.maximum(rows.var(axis=0), 1e-100)
+    else:
+        distinct, places = np.unique(chosen, return_inverse=True)
+        slopes = Gradients(source, scorer, rows).of_margins(rows[distinct], classes[distinct])[places]
 
     # A column's features go together, so that each keeps to values that it has had.
     _, firsts, columns = np.unique(source.inputs.feature_columns, True, True)

@@ -9,6 +9,7 @@ from .._runtime.types import Floats, Indices
 from ..inputs.drawing import row_count
 from ..scorers._scorer import Scorer
 from ..scorers.head import Source
+from .left_out import OFF_MARGIN
 
 SWAPPED = 0.3  # the share of a probe's columns that it takes from another row
 RIDGE = 1e-3  # beside a feature's own variance among the probes
@@ -36,7 +37,9 @@ class Gradients:
             readouts = np.ones((len(some), 1))
             if source.n_classes:
                 sides = source.sides(classes[some])
-                worst = np.where(sides != 0, sides * self._scorer.scores(rows[some]), np.inf).argmin(axis=1)
+                scores = np.where(sides != 0, sides * self._scorer.scores(rows[some]), np.inf)
+                # A support vector may lie on several margins, and rounding must not choose among them.
+                worst = (scores <= scores.min(axis=1, keepdims=True) + OFF_MARGIN).argmax(axis=1)
                 readouts = 1.0 * sides * (np.c_[worst] == np.arange(source.n_outputs))
             found[some] = self.of_readouts(rows[some], readouts)
         return found

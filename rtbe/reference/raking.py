@@ -5,21 +5,22 @@ from __future__ import annotations
 import numpy as np
 
 from .._runtime.types import Floats
-from ..inputs.schema import Inputs
+from ..scorers.head import Source
 from .picture import Reference, softmax
 
 # How far the weights may leave a moment unmatched: made rows are only roughly like the real ones. It grows
 # with the root of the number of moments, and where the support vectors are few.
 SLACK, FEW_VECTORS = 0.03, 30
+REGRESSION_SLACK = 0.003  # a regression's support vectors are no guide to where the other rows lie
 OUT_OF_REACH = 4  # how fast a moment that is out of reach loses its weight
 STEPS = 12
 MOST_MOMENTS = 256  # those that are furthest out
 
 
-def raked(deep: Reference, vectors: Reference, n_rows: float, inputs: Inputs) -> Floats:
+def raked(deep: Reference, vectors: Reference, n_rows: float, source: Source) -> Floats:
     """The nearest to the weights of `deep`, which stands for all rows that are no support vectors."""
     rows, weights = deep.rows, deep.weights
-    means, variances = np.reshape([(f.mean, f.variance) for f in inputs.features], (-1, 2)).T
+    means, variances = np.reshape([(f.mean, f.variance) for f in source.inputs.features], (-1, 2)).T
     known = np.flatnonzero(np.isfinite(means) & (variances > 0))
 
     def moments(values: Floats) -> Floats:
@@ -35,7 +36,8 @@ def raked(deep: Reference, vectors: Reference, n_rows: float, inputs: Inputs) ->
     gaps = np.clip(0, by_class.min(axis=0), by_class.max(axis=0))
     spreads = np.where(spreads > 1e-9, spreads + OUT_OF_REACH * gaps**2 / (spreads + 1e-9), 0)
     terms = terms[:, spreads > 1e-9] / spreads[spreads > 1e-9]
-    slack = SLACK * np.sqrt(terms.shape[1]) * (1 + FEW_VECTORS / len(vectors.rows))
+    slack = REGRESSION_SLACK if source.task == "regression" else SLACK
+    slack *= np.sqrt(terms.shape[1]) * (1 + FEW_VECTORS / len(vectors.rows))
     terms = terms[:, np.argsort(-abs(weights @ terms), kind="stable")[:MOST_MOMENTS]]
     return _tilted(terms, weights, slack) if terms.size else weights
 

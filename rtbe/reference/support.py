@@ -21,6 +21,7 @@ from .raking import raked
 FEWEST_MADE = 256
 EDGE = 0.9  # the quantile of the support vectors' own margins beyond which a row would be none
 ON_EDGE = 0.2  # the weight of a candidate there: it is its parent again, unless rows repeat
+CROSSED = 0.1  # the weight of a regression's made rows beside those, until a scaler's moments call for more
 TAIL_POWER = 0.8  # counts that are read from a tail are too far apart, so they are drawn together
 USUAL_VECTORS = 5  # a class's shortfall is steadied by so many of the average class's
 
@@ -34,7 +35,7 @@ def with_deep_rows(source: Source, scorer: Scorer, vectors: Reference, n_rows: f
     margins = own_margins(source, scorer, vectors.rows, vectors.classes)
     deep = _candidates(source, scorer, vectors, margins)
     is_counted, counts = _deep_counts(source, vectors, margins, n_rows)
-    weights = raked(deep._replace(weights=_shared_out(counts, deep)), vectors, n_rows, source.inputs)
+    weights = raked(deep._replace(weights=_shared_out(counts, deep)), vectors, n_rows, source)
     if is_counted:
         weights = _shared_out(counts, deep._replace(weights=weights))
     # They are thinned class by class, so that each keeps its weight.
@@ -62,11 +63,13 @@ def _shared_out(totals: Floats, deep: Reference) -> Floats:
 
 
 def _candidates(source: Source, scorer: Scorer, vectors: Reference, margins: Floats) -> Reference:
-    """Rows beyond the margin. A regression's lie anywhere, so they are the support vectors again."""
+    """Rows beyond the margin. A regression's lie anywhere, so they are mostly the support vectors again."""
     plain = vectors._replace(advantages=np.zeros(vectors.advantages.shape))
-    if source.task == "regression" or not vectors.rows.size:
+    if not vectors.rows.size:
         return plain
     made, edge = crossed(plain, source, scorer), np.quantile(margins, EDGE)
+    if source.task == "regression":
+        return plain.joined(made._replace(weights=CROSSED * made.weights * len(plain.rows) / len(made.rows)))
     depths = (own_margins(source, scorer, made.rows, made.classes) - edge) / max(abs(edge), 1)
     made = made._replace(weights=made.weights * np.where(depths > OFF_MARGIN, 1, ON_EDGE))
     made = made.only(depths > -OFF_MARGIN)

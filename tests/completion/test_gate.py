@@ -23,12 +23,18 @@ CASES = [
 ]
 
 
+def is_too_high(cell):
+    """A linear model alone cannot know that its columns stand in for each other."""
+    is_blind = gate.KINDS[cell.kind].group == "linear" and cell.given == "none"
+    return cell.risk > cell.error + 10 and not is_blind
+
+
 def failures(cases, strategy):
     """The measures by which these cases fail, each with its cells."""
     cells = [cell for case in cases for cell in gate.cells(*case, strategy)]
     found = {
         "harm": [cell for cell in cells if cell.gain < -3],
-        "risk": [cell for cell in cells if cell.risk < cell.error - 8 or cell.risk > cell.error + 10],
+        "risk": [cell for cell in cells if cell.risk < cell.error - 8 or is_too_high(cell)],
         "std": [cell for cell in cells if cell.covered < 85],
         "alarms": [cell for cell in cells if not all(0.5 <= ratio <= 2 for ratio in cell.alarms)],
     }

@@ -112,7 +112,9 @@ def test_data_tell_a_set_point_from_a_fill():
     source = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), SVC()).fit(X, Y)
     mistaken = rtbe.adapt(source)
     assert "holes left to the source: 'flow'\n" in repr(mistaken)
-    assert np.all(mistaken.risk(dead) > rtbe.adapt(source, learned_missing=False).risk(dead) - 1e-9)
+    labels, risks = mistaken.answer(dead)
+    other_reading = rtbe.adapt(source, learned_missing=False).predict_proba(dead)
+    assert np.all(risks > 1 - other_reading[np.arange(len(dead)), labels] - 0.01) and risks.mean() > 0.15
     for labels in Y, None:
         model = rtbe.adapt(source, data=(X, labels))
         answers, risks = model.answer(dead)
