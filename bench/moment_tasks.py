@@ -1,11 +1,12 @@
 """One-against-rest tasks of every difficulty, and the AP that reference classifiers reach on them."""
 
+import pickle
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from joblib import Memory
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import StratifiedKFold
@@ -16,9 +17,10 @@ from tqdm import tqdm
 
 from bench import datasets
 from rtbe import dataset
-from rtbe.dataset._describe import measure_class
-from rtbe.dataset._reliability import Extent
-from rtbe.dataset._rows import Features
+from rtbe.dataset._forecast import MORE_ROWS, Extent
+from rtbe.dataset._judges import judge
+from rtbe.dataset._leaves import leaf_similarity
+from rtbe.dataset._rows import GRAPH_ROWS, Features
 from rtbe.inputs.mixed import read_mixed
 
 PREVALENCE = 0.1
@@ -27,11 +29,12 @@ DEVELOPMENT = (
     *("usps", "mnist", "mfeat", "letter", "satimage", "spambase", "digits", "lfw", "lfw_attributes"),
     *("pima", "heart_disease", "cancer", "pendigits", "abalone", "ames", "california", "concrete"),
     *("hypothyroid", "occupancy", "odds_mammography", "skab", "support2", "weather_aus"),
+    *("adult", "flavia", "hpc_jobs", "phoneme"),
 )
 # These played no part in those choices. Keep it so: judge a new idea on DEVELOPMENT alone.
 KEPT_ASIDE = (
     *("air_quality", "bssr1", "cells", "credit_g", "magic", "odds_cardio", "page_blocks", "splice"),
-    *("wall_robot", "yeast"),
+    *("wall_robot", "yeast", "cmc", "credit_scoring", "telco_churn"),
 )
 DATA_SETS = DEVELOPMENT + KEPT_ASIDE
 # Related sets are left out together: those of the same photographs, and all handwritten digits.
@@ -49,7 +52,7 @@ SIZES = {
     "large": ((300, 2000), (1000, 2000)),
     "largest": ((2000, 2000), (2000, 2000)),
 }
-COUNTS = {"usual": 60, "few negatives": 20, "small": 20, "large": 3, "largest": 1}  # of each data set
+COUNTS = {"usual": 60, "few negatives": 10, "small": 20, "large": 2, "largest": 1}  # of each data set
 
 
 class Task(NamedTuple):
@@ -103,70 +106,99 @@ def draw(task):
     return train, test, is_positive[train], is_positive[test], columns
 
 
+def as_frame(X, is_category):
+    """What a user would describe: unscaled numbers, categories as such, and the holes."""
+    if not is_category.any():
+        return X
+    table = pd.DataFrame(X)
+    for column in np.flatnonzero(is_category):
+        table[column] = table[column].astype("category")
+    return table
+
+
+def as_points(name, X, is_category, n_fitted):
+    """What an SVM is given: standardised but for pixels, filled and one-hot, going by the first rows."""
+    numbers = X[:, ~is_category].astype(float)
+    if name in datasets.IMAGE_RANGES:
+        numbers /= np.ptp(datasets.IMAGE_RANGES[name])
+    elif numbers.size:
+        numbers = np.nan_to_num(StandardScaler().fit(numbers[:n_fitted]).transform(numbers))
+    one_hot = [codes[:, None] == np.unique(codes[:n_fitted]) for codes in X[:, is_category].T]
+    return np.hstack([numbers, *one_hot])
+
+
 def training_table(task):
-    """What a user would describe: unscaled numbers, text for categories, and the holes."""
     X, _, is_category = pooled(task.data_set)
     train, _, y, _, columns = draw(task)
-    table = X[np.ix_(train, columns)]
-    if is_category[columns].any():
-        table = pd.DataFrame(table)
-        for column in np.flatnonzero(is_category[columns]):
-            table[column] = table[column].map("kind {:.0f}".format, na_action="ignore")
-    return table, y
+    return as_frame(X[np.ix_(train, columns)], is_category[columns]), y
 
 
 def prepared(task):
-    """X_train, X_test, y_train, y_test for a classifier: standardised but for pixels, filled, one-hot."""
+    """X_train, X_test, y_train, y_test for a classifier."""
     X, _, is_category = pooled(task.data_set)
     train, test, y_train, y_test, columns = draw(task)
-    table, is_category = X[np.ix_(train + test, columns)].astype(float), is_category[columns]
-    numbers = table[:, ~is_category]
-    if task.data_set in datasets.IMAGE_RANGES:
-        numbers /= np.ptp(datasets.IMAGE_RANGES[task.data_set])
-    elif numbers.size:
-        numbers = np.nan_to_num(StandardScaler().fit(numbers[: len(train)]).transform(numbers))
-    one_hot = [codes[:, None] == np.unique(codes[: len(train)]) for codes in table[:, is_category].T]
-    return *np.split(np.hstack([numbers, *one_hot]), [len(train)]), y_train, y_test
+    points = as_points(task.data_set, X[np.ix_(train + test, columns)], is_category[columns], len(train))
+    return *np.split(points, [len(train)]), y_train, y_test
 
 
-def average_precision(classifier, X, y):
+def average_precision(y, scores):
     """AP with the rows weighted so that positives are PREVALENCE of the total."""
-    if hasattr(classifier, "decision_function"):
-        scores = classifier.decision_function(X)
-    else:
-        scores = classifier.predict_proba(X)[:, 1]
     weights = np.where(y, PREVALENCE / y.sum(), (1 - PREVALENCE) / (~y).sum())
     return average_precision_score(y, scores, sample_weight=weights)
 
 
-def reference_ap(X_train, X_test, y_train, y_test):
-    """The test AP of each of CLASSIFIERS."""
-    return [average_precision(make().fit(X_train, y_train), X_test, y_test) for make in CLASSIFIERS.values()]
+def reference_scores(X_train, y_train, X_test):
+    """What each of CLASSIFIERS gives the test rows."""
+    fitted = [make().fit(X_train, y_train) for make in CLASSIFIERS.values()]
+    return [
+        one.decision_function(X_test)
+        if hasattr(one, "decision_function")
+        else one.predict_proba(X_test)[:, 1]
+        for one in fitted
+    ]
 
 
-def held_out_ap(task):
-    return reference_ap(*prepared(task))
+def mean_ap(y, scores):
+    return np.mean([average_precision(y, one) for one in scores])
+
+
+def truth(task):
+    """The classifiers' mean test AP, and what it gains from MORE_ROWS positives.
+
+    Those are taken from the test rows. The gain is NaN if too few would be left, and for odd seeds.
+    """
+    X, X_test, y, y_test = prepared(task)
+    scores = np.array(reference_scores(X, y, X_test))
+    if y_test.sum() < 2 * MORE_ROWS or task.seed % 2:
+        return mean_ap(y_test, scores), np.nan
+    (more, X_rest), (y_more, y_rest) = np.split(X_test, [MORE_ROWS]), np.split(y_test, [MORE_ROWS])
+    after = reference_scores(np.vstack([X, more]), np.concatenate([y, y_more]), X_rest)
+    return mean_ap(y_test, scores), mean_ap(y_rest, after) - mean_ap(y_rest, scores[:, MORE_ROWS:])
 
 
 def cross_validated_ap(task):
-    """What 3-fold cross-validation on the training rows expects of each of CLASSIFIERS."""
+    """What 3-fold cross-validation on the training rows expects of that mean."""
     X, _, y, _ = prepared(task)
     folds = StratifiedKFold(3).split(X, y)
-    return np.mean([reference_ap(X[fit], X[held], y[fit], y[held]) for fit, held in folds], axis=0)
+    return np.mean([mean_ap(y[held], reference_scores(X[fit], y[fit], X[held])) for fit, held in folds])
 
 
-def task_moments(task, detector="closed_form"):
-    """The moments that `describe` gives the positives, without its work on the other class."""
-    table, y = training_table(task)
-    features, positives, negatives = Features(read_mixed(table, "X")), np.flatnonzero(y), np.flatnonzero(~y)
-    if detector == "svm":
-        return dataset.moments(dataset.similarity(features[positives], features[negatives], detector="svm"))
-    return measure_class(features, positives, positives, negatives, lambda _: None)[0]
+def findings(task):
+    """The trial, the extent and the moments that `describe` finds for the positives."""
+    X, y = training_table(task)
+    table = read_mixed(X, "X")
+    verdict = judge(table, y.astype(int), [1])
+    rows = verdict.sides[1].positives
+    K, _ = leaf_similarity(verdict.leaves, verdict.probabilities(1), rows, min(len(rows), GRAPH_ROWS))
+    return tuple(verdict.trials[1]), tuple(Extent.of(table.numbers, len(rows))), tuple(dataset.moments(K))
 
 
-def task_extent(task):
-    train, _, y, _, columns = draw(task)
-    return Extent.of(pooled(task.data_set)[0][np.ix_(train, columns)], int(y.sum()))
+def mmi_moments(task):
+    X, y = training_table(task)
+    features = Features(read_mixed(X, "X"))
+    return tuple(
+        dataset.moments(dataset.similarity(features[np.flatnonzero(y)], features[np.flatnonzero(~y)]))
+    )
 
 
 def tasks(sizes=tuple(SIZES), most=None):
@@ -179,18 +211,15 @@ def tasks(sizes=tuple(SIZES), most=None):
     ]
 
 
-def measure(function, tasks, cache_folder=None, *arguments):
-    """`function` of each task, as an array. Empty the cache after a change to the tasks."""
-    cached = Memory(cache_folder, verbose=0).cache(function) if cache_folder else function
-    return np.array([cached(task, *arguments) for task in tqdm(tasks, leave=False, disable=None)])
-
-
-def measure_moments(tasks, cache_folder=None, detector="closed_form"):
-    """The cache goes by the moments of a few tasks too, so that a new similarity finds no old results."""
-    probes = [Task(name, "few negatives", 0) for name in ("ames", "heart_disease", "digits")]
-    fingerprint = measure(task_moments, probes, None, detector).round(6).tolist()
-    return measure(_moments_under, tasks, cache_folder, detector, fingerprint)
-
-
-def _moments_under(task, detector, fingerprint):
-    return tuple(task_moments(task, detector))
+def measure(function, cases, folder=None):
+    """`function` of each case. A folder keeps the results: empty it after a change to either."""
+    path = folder and Path(folder, f"{function.__name__}.pickle")
+    found = pickle.loads(path.read_bytes()) if path and path.exists() else {}
+    try:
+        for case in tqdm([case for case in cases if tuple(case) not in found], leave=False, disable=None):
+            found[tuple(case)] = function(case)
+    finally:
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(pickle.dumps(found))
+    return [found[tuple(case)] for case in cases]

@@ -1,4 +1,4 @@
-"""Write the coefficients of `predicted_ap`, its band and its range: python -m bench.moments_fit"""
+"""Write the constants of `predicted_ap`, `predicted_gain` and their bands: python -m bench.moments_fit"""
 
 import argparse
 import json
@@ -6,122 +6,123 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+from scipy.optimize import least_squares
 
-from bench.moment_tasks import (
-    CLASSIFIERS,
-    DATA_SETS,
-    PREVALENCE,
-    held_out_ap,
-    measure,
-    measure_moments,
-    task_extent,
-    tasks,
-)
+from bench.moment_tasks import CLASSIFIERS, DATA_SETS, findings, measure, mmi_moments, tasks, truth
 from rtbe.dataset import Moments, PerformancePredictor
-from rtbe.dataset._reliability import Extent, error_band, outside
+from rtbe.dataset._forecast import Extent, Trial, ap_terms, band_terms, estimates, forecast, gain_terms
 
 TARGET = Path(__file__).parents[1] / "rtbe" / "dataset" / "default_predictor.json"
-PREDICTOR = PerformancePredictor(Moments._fields, scale="log")
-FEWEST_POSITIVES = (0, 10, 20, 60)  # of the classes that share a band
-BAND_GROUPS = 6
+COVERAGE = 0.9
+FAMILIES_COVERED = 0.95  # a user has one data set, so a band that holds only on average would mislead
 
 
 class Measured(NamedTuple):
     """Each field has a row for each task."""
 
     family: np.ndarray
+    trials: np.ndarray
     extent: np.ndarray
     moments: np.ndarray
     ap: np.ndarray
+    gain: np.ndarray
 
     @classmethod
-    def of(cls, chosen, cache, detector="closed_form"):
+    def of(cls, chosen, cache):
+        found = map(np.array, zip(*measure(findings, chosen, cache), strict=True))
         return cls(
-            np.array([task.family for task in chosen]),
-            measure(task_extent, chosen, cache),
-            measure_moments(chosen, cache, detector),
-            measure(held_out_ap, chosen, cache).mean(axis=1),
+            np.array([task.family for task in chosen]), *found, *np.transpose(measure(truth, chosen, cache))
         )
 
     def where(self, chosen):
         return Measured(*(field[chosen] for field in self))
 
     @property
-    def positives(self):
-        return self.extent[:, 0]
-
-    @property
-    def figures(self):
-        return dict(zip(Extent._fields + Moments._fields, [*self.extent.T, *self.moments.T], strict=True))
-
-    def left_out(self, predictor=PREDICTOR):
-        """Each task's AP as predicted by a regression on the other families' tasks."""
-        return cross_val_predict(predictor, self.moments, self.ap, groups=self.family, cv=LeaveOneGroupOut())
+    def trial(self):
+        return Trial(*self.trials.T)
 
 
-def band(predicted, measured):
-    """The 5th and 95th percentile of the error, in equal groups of rising prediction."""
-    groups = np.array_split(np.argsort(predicted), BAND_GROUPS)
-    ends = [np.quantile((measured - predicted)[group], [0.05, 0.95], method="weibull") for group in groups]
-    low, high = np.round(ends, 3).T
-    return {
-        "at": [round(predicted[group].mean(), 3) for group in groups],
-        "low": np.minimum(low, 0).tolist(),
-        "high": np.maximum(high, 0).tolist(),
-    }
+def fit_quantile(terms, errors, level):
+    """Linear quantile regression by reweighted least squares, which is much faster than a linear program."""
+    weights = np.ones(len(errors))
+    for _ in range(50):
+        found = np.linalg.lstsq(terms.T * weights @ terms, terms.T * weights @ errors)[0]
+        misses = errors - terms @ found
+        weights = np.where(misses > 0, level, 1 - level) / np.maximum(abs(misses), 1e-4)
+    return found
+
+
+def fit_band(terms, errors, family):
+    """The weights of both ends, widened until the band holds in most families and not just over all."""
+    ends = np.array([fit_quantile(terms, errors, (1 + side * COVERAGE) / 2) for side in (-1, 1)])
+    needed = abs(errors) / np.maximum(np.where(errors < 0, -terms @ ends[0], terms @ ends[1]), 1e-9)
+    by_family = [np.quantile(needed[family == name], COVERAGE) for name in np.unique(family)]
+    return ends * np.quantile(by_family, FAMILIES_COVERED)
 
 
 def fit(measured):
-    """The predictor, the bands of its errors on families left out, and the range of the tasks."""
-    predicted, sizes = measured.left_out(), np.digitize(measured.positives, FEWEST_POSITIVES) - 1
-    bands = [
-        {"fewest_positives": fewest, **band(predicted[sizes == i], measured.ap[sizes == i])}
-        for i, fewest in enumerate(FEWEST_POSITIVES)
-    ]
-    ranges = {
-        name: [np.floor(100 * values.min()) / 100, np.ceil(100 * values.max()) / 100]
-        for name, values in measured.figures.items()
-    }
-    return clone(PREDICTOR).fit(measured.moments, measured.ap), bands, ranges
+    mean, terms = ap_terms(measured.trial)
+    weights = measured.trial.positives.clip(max=300) ** 0.5  # a small class's figures are noisy
+    constants = {"ap": np.linalg.lstsq(terms * weights[:, None], (measured.ap - mean) * weights)[0]}
+
+    has_gain = ~np.isnan(measured.gain)
+    growth, terms = gain_terms(measured.where(has_gain).trial)
+    start = np.linalg.lstsq(terms, np.log(measured.gain[has_gain].clip(0.005) / growth))[0]
+    constants["gain"] = least_squares(lambda w: growth * np.exp(terms @ w) - measured.gain[has_gain], start).x
+
+    ap, gain = estimates(measured.trial, constants)
+    terms = band_terms(measured.trial, ap, gain)
+    constants["ap_band"] = fit_band(terms, measured.ap - ap, measured.family)
+    constants["gain_band"] = fit_band(
+        terms[has_gain], (measured.gain - gain)[has_gain], measured.family[has_gain]
+    )
+    return constants
+
+
+def fit_moments(moments, ap):
+    return PerformancePredictor(Moments._fields, scale="log").fit(moments, ap)
 
 
 def judge(measured):
-    """Each task's prediction, band and whether it is outside, from a `fit` that never saw its family."""
-    count = len(measured.ap)
-    predicted, ends, is_outside = np.empty(count), np.empty((count, 2)), np.empty(count, bool)
-    figures = measured.figures
+    """Each task's AP and gain with their bands, and its AP by its moments, from fits without its family."""
+    forecasts, by_moments = np.empty((2, 3, len(measured.ap))), np.empty(len(measured.ap))
     for family in np.unique(measured.family):
-        predictor, bands, ranges = fit(measured.where(measured.family != family))
-        rows = np.flatnonzero(measured.family == family)
-        predicted[rows] = predictor.predict(measured.moments[rows])
-        for row in rows:
-            ends[row] = error_band(predicted[row], measured.positives[row], bands)
-            is_outside[row] = bool(outside({name: values[row] for name, values in figures.items()}, ranges))
-    return predicted, ends, is_outside
+        is_own = measured.family == family
+        own, others = measured.where(is_own), measured.where(~is_own)
+        forecasts[..., is_own] = forecast(own.trial, fit(others))
+        by_moments[is_own] = fit_moments(others.moments, others.ap).predict(own.moments)
+    return *forecasts, by_moments
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cache", help="a folder that keeps each task's results")
-    measured = Measured.of(tasks(), parser.parse_args().cache)
-    predictor, bands, ranges = fit(measured)
+    parser.add_argument("--mmi", action="store_true", help="also fit K_MMI's predictor again, which is slow")
+    arguments, chosen = parser.parse_args(), tasks()
+    measured = Measured.of(chosen, arguments.cache)
     shipped = {
         "written_by": "python -m bench.moments_fit",
-        "prevalence": PREVALENCE,
         "classifiers": list(CLASSIFIERS),
         "data_sets": DATA_SETS,
-        "tasks": len(measured.ap),
-        "moments": predictor.moments,
-        "scale": predictor.scale,
-        "coef": predictor.coef_.round(4).tolist(),
-        "intercept": round(predictor.intercept_, 4),
-        "bands": bands,
-        "ranges": ranges,
+        "tasks": len(chosen),
+        **{name: weights.round(4).tolist() for name, weights in fit(measured).items()},
+        "ranges": {
+            name: [np.floor(100 * values.min()) / 100, np.ceil(100 * values.max()) / 100]
+            for name, values in zip(Extent._fields, measured.extent.T, strict=True)
+        },
+        "mmi": json.loads(TARGET.read_text())["mmi"],
     }
+    moments = {"forest": measured.moments}
+    if arguments.mmi:
+        moments["mmi"] = measure(mmi_moments, chosen, arguments.cache)
+    for similarity, values in moments.items():
+        predictor = fit_moments(values, measured.ap)
+        shipped[similarity] = {
+            "coef": predictor.coef_.round(4).tolist(),
+            "intercept": round(predictor.intercept_, 4),
+        }
     TARGET.write_text(json.dumps(shipped, indent=1) + "\n")
-    print(f"Wrote {TARGET.name}: the moments weigh {shipped['coef']}, intercept {shipped['intercept']}")
+    print(f"Wrote {TARGET.name}")
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ class Command(click.Command):
             raise click.UsageError("Only one file can come from standard input.")
         inputs = [path for kind, path in given if kind is FILE or (kind is FILE_OR_INPUT and path != "-")]
         try:
-            protect(ctx.params.get("out", "-"), inputs, reads_standard_input=bool(n_piped))
+            protect(ctx.params.get("out") or "-", inputs, reads_standard_input=bool(n_piped))
             with warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_: click.echo(f"Warning: {message}", err=True)
                 return super().invoke(ctx)
@@ -248,22 +248,37 @@ def report(
 
 @rtbe.command()
 @click.argument("rows", type=FILE_OR_INPUT)
+@click.option("-o", "--out", type=OUT, help="Also write an HTML page, which needs the 'plot' extra.")
+@click.option("--image-shape", type=(int, int), metavar="HEIGHT WIDTH", help="The page shows rows as images.")
 @click.option("--csv", "as_csv", is_flag=True, help="Write CSV, with every digit.")
+@click.option(
+    "--similarity", type=click.Choice(["forest", "mmi"]), help="For the moments; mmi is the poster's."
+)
 @click.option("--max-class-size", type=int, metavar="N", help="Sample a class with more rows.")
 @click.option("--max-negatives", type=int, metavar="N", help="Sample the rest, if they are more.")
-@click.option("--seed", "random_state", type=click.IntRange(0), help="For the samples.")
+@click.option("--seed", "random_state", type=click.IntRange(0), help="For the samples and the trees.")
 @MISSING_VALUES
 @table_flags
 def describe(
-    rows: str, as_csv: bool, missing_values: tuple[str, ...], request: Request, **options: Any
+    rows: str,
+    out: str | None,
+    image_shape: tuple[int, int] | None,
+    as_csv: bool,
+    missing_values: tuple[str, ...],
+    request: Request,
+    **options: Any,
 ) -> None:
-    """Measure each class of a training set, and predict its AP.
+    """Say which classes of a training set are hard, what would help, and which labels look wrong.
 
     The labels are in the column --target. Every other column is a feature, unless --keep names it.
     A column of words counts as categories.
     """
     from .. import dataset
 
+    if image_shape and out is None:
+        raise click.UsageError("--image-shape is for the page. Name its file, with -o.")
+    if as_csv and out == "-":
+        raise click.UsageError("The page and the CSV cannot both go to standard output.")
     X, y, layout = read_labelled(rows, replace(request, missing_values=missing_values, finds_text=True), None)
     if all(re.fullmatch(r"[+-]?[0-9]{1,15}(\.0*)?", label) for label in set(y.tolist())):
         y = y.astype(float).astype(int)  # so that 10 comes after 9
@@ -274,7 +289,17 @@ def describe(
         features: Any = [dict(zip(inputs.keys, row, strict=True)) for row in X] if inputs.has_names else X
     else:
         features = Encoder(inputs).features(X)
+    if image_shape and image_shape[0] * image_shape[1] != X.shape[1]:
+        raise ValueError(f"--image-shape must multiply to the {X.shape[1]} columns, got {image_shape}.")
     found = dataset.describe(features, y, progress=sys.stderr.isatty(), **given)
+    if out is not None:
+        if X.dtype != object and not image_shape:
+            features = pa.table(list(features.T), names=list(map(str, inputs.keys)))
+        with as_path(out) as path:
+            dataset.report(found, path, features, image_shape=image_shape)
+        if out == "-":
+            return
+        click.echo(f"Wrote {out}.", err=True)
     if not as_csv:
         click.echo(repr(found))
         return

@@ -1,11 +1,12 @@
-"""Measure a training set: which classes will be hard, why, and which rows stand alone.
+"""Measure a training set: which classes will be hard, what would help them, and which labels are wrong.
 
 After Aghazadeh and Carlsson, "Properties of Datasets Predict the Performance of Classifiers" (2013).
 """
 
-from ._describe import describe
-from ._description import ClassDescription, Description
-from ._moments import Moments, moments, shortest_paths
+from ._describe import describe, forest_similarity
+from ._description import ClassDescription, Description, Suspect
+from ._moments import ForestMoments, Moments, moments, shortest_paths
+from ._page import report
 from ._plots import ConnectivityDisplay, PredictedAPDisplay
 from ._predictor import PerformancePredictor
 from ._similarity import similarity
@@ -14,11 +15,15 @@ __all__ = [
     "ClassDescription",
     "ConnectivityDisplay",
     "Description",
+    "ForestMoments",
     "Moments",
     "PerformancePredictor",
     "PredictedAPDisplay",
+    "Suspect",
     "describe",
+    "forest_similarity",
     "moments",
+    "report",
     "shortest_paths",
     "similarity",
 ]

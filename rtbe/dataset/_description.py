@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from math import ceil
-from typing import Any, Literal
+from math import ceil, nan
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,9 +14,32 @@ from .._runtime.display import label_text
 from .._runtime.types import Floats, Indices
 from ..inputs.mixed import TextColumn
 from ..inputs.schema import abridged
+from ._advice import advise, name_classes
 from ._calibration import PREVALENCE
-from ._moments import Moments
-from ._rows import MIN_NEGATIVES, MIN_POSITIVES
+from ._forecast import MORE_ROWS
+from ._moments import ForestMoments, Moments
+from ._rows import GRAPH_ROWS, MIN_NEGATIVES, MIN_POSITIVES
+
+FAINT_DOUBT = 0.1  # where the columns tell nothing, every row has a doubt of a few percent from the prior
+
+
+class Suspect(NamedTuple):
+    """A row whose label may be wrong.
+
+    Attributes
+    ----------
+    row : int
+        Its position in ``X``.
+    label, probable_label : str, int or bool
+        The label that it was given, and the likeliest of the others.
+    doubt : float
+        The estimated chance that `label` is wrong.
+    """
+
+    row: int
+    label: Any
+    probable_label: Any
+    doubt: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,15 +57,27 @@ class ClassDescription:
     moments : Moments
         The four measures of its similarity matrix.
     predicted_ap : float
-        The average precision to expect of a classifier trained on these rows, where 10% of the test
-        rows are of this class.
+        The average precision to expect of an untuned SVM or nearest neighbours trained on these rows,
+        where 10% of the test rows are of this class.
     ap_band : (float, float)
         A band that holds the measured AP about nine times in ten.
     n_positives, n_negatives : int
-        How many rows inside and outside the class the moments rest on; 0 if it was not measured.
+        How many rows inside and outside the class the figures rest on; 0 if it was not measured.
     outside : tuple of str
         Each way in which the class lies outside the tasks that `predicted_ap` was fitted on. If there
         is one, the prediction is an extrapolation, and its band holds less often.
+    predicted_gain : float
+        The AP to be gained from 100 more rows of this class.
+    gain_band : (float, float)
+        A band that holds the measured gain about nine times in ten.
+    forest_ap : float
+        A random forest's AP on the rows that its trees left out.
+    doubt : ndarray
+        For each of `rows`, the estimated chance that its label is wrong.
+    probable_labels : list
+        For each of `rows`, the likeliest other label.
+    taken_for : dict
+        For other labels, the share of this class's rows that look most like them.
     """
 
     label: Any
@@ -54,10 +89,17 @@ class ClassDescription:
     n_positives: int
     n_negatives: int
     outside: tuple[str, ...] = ()
+    # The defaults are for a class that was not measured, or was pickled before there were these fields.
+    predicted_gain: float = nan
+    gain_band: tuple[float, float] = (nan, nan)
+    forest_ap: float = nan
+    doubt: Floats | None = field(default=None, repr=False)
+    probable_labels: list[Any] | None = field(default=None, repr=False)
+    taken_for: dict[Any, float] | None = field(default=None, repr=False)
 
     @property
     def sampled(self) -> bool:
-        """Whether the moments are those of a sample of the class."""
+        """Whether the predictions rest on a sample of the class."""
         return 0 < self.n_positives < len(self.rows)
 
     def most_connected(self, count: int = 10) -> Indices:
@@ -153,8 +195,7 @@ class Description(Mapping[Any, ClassDescription]):
     def likely_mislabelled(self, count: int = 10) -> Indices:
         """The rows whose labels most deserve a second look.
 
-        Rows are ranked by connectivity as a share of their class's median, so that a hard class does
-        not fill the list. Rare but correct rows rank high too.
+        `suspects` says more about each. Rare but correct rows can rank high too.
 
         Parameters
         ----------
@@ -166,10 +207,36 @@ class Description(Mapping[Any, ClassDescription]):
         ndarray of int
             Positions in ``X``, the most suspect first.
         """
-        relative = np.empty_like(self.connectivity)
-        for described in self.values():
-            relative[described.rows] = described.connectivity / np.median(described.connectivity)
-        return _lowest(relative, count)
+        trust = np.empty_like(self.connectivity)
+        for c in self.values():
+            trust[c.rows] = c.connectivity / np.median(c.connectivity) if c.doubt is None else -c.doubt
+        return _lowest(trust, count)
+
+    @property
+    def n_mislabelled(self) -> int:
+        """An estimate of how many labels are wrong. It is rough, and low, where classes overlap."""
+        return round(sum(c.doubt[c.doubt > FAINT_DOUBT].sum() for c in self.values() if c.doubt is not None))
+
+    def suspects(self, count: int | None = None) -> list[Suspect]:
+        """The rows of `likely_mislabelled`, each with the label that it probably has.
+
+        Parameters
+        ----------
+        count : int, optional
+            The most rows to return; by default `n_mislabelled`.
+
+        Returns
+        -------
+        list of Suspect
+            The most suspect first. ``pandas.DataFrame`` makes a table of them.
+        """
+        rows, found = self.likely_mislabelled(self.n_mislabelled if count is None else count), {}
+        for c in self.values():
+            if c.doubt is not None and c.probable_labels is not None:
+                for place in np.flatnonzero(np.isin(c.rows, rows)):
+                    row = int(c.rows[place])
+                    found[row] = Suspect(row, c.label, c.probable_labels[place], float(c.doubt[place]))
+        return [found[row] for row in rows if row in found]
 
     def records(self) -> list[dict[str, Any]]:
         """The table as plain values, ready for a data frame or JSON.
@@ -178,7 +245,8 @@ class Description(Mapping[Any, ClassDescription]):
         -------
         list of dict
             For each class its ``label``, its number of ``rows``, the four moments, ``predicted_ap``,
-            ``ap_low``, ``ap_high``, and whether it was ``sampled`` and is ``outside`` the fitted range.
+            ``ap_low``, ``ap_high``, whether it was ``sampled`` and is ``outside`` the fitted range,
+            ``predicted_gain``, ``gain_low``, ``gain_high`` and ``forest_ap``.
         """
         return [
             {
@@ -190,6 +258,10 @@ class Description(Mapping[Any, ClassDescription]):
                 "ap_high": described.ap_band[1],
                 "sampled": described.sampled,
                 "outside": bool(described.outside),
+                "predicted_gain": described.predicted_gain,
+                "gain_low": described.gain_band[0],
+                "gain_high": described.gain_band[1],
+                "forest_ap": described.forest_ap,
             }
             for described in self.values()
         ]
@@ -198,7 +270,8 @@ class Description(Mapping[Any, ClassDescription]):
     def notes(self) -> list[str]:
         """The sentences under the table: what the AP assumes, and what was sampled, untested or left out."""
         notes = [
-            f"Predicted AP is for one class against the rest, with {PREVALENCE:.0%} of test rows positive."
+            f"Predicted AP is for one class against the rest, with {PREVALENCE:.0%} of test rows positive.",
+            f"Predicted gain is the AP that {MORE_ROWS} more rows of the class would add.",
         ]
         if keys := [column.key for column in self._text if column.n_categories]:
             notes.append(f"Columns read as categories: {abridged(keys)}.")
@@ -206,35 +279,51 @@ class Description(Mapping[Any, ClassDescription]):
             notes.append(f"Columns left out, since no text occurs twice in them: {abridged(keys)}.")
         if sampled := [described for described in self.values() if described.sampled]:
             notes.append(
-                f"Measured on a random sample of {sampled[0].n_positives:,} rows: {_names(sampled)}."
+                f"Measured on a random sample of {sampled[0].n_positives:,} rows: {name_classes(sampled)}."
             )
+        if any(isinstance(c.moments, ForestMoments) and c.n_positives > GRAPH_ROWS for c in self.values()):
+            notes.append(f"The moments are those of at most {GRAPH_ROWS} rows of each class.")
         total = len(self.connectivity)
         if counts := [d.n_negatives for d in self.values() if 0 < d.n_negatives < total - len(d.rows)]:
             notes.append(f"Where there are more than {counts[0]:,} negatives, that many were sampled.")
         for reason in dict.fromkeys(reason for described in self.values() for reason in described.outside):
             untested = [described for described in self.values() if reason in described.outside]
-            notes.append(f"Outside what the predicted AP was fitted on, with {reason}: {_names(untested)}.")
+            notes.append(
+                f"Outside what the predicted AP was fitted on, with {reason}: {name_classes(untested)}."
+            )
         if skipped := [described for described in self.values() if not described.n_positives]:
             notes.append(
                 f"Not measured, for want of {MIN_POSITIVES} rows in the class and {MIN_NEGATIVES} "
-                f"outside it: {_names(skipped)}."
+                f"outside it: {name_classes(skipped)}."
             )
         return notes
 
+    @property
+    def advice(self) -> list[str]:
+        """Sentences on which class needs rows or columns, which are confused, and which labels to check."""
+        return advise(self)
+
+    def _table(self) -> list[list[str]]:
+        table = [
+            ["class", "rows", *Moments._fields, "predicted_ap", "90% band", "predicted_gain", "90% band"]
+        ]
+        for c in self.values():
+            figures = [f"{value:.3f}" for value in c.moments]
+            for value, band, form in (
+                (c.predicted_ap, c.ap_band, ".2f"),
+                (c.predicted_gain, c.gain_band, "z.3f"),
+            ):
+                ends = " to ".join(format(end, form) for end in band)
+                figures += ["-", "-"] if np.isnan(value) else [format(value, form), ends]
+            shown = figures if c.n_positives else ["-"] * len(figures)
+            table.append([label_text(c.label), f"{len(c.rows):,}", *shown])
+        return table
+
     def __repr__(self) -> str:
-        table = [["class", "rows", *Moments._fields, "predicted_ap", "90% band"]]
-        for described in self.values():
-            figures = [f"{value:.3f}" for value in described.moments]
-            figures += [f"{described.predicted_ap:.2f}", "{:.2f} to {:.2f}".format(*described.ap_band)]
-            shown = figures if described.n_positives else ["-"] * len(figures)
-            table.append([label_text(described.label), f"{len(described.rows):,}", *shown])
+        table = self._table()
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table]
-        return "\n".join([*lines, "", *self.notes])
-
-
-def _names(classes: list[ClassDescription]) -> str:
-    return ("class " if len(classes) == 1 else "classes ") + ", ".join(label_text(c.label) for c in classes)
+        return "\n\n".join("\n".join(part) for part in (lines, self.notes, self.advice) if part)
 
 
 def _lowest(values: Floats, count: int) -> Indices:

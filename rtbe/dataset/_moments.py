@@ -35,6 +35,25 @@ class Moments(NamedTuple):
     path_length: float
 
 
+class ForestMoments(Moments):
+    """`Moments` that are known to be those of `forest_similarity`, so that no predictor mistakes them.
+
+    Attributes
+    ----------
+    local, semi_global, path_cost, path_length : float
+        As in `Moments`.
+    """
+
+    __slots__ = ()
+
+
+class ForestMatrix(np.ndarray[Any, Any]):
+    """An array whose moments are `ForestMoments`. What is computed from it is a plain one."""
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
+        return array[()] if return_scalar else array.view(np.ndarray)
+
+
 def moments(K: Any) -> Moments:
     """The four moments of a similarity matrix.
 
@@ -42,7 +61,7 @@ def moments(K: Any) -> Moments:
     ----------
     K : array-like of shape (n, n)
         From 2 to 10,000 rows; symmetric and within [0, 1], both up to 1e-6. Any measure will do,
-        but only the moments of `similarity` are known to predict performance.
+        but only the moments of `forest_similarity` and `similarity` are known to predict performance.
 
     Returns
     -------
@@ -63,7 +82,8 @@ def moments(K: Any) -> Moments:
         np.fill_diagonal(rows[:, block], 0)
         nearest[block] = rows.max(axis=1)
     local, semi_global = np.clip([nearest.mean(), matrix.mean()], 0, 1).tolist()
-    return Moments(local, semi_global, float(costs.mean()), int(hops.sum(dtype=np.int64)) / hops.size)
+    kind = ForestMoments if isinstance(K, ForestMatrix) else Moments
+    return kind(local, semi_global, float(costs.mean()), int(hops.sum(dtype=np.int64)) / hops.size)
 
 
 def shortest_paths(K: Any) -> tuple[Floats, Array]:

@@ -185,17 +185,7 @@ class ConnectivityDisplay:
         ConnectivityDisplay
             The display, with ``ax_`` and ``figure_`` set.
         """
-        images = None
-        if image_shape is not None:
-            shape = (len(description.connectivity), *image_shape)
-            if len(shape) < 3 or shape[3:] not in ((), (3,)):
-                raise ValueError(
-                    f"image_shape must be (height, width) or (height, width, 3), got {image_shape}."
-                )
-            images = np.asarray(X) if np.ndim(X) > 2 else read_table(X, "X")
-            if len(images) != shape[0] or images.size != prod(shape):
-                raise ValueError(f"X must hold {shape[0]} pictures of shape {shape[1:]}, got {images.shape}.")
-            images = images.reshape(shape)
+        images = None if image_shape is None else read_images(X, len(description.connectivity), image_shape)
         classes = [description[label] for label in (description if labels is None else labels)]
         return cls(classes, images, count=count).plot(ax)
 
@@ -260,3 +250,13 @@ class ConnectivityDisplay:
         ax.set_xticks([self.count / 2, width - self.count / 2], ["Least connected", "Most connected"])
         ax.set(xlim=(0, width), aspect=images.shape[1] / images.shape[2], frame_on=False)
         ax.tick_params(length=0)
+
+
+def read_images(X: Any, n_rows: int, image_shape: Sequence[int]) -> Array:
+    shape = (n_rows, *image_shape)
+    if len(shape) < 3 or shape[3:] not in ((), (3,)) or min(shape) < 1:
+        raise ValueError(f"image_shape must be (height, width) or (height, width, 3), got {image_shape}.")
+    images = np.asarray(X) if np.ndim(X) > 2 else read_table(X, "X")
+    if len(images) != n_rows or images.size != prod(shape):
+        raise ValueError(f"X must hold {n_rows} pictures of shape {shape[1:]}, got {images.shape}.")
+    return images.reshape(shape)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import warnings
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
@@ -16,7 +17,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._runtime.types import Floats
-from ._moments import Moments
+from ._moments import ForestMoments, Moments
 
 # Keeps the weights finite and unique: semi_global and path_cost often add up to 1.
 PENALTY = 1e-4
@@ -42,6 +43,9 @@ class PerformancePredictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         A weight for each entry of ``v``.
     intercept_ : float
         The constant term.
+    similarity_ : {"forest", "mmi", "other"}
+        Whose moments it was fitted to, as far as their type told. Any but the first refuses `ForestMoments`,
+        unless it was fitted to bare numbers, which make this None.
 
     Examples
     --------
@@ -53,6 +57,8 @@ class PerformancePredictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     scale: Literal["linear", "log"] = "linear"  # for pickles of the first release
+    similarity_: str | None = "mmi"  # for pickles from when there was no other
+    _for_forest: PerformancePredictor | None = None
 
     def __init__(
         self, moments: str | Sequence[str] | None = None, *, scale: Literal["linear", "log"] = "linear"
@@ -62,15 +68,25 @@ class PerformancePredictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def default(cls) -> Self:
-        """The predictor behind ``predicted_ap``: AP where 10% of the test rows are positive.
+        """Predicts AP, where 10% of the test rows are positive, from the four moments alone.
+
+        ``predicted_ap`` is more accurate, since it also rests on classifiers' scores.
 
         Returns
         -------
         PerformancePredictor
             Fitted, for the moments of `similarity` with its default detector and one vector for each item.
+            It has a second set of weights, which it applies to `ForestMoments`.
         """
-        shipped = shipped_constants()
-        predictor = cls(tuple(shipped["moments"]), scale=shipped["scale"])
+        predictor = cls._shipped("mmi")
+        predictor._for_forest = cls._shipped("forest")
+        return predictor
+
+    @classmethod
+    def _shipped(cls, similarity: str) -> Self:
+        shipped = shipped_constants()[similarity]
+        predictor = cls(Moments._fields, scale="log")
+        predictor.similarity_ = similarity
         predictor.n_features_in_ = len(Moments._fields)
         predictor._columns = predictor._find_columns()
         predictor.coef_, predictor.intercept_ = np.array(shipped["coef"]), shipped["intercept"]
@@ -91,6 +107,7 @@ class PerformancePredictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         PerformancePredictor
             This predictor.
         """
+        self.similarity_, self._for_forest = _similarity_of(X), None
         X, y = validate_data(self, X, y, dtype=float, multi_output=True, y_numeric=True)
         if y.min() < 0 or y.max() > 1:
             raise ValueError(
@@ -128,7 +145,11 @@ class PerformancePredictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         ndarray of shape (n_tasks,)
             Between 0 and 1.
         """
-        check_is_fitted(self)
+        check_is_fitted(self, "coef_")
+        given = _similarity_of(X)
+        if given == "forest" and self._for_forest:
+            return self._for_forest.predict(X)
+        self._check_similarity(given)
         X = validate_data(self, X, dtype=float, reset=False)
         predicted: Floats = expit(self._inputs(X) @ self.coef_ + self.intercept_)
         return predicted
@@ -151,6 +172,25 @@ class PerformancePredictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             R^2, which is 1 for perfect predictions.
         """
         return float(r2_score(_mean_over_classifiers(y), self.predict(X), sample_weight=sample_weight))
+
+    def _check_similarity(self, given: str | None) -> None:
+        """Only `ForestMoments` are sure of their origin. Other input gets a warning where it may not fit."""
+        if given == "forest" and self.similarity_ in ("mmi", "other"):
+            raise ValueError(
+                "These are moments of the forest similarity, and this predictor was fitted to another's. "
+                "Fit it again, or pass similarity='mmi' to describe."
+            )
+        if (given, self.similarity_) == ("other", "forest"):
+            doubt = (
+                "the forest similarity, which describe and forest_similarity use, and these seem not to be"
+            )
+        elif (given, self.similarity_) == (None, "mmi"):
+            doubt = (
+                "K_MMI, which describe no longer uses by default. Pass a list of Moments to have that checked"
+            )
+        else:
+            return
+        warnings.warn(f"This predictor holds only for moments of {doubt}.", stacklevel=3)
 
     def _inputs(self, X: Floats) -> Floats:
         chosen: Floats = X[:, self._columns]
@@ -185,6 +225,14 @@ class PerformancePredictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 f"{Moments._fields} in this order, or a frame with these names, or moments=None."
             )
         return [names.index(name) for name in wanted]
+
+
+def _similarity_of(X: Any) -> str | None:
+    rows = X if isinstance(X, list | tuple) else ()
+    kinds = {isinstance(row, ForestMoments) for row in rows if isinstance(row, Moments)}
+    if len(kinds) > 1:
+        raise ValueError("X mixes moments of the forest similarity with others. Measure all tasks alike.")
+    return None if not kinds else "forest" if kinds.pop() else "other"
 
 
 def _mean_over_classifiers(y: Any) -> Floats:

@@ -10,6 +10,7 @@ from .._runtime.types import Array, Floats, Indices
 from ..inputs.mixed import MixedTable
 
 MAX_ROWS = 10_000  # of any matrix that pairs rows with rows
+GRAPH_ROWS = 500  # of a class, in the forest similarity's moments; their time grows with the cube
 MIN_POSITIVES = 2
 MIN_NEGATIVES = 3  # two are left out at a time
 SPREAD_FLOOR = 0.1  # as a share of the range, so that a feature that hardly ever varies is not blown up
@@ -32,7 +33,7 @@ class Standardiser:
     It is fitted on all classes together: a class's own mean in a hole would give its label away.
     """
 
-    def __init__(self, *tables: Array) -> None:
+    def __init__(self, *tables: Array, floors: Floats | float = SPREAD_FLOOR) -> None:
         def blocks() -> Iterator[Floats]:
             for table in tables:
                 yield from (table[block].astype(float) for block in row_blocks(*table.shape, entries=2**18))
@@ -51,7 +52,8 @@ class Standardiser:
             total += np.nansum(rows, axis=0)
             squares += np.nansum(rows**2, axis=0)
         self._mean = total / count
-        self._spread = np.sqrt(np.maximum(squares / count - self._mean**2, (2 * SPREAD_FLOOR) ** 2))
+        least = 2 * np.broadcast_to(floors, low.shape)[self._varying]
+        self._spread = np.sqrt(np.maximum(squares / count - self._mean**2, least**2))
 
     def __call__(self, rows: Array) -> Floats:
         if not len(self._varying):

@@ -13,13 +13,14 @@ from .._runtime.progress import progress_bar
 from .._runtime.types import Array, Floats, Indices
 from ..inputs.sets import check_dense_size, read_table
 from . import _graph
-from ._calibration import best_of_others, calibrate
+from ._calibration import best_of_others, calibrate, fit_sigmoids
 from ._detectors import ClosedFormDetectors, exemplar_svms
 from ._evidence import ClassEvidence, shift_to_agree
 from ._rows import (
     MAX_ROWS,
     MIN_NEGATIVES,
     MIN_POSITIVES,
+    Features,
     Standardiser,
     row_blocks,
     sample_rows,
@@ -39,7 +40,7 @@ def similarity(
 
     ``E_i`` is the calibrated score of a detector that tells positive ``i`` from the negatives.
     With the default detector and one vector for each item, all scores on an item are then raised or
-    lowered together, by how well it fits the positives as a whole. `describe` uses that form.
+    lowered together, by how well it fits the positives as a whole. So does `describe`'s "mmi".
 
     Parameters
     ----------
@@ -129,6 +130,45 @@ def similarity(
         evidence = ClassEvidence(exemplars, negatives)
         log_odds += shift_to_agree(best_of_others(log_odds), evidence.on_positives)
     return mutual_similarity(expit(log_odds, out=log_odds))
+
+
+def class_similarity(
+    features: Features, rows: Indices, sample: Indices, negatives: Indices
+) -> tuple[Floats, Floats]:
+    """The K_MMI matrix of `sample`, and the connectivity to it of each of `rows`."""
+    evidence = ClassEvidence(features[sample], features[negatives])
+    detectors = ClosedFormDetectors(features[negatives])
+    exemplars = detectors.place(features[sample])
+    scores = detectors.score(exemplars, exemplars)
+    own, shared = calibrate(scores, detectors.score_negatives(exemplars))
+    sigmoids = own.then(shared)
+    log_odds = sigmoids.log_odds(scores)
+    best = best_of_others(log_odds)
+    shift = shift_to_agree(best, evidence.on_positives)
+    log_odds += shift
+    strongest = log_odds.max(axis=1, keepdims=True)
+    matrix = mutual_similarity(expit(log_odds, out=log_odds))
+
+    connectivity = np.empty(len(rows))
+    in_sample = np.isin(rows, sample)
+    np.fill_diagonal(matrix, 0)
+    connectivity[in_sample] = matrix.max(axis=1)
+    np.fill_diagonal(matrix, 1)
+
+    # Any other row is linked to the sample by one of the sample's detectors, or by its own.
+    rest = np.flatnonzero(~in_sample)
+    for block in row_blocks(len(rest), len(sample) + len(negatives) + features.width, entries=2**21):
+        others = features[rows[rest[block]]]
+        placed = detectors.place(others)
+        on_block, on_sample, on_self = detectors.score_both_ways(exemplars, placed)
+        on_block = sigmoids.log_odds(on_block)
+        own_shift = shift_to_agree(on_block.max(axis=0), evidence.on(others))
+        by_sample = np.minimum(on_block + own_shift, strongest).max(axis=0)
+        own = fit_sigmoids(on_sample, detectors.score_negatives(placed)).then(shared)
+        on_sample = np.minimum(own.log_odds(on_sample), best) + shift
+        by_own = np.minimum(on_sample.max(axis=1), own.log_odds(on_self[:, None])[:, 0] + own_shift)
+        connectivity[rest[block]] = expit(np.maximum(by_sample, by_own))
+    return matrix, connectivity
 
 
 def mutual_similarity(detections: Floats) -> Floats:

@@ -95,7 +95,7 @@ def _holds_categories(cells: Any, inputs: Inputs, position: int) -> bool:
     words = {text for text in texts if not (_is_number(text) or column.is_marker(text))}
     if not words:
         return False
-    if len({cell for cell in cells if _is_present(cell, column)}) >= 2 * len(words):
+    if len({cell for cell in set(cells) if _is_present(cell, column)}) >= 2 * len(words):
         raise ValueError(
             f"The {inputs.describe(position)} holds numbers, and also {abridged(sorted(words), 3)}. "
             "Pass what marks a hole as missing_values. If the numbers are categories, give the column "
@@ -119,7 +119,7 @@ def _is_present(cell: Any, column: Column) -> bool:
 
 def _codes(cells: Any, column: Column) -> list[float]:
     """The commonest category first. Ties go by name, so that the rows' order changes nothing."""
-    counts = Counter(cell for cell in cells if _is_present(cell, column))
+    counts = {value: count for value, count in Counter(cells).items() if _is_present(value, column)}
     ranked = sorted(counts, key=lambda value: (-counts[value], str(value)))
     codes = {v: i if i < MAX_CATEGORIES and counts[v] > 1 else RARE for i, v in enumerate(ranked)}
-    return [codes[cell] if _is_present(cell, column) else math.nan for cell in cells]
+    return [codes.get(cell, math.nan) for cell in cells]

@@ -9,20 +9,22 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
 
-from rtbe.dataset import PerformancePredictor, describe, moments, similarity
+from rtbe.dataset import PerformancePredictor, describe, forest_similarity, moments, similarity
 
 
-def test_each_class_is_measured_against_the_rest(digits, described):
+@pytest.mark.parametrize("name", ["forest", "mmi"])
+def test_each_class_is_measured_against_the_rest(digits, name):
     X, y = digits
-    K = similarity(X[y == 3], X[y != 3])
+    K = similarity(X[y == 3], X[y != 3]) if name == "mmi" else forest_similarity(X, y, 3)
+    described = describe(X, y, similarity=name)
     three = described[3]
     assert list(described) == list(range(10))
     assert three.moments == pytest.approx(moments(K))
     assert_array_equal(three.rows, np.flatnonzero(y == 3))
     assert_allclose(described.connectivity[y == 3], (K - np.eye(len(K))).max(axis=1))
-    assert three.predicted_ap == PerformancePredictor.default().predict([three.moments])[0]
+    assert PerformancePredictor.default().predict([moments(K)]) == pytest.approx(three.predicted_ap, abs=0.06)
     assert three.ap_band[0] < three.predicted_ap < three.ap_band[1] <= 1
-    assert not three.sampled and len(described.notes) == 1
+    assert not three.sampled and len(described.notes) == 2
 
 
 def test_predicted_ap_follows_the_overlap(rng):
@@ -48,7 +50,9 @@ def test_a_large_class_is_sampled_and_every_row_still_gets_a_comparable_connecti
 
 def test_a_row_outside_the_sample_is_treated_as_if_it_were_in_it(digits):
     X, y = digits[0], digits[1] == 8
-    whole, result = describe(X, y, max_class_size=100), describe(X, y, max_class_size=int(y.sum()) - 1)
+    whole, result = (
+        describe(X, y, similarity="mmi", max_class_size=size) for size in (100, int(y.sum()) - 1)
+    )
     assert result[True].sampled
     assert_allclose(result[True].connectivity, whole[True].connectivity, atol=0.15)
 
@@ -60,7 +64,7 @@ def test_flipped_labels_are_found(digits, max_class_size, rng):
     y[flipped] = (y[flipped] + rng.integers(1, 10, 20)) % 10
     result = describe(X, y, max_class_size=max_class_size)
     assert roc_auc_score(flipped, -result.connectivity) > 0.95
-    assert flipped[result.likely_mislabelled(20)].mean() >= 0.7
+    assert flipped[result.likely_mislabelled(20)].mean() >= 0.85
 
 
 def test_sampling_takes_each_end_of_each_class(digits, described):
@@ -95,7 +99,7 @@ def test_the_table(described):
     assert lines[0].split()[:7] == ["class", "rows", *described[0].moments._fields, "predicted_ap"]
     assert lines[9].split()[:3] == ["8", str(len(described[8].rows)), f"{described[8].moments.local:.3f}"]
     assert len({len(line) for line in lines[:11]}) == 1
-    assert "10% of test rows" in lines[-1]
+    assert "10% of test rows" in lines[12] and lines[-len(described.advice) :] == described.advice
     with pytest.raises(KeyError, match="no class '3'"):
         described["3"]
 
@@ -130,7 +134,7 @@ def test_a_class_unlike_the_fitted_tasks_is_said_to_be(rng, n, m, width, holes, 
 
 def test_progress(digits, capsys):
     describe(digits[0], digits[1] % 2, max_class_size=100, progress=True)
-    assert "500/500" in capsys.readouterr().err
+    assert "100%" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,10 +7,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import curve_fit
 from scipy.special import expit, logit
+from sklearn.datasets import load_iris
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from bench import moment_tasks, moments_fit
-from rtbe.dataset import Moments, PerformancePredictor, describe
+from rtbe.dataset import Moments, PerformancePredictor, describe, forest_similarity, moments
 
 
 class OnAnyTarget(PerformancePredictor):
@@ -70,15 +72,40 @@ def test_a_predictor_pickled_before_there_were_scales_is_linear(rng):
 
 
 def test_a_family_is_judged_by_a_fit_and_a_band_that_never_saw_it(rng):
-    family, X = np.arange(2000) % 4, rng.uniform(0.2, 0.8, (2000, 4))
-    extent = np.column_stack([rng.choice([5, 15, 30, 99], 2000), np.ones((2000, 2)), family == 0])
-    measured = moments_fit.Measured(family, extent, X, X[:, 0] + rng.uniform(-0.1, 0.1, 2000))
-    predicted, ends, is_outside = moments_fit.judge(measured)
-    assert np.mean((ends[:, 0] < measured.ap) & (measured.ap < ends[:, 1])) == pytest.approx(0.9, abs=0.03)
-    assert (is_outside == (family == 0)).all()
-    again = moments_fit.judge(measured._replace(ap=np.where(family == 0, 1.0, measured.ap)))
-    assert_allclose(again[0][family == 0], predicted[family == 0])
-    assert_allclose(again[1][family == 0], ends[family == 0])
+    family, ap = np.arange(2000) % 4, rng.uniform(0.2, 0.8, 2000)
+    trials = np.column_stack([*[ap] * 6, rng.random(2000), rng.integers(5, 99, (2000, 3))])
+    noise = rng.uniform(-0.1, 0.1, 2000)
+    measured = moments_fit.Measured(
+        family, trials, np.ones((2000, 4)), trials[:, :4], ap + noise, noise + 0.1
+    )
+    (_, low, high), _, _ = found = moments_fit.judge(measured)
+    assert np.mean((low < measured.ap) & (measured.ap < high)) == pytest.approx(0.9, abs=0.03)
+    spoiled = measured._replace(ap=np.where(family, measured.ap, 1), gain=np.where(family, measured.gain, 1))
+    assert_allclose(np.vstack(moments_fit.judge(spoiled))[:, family == 0], np.vstack(found)[:, family == 0])
+
+
+def test_what_the_release_pickled_opens_and_is_never_applied_to_other_moments():
+    saved = pickle.loads(Path(__file__).with_name("released.pickle").read_bytes())
+    X, y = (part[::5] for part in load_iris(return_X_y=True))
+    old, predictor = saved["description"], saved["predictor"]
+    assert old.likely_mislabelled(5).tolist() == saved["suspects"]
+    assert f"{old[1].predicted_ap:.2f}" in str(old) and not old.advice
+
+    mmi, forest = (
+        [c.moments for c in describe(X, y, similarity=name).values()] for name in ("mmi", "forest")
+    )
+    assert_allclose(predictor.predict(mmi), saved["predicted"])
+    assert_allclose(PerformancePredictor.default().predict(mmi), [c.predicted_ap for c in old.values()])
+    for given in forest, [moments(forest_similarity(X, y, 1))], pickle.loads(pickle.dumps(forest)):
+        with pytest.raises(ValueError, match="Fit it again, or pass similarity='mmi'"):
+            predictor.predict(given)
+    with pytest.warns(UserWarning, match="only for moments of K_MMI"):
+        predictor.predict(np.array(forest))
+    with pytest.raises(ValueError, match="mixes"):
+        predictor.fit(mmi + forest, [0.5] * 6)
+    predictor.fit(forest, [1, 0.8, 0.85]).predict(forest)
+    with pytest.warns(UserWarning, match="only for moments of the forest"):
+        predictor.predict(mmi)
 
 
 def test_several_classifiers_share_one_curve(rng):
@@ -116,9 +143,9 @@ def test_the_shipped_coefficients_fit_todays_similarity(shared_data):
         for seed in range(100, 105)
     ):
         X, y = moment_tasks.training_table(task)
-        described, ap = describe(X, y, max_class_size=300)[True], np.mean(moment_tasks.held_out_ap(task))
-        assert described.moments == pytest.approx(moment_tasks.task_moments(task)) and not described.outside
+        described, ap = describe(X, y)[True], moment_tasks.truth(task)[0]
+        assert described.moments == pytest.approx(moment_tasks.findings(task)[2]) and not described.outside
         errors.append(described.predicted_ap - ap)
         covered.append(described.ap_band[0] <= ap <= described.ap_band[1])
-    assert np.sqrt(np.mean(np.square(errors))) < 0.1
+    assert np.sqrt(np.mean(np.square(errors))) < 0.08
     assert np.mean(covered) >= 0.75

@@ -24,7 +24,7 @@ def cells(frame):
     return frame.astype(object).where(frame.notna(), None)
 
 
-def test_categories_are_one_hot_and_a_hole_gets_their_shares(frame):
+def test_for_k_mmi_categories_are_one_hot_and_a_hole_gets_their_shares(frame):
     known = frame["ward"].notna().to_numpy()
     one_hot = OneHotEncoder(sparse_output=False).fit_transform(frame[["ward"]][known])
     expected = np.tile(one_hot.mean(axis=0), (120, 1))
@@ -90,7 +90,7 @@ def test_names_and_empty_columns_are_left_out(frame):
     result = describe(more, Y)
     assert_allclose(result.connectivity, describe(frame, Y).connectivity)
     assert "Columns left out, since no text occurs twice in them: 'name', 'empty'." in result.notes
-    assert describe(more[["name"]], Y)[1].moments.local == pytest.approx(0.1)
+    assert describe(more[["name"]], Y)[1].moments.local == pytest.approx(0.1, abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -193,6 +193,16 @@ def test_describe(shell, clinic):
     np.testing.assert_allclose(found["predicted_ap"], [row["predicted_ap"] for row in expected.records()])
 
 
+def test_describe_writes_a_page(shell, clinic):
+    words = ["describe", "train.csv", "--target", "y", "--keep", "ward"]
+    assert shell(*words, "-o", "page.html") == shell(*words)
+    page, suspect = Path("page.html").read_text("utf-8"), dataset.describe(clinic.X, clinic.y).suspects(1)[0]
+    assert f"<tr><td>{suspect.row}</td><td>{suspect.label}</td>" in page
+    assert 'alt="Row ' in shell(*words, "-o", "-", "--image-shape", 1, clinic.X.shape[1])
+    assert "must multiply" in shell.error(*words, "-o", "page.html", "--image-shape", 9, 9)
+    assert "one of the inputs" in shell.error(*words, "-o", "train.csv")
+
+
 @pytest.mark.parametrize("name", ["wards.csv", "wards.parquet"])
 def test_describe_takes_text_and_holes(shell, name):
     rng = np.random.default_rng(0)

@@ -1,0 +1,94 @@
+"""What to do about a training set, in plain words."""
+
+from __future__ import annotations
+
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+from .._runtime.display import label_text
+from ._forecast import MORE_ROWS
+
+if TYPE_CHECKING:
+    from ._description import ClassDescription, Description
+
+HARD = 0.8  # a class with a lower AP has room to improve
+LITTLE = 0.005  # a gain that prints as 0.00
+MOST_NAMED = 3
+
+
+def advise(description: Description) -> list[str]:
+    classes = [described for described in description.values() if described.doubt is not None]
+    if not classes:
+        return []
+    sentences = _rows(classes), _columns(classes), _trees(classes), _confusion(classes), _labels(description)
+    return [sentence for sentence in sentences if sentence]
+
+
+def name_classes(classes: list[ClassDescription]) -> str:
+    return ("class " if len(classes) == 1 else "classes ") + ", ".join(label_text(c.label) for c in classes)
+
+
+def _rows(classes: list[ClassDescription]) -> str:
+    best = max(classes, key=lambda described: described.predicted_gain)
+    if best.predicted_gain < LITTLE:
+        return f"No class would gain as much as 0.01 in AP from {MORE_ROWS} more rows."
+    low, high = best.gain_band
+    return (
+        f"More rows would help {name_classes([best])} most: {MORE_ROWS} of them should add about "
+        f"{best.predicted_gain:.2f} to its AP ({low:z.2f} to {high:z.2f})."
+    )
+
+
+def _columns(classes: list[ClassDescription]) -> str:
+    """A class is stuck if, at the present rate, five times as many new rows would leave it hard."""
+
+    def reach(described: ClassDescription) -> float:
+        return max(described.predicted_ap, described.forest_ap)
+
+    stuck = sorted((c for c in classes if reach(c) + 5 * c.predicted_gain < HARD), key=reach)[:MOST_NAMED]
+    if not stuck:
+        return "No class is held back by its columns."
+    return (
+        f"Better columns are needed for {name_classes(stuck)}: no classifier that was tried gets an AP much "
+        f"above {reach(stuck[-1]):.2f}, and more rows would change that only slowly."
+    )
+
+
+def _trees(classes: list[ClassDescription]) -> str:
+    best = max(classes, key=lambda described: described.forest_ap - described.ap_band[1])
+    if best.forest_ap < best.ap_band[1] + 0.05:
+        return ""
+    return (
+        f"Try trees: a forest reaches an AP of {best.forest_ap:.2f} on {name_classes([best])}, where "
+        f"{best.predicted_ap:.2f} is predicted for an SVM or nearest neighbours."
+    )
+
+
+def _confusion(classes: list[ClassDescription]) -> str:
+    def shares(pair: tuple[ClassDescription, ClassDescription]) -> list[float]:
+        return [(one.taken_for or {}).get(other.label, 0.0) for one, other in (pair, pair[::-1])]
+
+    def weight(pair: tuple[ClassDescription, ClassDescription]) -> float:
+        """A share of few rows counts for less."""
+        return sum(
+            share * len(c.rows) / (len(c.rows) + 10) for share, c in zip(shares(pair), pair, strict=True)
+        )
+
+    pair = max(combinations(classes, 2), key=weight, default=None)
+    if pair is None or max(shares(pair)) < 0.01:
+        return "No two classes are confused."
+    (first, second), (there, back) = (label_text(c.label) for c in pair), shares(pair)
+    return (
+        f"The classes most confused are {first} and {second}: {there:.0%} of the first are taken for the "
+        f"second, and {back:.0%} of the second for the first."
+    )
+
+
+def _labels(description: Description) -> str:
+    if not (count := description.n_mislabelled):
+        return "No label looks wrong."
+    suspects = description.suspects(min(count, MOST_NAMED))
+    named = ", ".join(f"{s.row} (probably {label_text(s.probable_label)})" for s in suspects)
+    if count == 1:
+        return f"One label looks wrong: that of row {named}, counted from 0."
+    return f"About {count:,} labels look wrong. Counting from 0, check these rows first: {named}."
