@@ -14,14 +14,25 @@ if TYPE_CHECKING:
 HARD = 0.8  # a class with a lower AP has room to improve
 LITTLE = 0.005  # a gain that prints as 0.00
 MOST_NAMED = 3
+CLASSIFIERS = {
+    "forest": "forest",
+    "rbf_svm": "RBF SVM",
+    "linear_svm": "linear SVM",
+    "neighbours": "neighbours",
+}
 
 
 def advise(description: Description) -> list[str]:
     classes = [described for described in description.values() if described.doubt is not None]
     if not classes:
         return []
-    sentences = _rows(classes), _columns(classes), _trees(classes), _confusion(classes), _labels(description)
-    return [sentence for sentence in sentences if sentence]
+    return [
+        _rows(classes),
+        _columns(classes),
+        *_classifiers(classes),
+        _confusion(classes),
+        _labels(description),
+    ]
 
 
 def name_classes(classes: list[ClassDescription]) -> str:
@@ -41,27 +52,29 @@ def _rows(classes: list[ClassDescription]) -> str:
 
 def _columns(classes: list[ClassDescription]) -> str:
     """A class is stuck if, at the present rate, five times as many new rows would leave it hard."""
-
-    def reach(described: ClassDescription) -> float:
-        return max(described.predicted_ap, described.forest_ap)
-
-    stuck = sorted((c for c in classes if reach(c) + 5 * c.predicted_gain < HARD), key=reach)[:MOST_NAMED]
+    stuck = sorted((c for c in classes if _reach(c) + 5 * c.predicted_gain < HARD), key=_reach)[:MOST_NAMED]
     if not stuck:
         return "No class is held back by its columns."
     return (
         f"Better columns are needed for {name_classes(stuck)}: no classifier that was tried gets an AP much "
-        f"above {reach(stuck[-1]):.2f}, and more rows would change that only slowly."
+        f"above {_reach(stuck[-1]):.2f}, and more rows would change that only slowly."
     )
 
 
-def _trees(classes: list[ClassDescription]) -> str:
-    best = max(classes, key=lambda described: described.forest_ap - described.ap_band[1])
-    if best.forest_ap < best.ap_band[1] + 0.05:
-        return ""
-    return (
-        f"Try trees: a forest reaches an AP of {best.forest_ap:.2f} on {name_classes([best])}, where "
-        f"{best.predicted_ap:.2f} is predicted for an SVM or nearest neighbours."
-    )
+def _classifiers(classes: list[ClassDescription]) -> list[str]:
+    """A mean hides that one classifier may do far better than another."""
+    beaten = [c for c in classes if _reach(c) > c.ap_band[1] + 0.05]
+    beaten.sort(key=lambda described: described.ap_band[1] - _reach(described))
+    return [
+        f"The classifier matters for {name_classes([c])}. The APs are: "
+        + ", ".join(f"{CLASSIFIERS[name]} {ap:.2f}" for name, ap in (c.classifier_ap or {}).items())
+        + "."
+        for c in beaten[:MOST_NAMED]
+    ]
+
+
+def _reach(described: ClassDescription) -> float:
+    return max(described.predicted_ap, *(described.classifier_ap or {}).values())
 
 
 def _confusion(classes: list[ClassDescription]) -> str:

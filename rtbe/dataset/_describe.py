@@ -13,6 +13,7 @@ from .._runtime.progress import progress_bar
 from .._runtime.types import Floats, Indices
 from ..inputs.labels import find_classes
 from ..inputs.mixed import MixedTable, read_mixed
+from ._advice import CLASSIFIERS
 from ._description import ClassDescription, Description
 from ._forecast import Extent, forecast, outside
 from ._forest import N_TREES
@@ -111,7 +112,9 @@ def describe(
                 outside(Extent.of(table.numbers[np.concatenate(sides)], trial.positives), shipped["ranges"]),
                 gain,
                 (gain_low, gain_high),
-                trial.forest,
+                dict(
+                    zip(CLASSIFIERS, (trial.forest, trial.rbf, trial.linear, trial.neighbours), strict=True)
+                ),
                 doubt,
                 [labels[other] for other in probable],
                 {labels[other]: share for other, share in taken_for.items()},

@@ -14,7 +14,7 @@ from .._runtime.display import label_text
 from .._runtime.types import Floats, Indices
 from ..inputs.mixed import TextColumn
 from ..inputs.schema import abridged
-from ._advice import advise, name_classes
+from ._advice import CLASSIFIERS, advise, name_classes
 from ._calibration import PREVALENCE
 from ._forecast import MORE_ROWS
 from ._moments import ForestMoments, Moments
@@ -57,8 +57,8 @@ class ClassDescription:
     moments : Moments
         The four measures of its similarity matrix.
     predicted_ap : float
-        The average precision to expect of an untuned SVM or nearest neighbours trained on these rows,
-        where 10% of the test rows are of this class.
+        The average precision to expect, as the mean of an untuned linear SVM, RBF SVM and nearest
+        neighbours trained on these rows, where 10% of the test rows are of this class.
     ap_band : (float, float)
         A band that holds the measured AP about nine times in ten.
     n_positives, n_negatives : int
@@ -70,8 +70,8 @@ class ClassDescription:
         The AP to be gained from 100 more rows of this class.
     gain_band : (float, float)
         A band that holds the measured gain about nine times in ten.
-    forest_ap : float
-        A random forest's AP on the rows that its trees left out.
+    classifier_ap : dict
+        The AP of "forest", "rbf_svm", "linear_svm" and "neighbours", on rows that they left out.
     doubt : ndarray
         For each of `rows`, the estimated chance that its label is wrong.
     probable_labels : list
@@ -92,7 +92,7 @@ class ClassDescription:
     # The defaults are for a class that was not measured, or was pickled before there were these fields.
     predicted_gain: float = nan
     gain_band: tuple[float, float] = (nan, nan)
-    forest_ap: float = nan
+    classifier_ap: dict[str, float] | None = field(default=None, repr=False)
     doubt: Floats | None = field(default=None, repr=False)
     probable_labels: list[Any] | None = field(default=None, repr=False)
     taken_for: dict[Any, float] | None = field(default=None, repr=False)
@@ -246,7 +246,7 @@ class Description(Mapping[Any, ClassDescription]):
         list of dict
             For each class its ``label``, its number of ``rows``, the four moments, ``predicted_ap``,
             ``ap_low``, ``ap_high``, whether it was ``sampled`` and is ``outside`` the fitted range,
-            ``predicted_gain``, ``gain_low``, ``gain_high`` and ``forest_ap``.
+            ``predicted_gain``, ``gain_low``, ``gain_high``, and each classifier's AP, such as ``forest_ap``.
         """
         return [
             {
@@ -261,7 +261,7 @@ class Description(Mapping[Any, ClassDescription]):
                 "predicted_gain": described.predicted_gain,
                 "gain_low": described.gain_band[0],
                 "gain_high": described.gain_band[1],
-                "forest_ap": described.forest_ap,
+                **{f"{name}_ap": (described.classifier_ap or {}).get(name, nan) for name in CLASSIFIERS},
             }
             for described in self.values()
         ]
@@ -271,6 +271,7 @@ class Description(Mapping[Any, ClassDescription]):
         """The sentences under the table: what the AP assumes, and what was sampled, untested or left out."""
         notes = [
             f"Predicted AP is for one class against the rest, with {PREVALENCE:.0%} of test rows positive.",
+            "It is the mean for a linear SVM, an RBF SVM and nearest neighbours.",
             f"Predicted gain is the AP that {MORE_ROWS} more rows of the class would add.",
         ]
         if keys := [column.key for column in self._text if column.n_categories]:

@@ -41,7 +41,7 @@ def test_the_advice_tells_a_want_of_rows_from_a_want_of_columns(rng):
     X[y == "easy", 0] += 9
     X[y == "few", 1:] += 0.6
     result = describe(X, y)
-    rows, columns, confusion, _ = result.advice
+    rows, columns, *_, confusion, _ = result.advice
     assert "help class few most" in rows
     assert (
         result["few"].predicted_gain > 3 * result["twin"].predicted_gain > 9 * result["easy"].predicted_gain
@@ -52,13 +52,17 @@ def test_the_advice_tells_a_want_of_rows_from_a_want_of_columns(rng):
 
 def test_trees_are_advised_where_they_do_better(rng):
     X = rng.normal(size=(800, 60))
-    assert any(line.startswith("Try trees") for line in describe(X, abs(X[:, 0]) > 1).advice)
+    assert re.search(
+        r"matters for class True.* forest (0.9|1.0)\d, RBF SVM 0.[1-4]", str(describe(X, abs(X[:, 0]) > 1))
+    )
 
 
 def test_a_long_tail_does_not_hide_an_easy_class(shared_data):
     with np.load(shared_data / "tables" / "hypothyroid.npz") as arrays:
         X, y = arrays["X"][:2000], arrays["y"][:2000]
-    assert describe(X, y)[2].ap_band[1] > 0.9  # an RBF SVM gets about that
+    healthy = describe(X, y)[1]
+    assert healthy.classifier_ap["rbf_svm"] == pytest.approx(0.9, abs=0.1)  # by cross-validation
+    assert healthy.predicted_ap > 0.55
 
 
 @pytest.mark.parametrize(

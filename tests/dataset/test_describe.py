@@ -24,7 +24,7 @@ def test_each_class_is_measured_against_the_rest(digits, name):
     assert_allclose(described.connectivity[y == 3], (K - np.eye(len(K))).max(axis=1))
     assert PerformancePredictor.default().predict([moments(K)]) == pytest.approx(three.predicted_ap, abs=0.06)
     assert three.ap_band[0] < three.predicted_ap < three.ap_band[1] <= 1
-    assert not three.sampled and len(described.notes) == 2
+    assert not three.sampled and len(described.notes) == 3
 
 
 def test_predicted_ap_follows_the_overlap(rng):

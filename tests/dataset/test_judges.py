@@ -104,7 +104,7 @@ def test_a_hole_is_not_taken_for_the_mean(rng):
     column = np.where(y, np.nan, rng.choice([-1, 0, 0, 0, 1], 300))
     X = np.column_stack([column, rng.normal(size=300)])
     assert describe(X, y)[1].predicted_ap > 0.9 > 0.3 > describe(np.nan_to_num(X), y)[1].predicted_ap
-    assert describe(X, y)[1].forest_ap > 0.99
+    assert describe(X, y)[1].classifier_ap["forest"] > 0.99
 
 
 def test_units_change_nothing(digits, described):
