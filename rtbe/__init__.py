@@ -13,6 +13,7 @@ from .model import AdaptedModel, load
 if TYPE_CHECKING:
     from .estimator import RTBEClassifier, RTBERegressor
     from .export.footprint import Change, Footprint
+    from .monitor import Monitor
     from .risk.explanation import Explanation, Guess
     from .sources.files.formats import read_model
     from .stream import OddTimes, SensorHealth, Stream
@@ -28,6 +29,7 @@ __all__ = [
     "LabelsAndRisks",
     "LabelsAndScores",
     "MaskedModel",
+    "Monitor",
     "OddTimes",
     "RTBEClassifier",
     "RTBERegressor",
@@ -43,6 +45,7 @@ __all__ = [
 _LAZY = {
     ".estimator": ("RTBEClassifier", "RTBERegressor"),
     ".export.footprint": ("Change", "Footprint"),
+    ".monitor": ("Monitor",),
     ".risk.explanation": ("Explanation", "Guess"),
     ".sources.files.formats": ("read_model",),
     ".stream": ("OddTimes", "SensorHealth", "Stream"),

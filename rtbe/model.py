@@ -25,6 +25,7 @@ from .risk.fetching import by_worth, choices_of
 
 if TYPE_CHECKING:
     from .export.footprint import Footprint
+    from .monitor import Monitor
     from .risk.explanation import Explanation
     from .stream import Stream
 
@@ -547,6 +548,25 @@ class AdaptedModel(FittedEstimator):
         from .stream import Stream  # most processes make none, and start sooner without it
 
         return Stream(predictor_of(self, "stream"), memory, step, drop_faulty, self.stream)
+
+    def monitor(self, window: int = 1000, *, baseline: Any = None) -> Monitor:
+        """Return a new monitor, which answers rows as this model does and says when they change.
+
+        Parameters
+        ----------
+        window : int, default 1000
+            How many of the latest rows it reports on, at least 50.
+        baseline : array-like, frame or list of dicts, optional
+            Ordinary rows to compare with, which it does not keep. By default its own first window.
+
+        Returns
+        -------
+        Monitor
+            It has counted no rows yet. Any number of monitors can share this model.
+        """
+        from .monitor import Monitor
+
+        return Monitor(predictor_of(self, "monitor"), window, baseline, self.monitor)
 
     def for_mask(self, present: Any) -> MaskedModel:
         """Work out one mask now, and return a model for rows that have only its columns.

@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 import rtbe
 from rtbe import dataset, evaluation
 
-MADE_BY_RTBE = ("AdaptedModel", "MaskedModel", "Stream", "Sweep", "Description", "InputError")
+MADE_BY_RTBE = ("AdaptedModel", "MaskedModel", "Monitor", "Stream", "Sweep", "Description", "InputError")
 
 
 def public():

@@ -28,6 +28,7 @@ from .output import TextWriter
 from .predict import Wanted, predict_file
 from .streams import StreamFlags, stream_flags
 from .tables import read_labelled
+from .watching import monitor
 
 OUT = click.Path(dir_okay=False, readable=False, allow_dash=True)
 
@@ -284,6 +285,9 @@ def describe(
         writer.write(
             [], [np.array(list(found), object), *(column.to_numpy() for column in table.columns[1:])]
         )
+
+
+rtbe.command()(monitor)
 
 
 @rtbe.command()

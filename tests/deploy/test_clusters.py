@@ -24,7 +24,7 @@ def page():
 
 
 def test_a_partitioned_frame(page):
-    names, (block, _) = page
+    names, (block, *_) = page
     exec(block, names)
     rows, model = names["rows"], names["model"]
     assert names["frame"].npartitions == 4
@@ -32,8 +32,19 @@ def test_a_partitioned_frame(page):
     np.testing.assert_allclose(names["scored"].loc[rows.index, "risk"], model.risk(rows), atol=1e-9)
 
 
+def test_the_partitions_monitors_merge_into_that_of_the_whole(page):
+    names, (scoring, watching, *_) = page
+    exec(scoring + watching, names)
+    merged = names["monitor"].status()
+    whole = names["watch"](names["rows"], names["model"], names["X_train"]).status()
+    assert merged["missing"] == pytest.approx(names["rows"].isna().mean().to_dict())
+    assert merged["expected_error"] == pytest.approx(whole["expected_error"])
+    holes = [[alert for alert in own["alerts"] if alert["kind"] == "missing"] for own in (merged, whole)]
+    assert holes[0] == holes[1] and len(holes[0]) == 30
+
+
 def test_a_sweep_on_joblibs_backend(page):
-    names, (_, block) = page
+    names, (*_, block) = page
     scheduler = names["client"].cluster.scheduler
     before = scheduler.n_tasks
     exec(block.replace("client.shutdown()", ""), names)
