@@ -34,7 +34,7 @@ def _from_donors(reference: Reference, inputs: Inputs) -> Floats:
     """Each hole takes the value of a random row of its class, or of any class if none has one, or else 0."""
     rows, holes, classes = reference.rows, reference.holes, reference.classes
     filled, rng, by_class = rows.copy(), np.random.default_rng(0), np.argsort(classes, kind="stable")
-    has_holes = holes.any(axis=0)
+    has_holes = np.asarray(holes.any(axis=0))
     for block in (block for block in warp.runs(warp.blocks_of(inputs)) if has_holes[block].any()):
         lacks = np.asarray(holes[:, block].any(axis=1))
         takers, donors = np.flatnonzero(lacks), by_class[~lacks[by_class]]

@@ -105,7 +105,7 @@ def spread(squares: Floats, variances: Floats, weights: Floats, added: Floats | 
     ratios = (squares / 4 - added) / (variances + 1e-6 * weights @ variances + 1e-300)
     covering = np.quantile(ratios, COVERED, weights=weights, method="inverted_cdf")
     matching = weights @ (squares - added) / (weights @ variances + 1e-300)
-    return float(np.clip(max(covering, matching), LEAST_SPREAD, 1e100))
+    return min(max(float(covering), float(matching), LEAST_SPREAD), 1e100)
 
 
 def drops(seen: Observed, tried: Tried, overlaps: Floats, masks: Flags) -> Floats:

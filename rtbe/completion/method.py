@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from typing import cast
 
 import numpy as np
 
@@ -29,7 +30,7 @@ PLANS = {
     "regression": Plan(n_masks=48, n_answers=960, most_hidden=0.8),
     "one_class": Plan(n_masks=96, n_answers=96 * 480, most_hidden=1.0),  # for a small quantile under each
 }
-TOLERATED_LOSS = 0.15  # the share by which a regression's mean completion may add to the draws' error
+TOLERATED_LOSS = 0.02  # the R² that a regression's mean completion may cost, beside its draws
 UNSEEN_CORRELATION = 1.5  # holes that move a value together do so with more variance than independent ones
 
 Fitted = Mapping[str, Array]
@@ -41,7 +42,7 @@ def make_completer(fitted: Fitted, source: Source, priors: Floats) -> Completer:
     if not source.is_sparse:
         knows_classes = len(fitted.get("counts", ())) == len(priors)
         return Mixture(fitted, n_features, priors if knows_classes else np.ones(1))
-    donors = SparseRows(*(fitted[f"donor_{name}"] for name in SparseRows._fields[:3]), n_features)
+    donors = SparseRows(fitted["donor_starts"], fitted["donor_indices"], fitted["donor_values"], n_features)
     donors.check(int(np.clip(donors.n_rows, 1, N_DONORS)), n_features)
     return Donors(donors.dense())
 
@@ -81,7 +82,7 @@ def make_rule(
     )
 
 
-def _overlaps(masks: Flags, hole_weights: Floats) -> Floats:
+def _overlaps(masks: Array, hole_weights: Floats) -> Floats:
     return np.asarray(measures.INTERACTION * np.c_[hole_weights] * masks.T)
 
 
@@ -152,10 +153,8 @@ class Fitting:
             donors = np.array([reference.rows[group].mean(axis=0) for group in groups])
             if not self._knowledge.has_data and (means := source.own_means(count)) is not None:
                 donors = means  # a wide model has room for too few rows to take means of
-        return {
-            f"donor_{name}": part
-            for name, part in zip(SparseRows._fields[:3], SparseRows.from_dense(donors), strict=False)
-        }
+        starts, indices, values, _ = SparseRows.from_dense(donors)
+        return {"donor_starts": starts, "donor_indices": indices, "donor_values": values}
 
     @cached_property
     def _masks(self) -> Flags:
@@ -180,7 +179,7 @@ class Fitting:
     @cached_property
     def _tried(self) -> Tried:
         source, folds = self._source, [fold for fold, _ in self._folds]
-        tried, weights, masks = (np.concatenate([fold[i] for fold in folds]) for i in (1, 2, 3))
+        _, tried, weights, masks = map(np.concatenate, zip(*folds, strict=True))
         distinct, places = np.unique(tried, return_inverse=True)
         reference = self._reference.only(distinct)
         scores, targets = self._scorer.scores(reference.rows), np.eye(len(self._shares))[reference.classes]
@@ -220,7 +219,8 @@ class Fitting:
             tried = self._tried
             if not source.is_sparse:
                 likelihoods = [
-                    own.log_likelihoods(rows, measures.SHARPNESSES) for own, rows in self._rounds({})
+                    cast("Mixture", own).log_likelihoods(rows, measures.SHARPNESSES)
+                    for own, rows in self._rounds({})
                 ]
                 found["sharpness"] = np.array(
                     measures.best_sharpness(np.hstack(likelihoods), tried, self._shares)
@@ -242,9 +242,11 @@ class Fitting:
         if self._folds:
             weights, drift, error = measures.value_weights(self._observe(n_draws, {}), self._tried)
             if source.is_smooth and not source.is_sparse:
-                *quick, quick_error = measures.value_weights(self._observe(0, {}), self._tried)
-                if quick_error <= (1 + TOLERATED_LOSS) * error:
-                    (weights, drift), n_draws = quick, 0
+                quick = measures.value_weights(self._observe(0, {}), self._tried)
+                if quick[2] <= error + TOLERATED_LOSS * np.cov(
+                    self._tried.scores[:, 0], aweights=self._tried.weights
+                ):
+                    (weights, drift, _), n_draws = quick, 0
         if not self._knowledge.knows_correlations:
             weights = weights._replace(spread=UNSEEN_CORRELATION * weights.spread)
         return {"n_draws": np.array(n_draws), "drift": drift, "weights": np.array([weights] * 2, float)}

@@ -50,7 +50,7 @@ class _Class(NamedTuple):
 
     @property
     def masses(self) -> Floats:
-        return np.bincount(self.components, self.weights)
+        return np.asarray(np.bincount(self.components, self.weights), float)
 
     def by_component(self, values: Floats) -> Floats:
         """The mean of each component's rows."""

@@ -49,7 +49,8 @@ def crossed(parents: Reference, source: Source, scorer: Scorer) -> Reference:
 def _mates(classes: Indices, chosen: Indices, rng: np.random.Generator) -> Indices:
     """For each chosen row, a random one of its class."""
     by_class, sizes, own = np.argsort(classes, kind="stable"), np.bincount(classes), classes[chosen]
-    return by_class[(np.cumsum(sizes) - sizes)[own] + (rng.random(len(own)) * sizes[own]).astype(np.intp)]
+    places = (np.cumsum(sizes) - sizes)[own] + (rng.random(len(own)) * sizes[own]).astype(np.intp)
+    return np.asarray(by_class[places])
 
 
 def _kinship(rows: Floats, classes: Indices) -> Floats:

@@ -46,14 +46,16 @@ def guessed_slope(source: Source, margins: Floats) -> float:
 
 
 def guessed_shares(source: Source, margins: Floats, slope: float) -> Floats:
-    """Of the classes, from rows of independent columns. One spread is taken for all classes' margins.
+    """Of the classes, from rows of independent columns: halfway between two estimates.
 
-    Weights that cancel in real rows do not in these, so a count would favour the classes with large weights.
+    Weights that cancel in real rows do not in these, so a count favours the classes with large weights. The
+    other estimate takes one spread for all classes' margins.
     """
     logits = slope * (margins - margins.mean(axis=1, keepdims=True))
     variance = 2 * logits.var(axis=0).sum() / max(source.n_classes - 1, 1)  # of the gap between two classes
-    shares = softmax(logits.mean(axis=0) / np.sqrt(1 + np.pi / 8 * variance) + source.offsets)
-    return np.asarray((shares + RAREST) / (shares + RAREST).sum())
+    at_mean = softmax(logits.mean(axis=0) / np.sqrt(1 + np.pi / 8 * variance) + source.offsets)
+    shares = np.sqrt(at_mean * softmax(logits + source.offsets).mean(axis=0)) + RAREST
+    return np.asarray(shares / shares.sum())
 
 
 def drawn_classes(source: Source, margins: Floats, slope: float) -> Indices:

@@ -109,7 +109,7 @@ class Knowledge:
     def _compacted(self) -> Knowledge | None:
         """A sparse SVM has room for few dense rows, but its margins can be studied in fewer features."""
         machine = self.source.compacted()
-        return machine and Knowledge(machine, None, self._impute)
+        return None if machine is None else Knowledge(machine, None, self._impute)
 
     @cached_property
     def _places(self) -> Indices:

@@ -40,10 +40,10 @@ class Reference(NamedTuple):
         )
 
     def only(self, chosen: Flags | Indices) -> Reference:
-        return Reference(*(part[chosen] for part in self))
+        return Reference._make([part[chosen] for part in self])
 
     def joined(self, other: Reference) -> Reference:
-        return Reference(*map(np.concatenate, zip(self, other, strict=True)))
+        return Reference._make(map(np.concatenate, zip(self, other, strict=True)))
 
     def shares(self, n_classes: int) -> Floats:
         """Of the classes. One that has no rows is given half of one."""
@@ -73,7 +73,7 @@ Imputer = Callable[[Reference], Floats]
 def evenly(weights: Floats, count: int) -> Indices:
     """A systematic sample: each index comes within one of as often as its weight says."""
     ends = np.cumsum(weights)
-    return np.searchsorted(ends[:-1], (np.arange(count) + 0.5) / count * ends[-1])
+    return np.asarray(np.searchsorted(ends[:-1], (np.arange(count) + 0.5) / count * ends[-1]))
 
 
 def capped(classes: Indices, most: int, most_each: int, rng: np.random.Generator) -> Indices:
@@ -81,7 +81,7 @@ def capped(classes: Indices, most: int, most_each: int, rng: np.random.Generator
     order = rng.permutation(len(classes))
     order = order[np.argsort(classes[order], kind="stable")]
     counts = np.bincount(classes)
-    cap = max(1, np.count_nonzero(np.minimum.outer(np.arange(1, most_each + 1), counts).sum(axis=1) <= most))
+    cap = max(1, int(np.sum(np.minimum.outer(np.arange(1, most_each + 1), counts).sum(axis=1) <= most)))
     return order[np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts) < cap]
 
 

@@ -39,11 +39,11 @@ def with_deep_rows(source: Source, scorer: Scorer, vectors: Reference, n_rows: f
     if is_counted:
         weights = _shared_out(counts, deep._replace(weights=weights))
     # They are thinned class by class, so that each keeps its weight.
-    totals, count = np.bincount(deep.classes, weights), max(len(vectors.rows), FEWEST_MADE)
+    totals, count = np.bincount(deep.classes, weights).astype(float), max(len(vectors.rows), FEWEST_MADE)
     order = np.argsort(deep.classes, kind="stable")
     firsts = order[np.unique(deep.classes[order], return_index=True)[1]]
     kept, repeats = np.unique(np.r_[order[evenly(weights[order], count)], firsts], return_counts=True)
-    deep = deep.only(kept)._replace(weights=1.0 * repeats)
+    deep = deep.only(kept)._replace(weights=repeats.astype(float))
     both = vectors.joined(deep._replace(weights=n_deep * _shared_out(totals, deep)))
     return both._replace(weights=both.weights * vectors.weights.sum() / n_rows)
 
@@ -79,7 +79,7 @@ def _candidates(source: Source, scorer: Scorer, vectors: Reference, margins: Flo
 
 def _deep_counts(source: Source, vectors: Reference, margins: Floats, n_rows: float) -> tuple[bool, Floats]:
     """How many rows of each class are no support vectors, and whether that is exact."""
-    counts = np.bincount(vectors.classes, vectors.weights, max(source.n_classes, 1))
+    counts = np.bincount(vectors.classes, vectors.weights, max(source.n_classes, 1)).astype(float)
     least = 1e-3 * np.maximum(counts, 1)
     if source.n_classes < 2:
         return True, np.ones(1)

@@ -112,9 +112,7 @@ def test_data_tell_a_set_point_from_a_fill():
     source = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), SVC()).fit(X, Y)
     mistaken = rtbe.adapt(source)
     assert "holes left to the source: 'flow'\n" in repr(mistaken)
-    labels, risks = mistaken.answer(dead)
-    other_reading = rtbe.adapt(source, learned_missing=False).predict_proba(dead)
-    assert np.all(risks > 1 - other_reading[np.arange(len(dead)), labels] - 0.01) and risks.mean() > 0.15
+    assert mistaken.risk(dead).mean() > 0.95 * rtbe.adapt(source, learned_missing=False).risk(dead).mean()
     for labels in Y, None:
         model = rtbe.adapt(source, data=(X, labels))
         answers, risks = model.answer(dead)

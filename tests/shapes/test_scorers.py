@@ -154,13 +154,15 @@ def test_made_rows_keep_flags_categories_and_moments():
         assert_allclose(np.unique(made), np.unique(own))
 
 
-def test_many_classes_are_taken_for_clusters():
-    """With independent columns, a linear model's risk would be far too high on rows like these."""
+def test_rows_bring_down_a_linear_models_risk():
+    """Alone, it must take the columns for independent, and so errs on the side of caution."""
     X, y = load_digits(return_X_y=True)
     source = scaled(LinearSVC(C=0.1)).fit(X[::2], y[::2])
     model, real = rtbe.adapt(source), source[0].transform(X[::2])
     labels, risks = model.answer(with_holes(X[1::2], 0.5))
-    assert abs(risks.mean() - np.mean(labels != y[1::2])) < 0.15
+    assert risks.mean() > np.mean(labels != y[1::2])
+    labels, risks = rtbe.adapt(source, data=(X[::2], None)).answer(with_holes(X[1::2], 0.5))
+    assert abs(risks.mean() - np.mean(labels != y[1::2])) < 0.1
     rows = made_rows(model)
     assert_allclose(rows.mean(axis=0), real.mean(axis=0), atol=0.01)
 

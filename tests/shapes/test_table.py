@@ -34,6 +34,7 @@ def holed(X):
 def beside_mean_fill(model, source, task):
     """With half of the numbers missing, how far the model's answers move, and those under mean fill."""
     (train, _), (X, _) = cases.halves(task)
+    X = getattr(X, "iloc", X)[np.tile(np.arange(len(X)), 4)]  # under several masks, since the rows are few
     rows, filled = X.copy(), X.copy()
     holes = np.random.default_rng(0).random((len(X), 8)) < 0.5
     holes[:, 0] &= task != "holes"  # the source answers for a hole that it has learned
