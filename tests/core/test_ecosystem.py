@@ -66,7 +66,7 @@ def test_several_outputs_follow_the_protocol(source, y):
     assert model.score(X, y) == pytest.approx(source.score(X, y))
     ours, theirs = (permutation_importance(m, X, y, n_repeats=1, random_state=0) for m in (model, source))
     assert_allclose(ours.importances, theirs.importances)
-    assert "2 outputs" in model._repr_html_()
+    assert ">2, of which" in model._repr_html_()
 
 
 def test_displays_and_wrappers_take_rows_with_holes():
