@@ -42,6 +42,7 @@ class _Class(NamedTuple):
 
     members: Indices  # its rows
     weights: Floats  # theirs, which add up to 1
+    shaping: Floats  # and those by which they shape its covariance and its components
     components: Indices  # the one that each is in
     mean: Floats
     factors: Floats
@@ -50,13 +51,16 @@ class _Class(NamedTuple):
 
     @property
     def masses(self) -> Floats:
-        return np.asarray(np.bincount(self.components, self.weights), float)
+        masses = np.sqrt(
+            np.bincount(self.components, self.weights) * np.bincount(self.components, self.shaping)
+        )
+        return np.asarray(masses / masses.sum())
 
     def by_component(self, values: Floats) -> Floats:
         """The mean of each component's rows."""
         sums = np.zeros((self.components.max() + 1, values.shape[1]))
-        np.add.at(sums, self.components, np.c_[self.weights] * values)
-        return np.asarray(sums / np.c_[self.masses])
+        np.add.at(sums, self.components, np.c_[self.shaping] * values)
+        return np.asarray(sums / np.c_[np.bincount(self.components, self.shaping)])
 
 
 def affordable(reference: Reference) -> Indices:
@@ -127,7 +131,11 @@ class Fitter:
         families = [np.unique(reference.families[own], True, True)[1:] for own in members]
         sizes = np.array([len(firsts) for firsts, _ in families])
         deviations = [warped[own] - mean for own, mean in zip(members, means, strict=True)]
-        roots = [np.c_[np.sqrt(shares)] * own for own, shares in zip(deviations, weights, strict=True)]
+        shaping = [self._shaping(own, firsts) for own, (firsts, _) in zip(weights, families, strict=True)]
+        roots = [
+            (np.c_[np.sqrt(shares)] * (own - shares @ own))[shares > 0]
+            for own, shares in zip(deviations, shaping, strict=True)
+        ]
 
         pooled = np.concatenate(
             [np.sqrt(size / sizes.sum()) * root for root, size in zip(roots, sizes, strict=True)]
@@ -161,10 +169,15 @@ class Fitter:
             # A normal density takes a flag's small variance for strong evidence, so the classes share one.
             ratios = np.where(is_flag, ratio(variances, np.square(factors).sum(axis=1) + residuals), 1)
             shape = means[label], np.c_[np.sqrt(ratios)] * factors, ratios * residuals, latents
-            classes.append(_Class(members[label], weights[label], families[label][1], *shape))
+            classes.append(_Class(members[label], weights[label], shaping[label], families[label][1], *shape))
         # The warped features have a mean variance of 1, so the floor matters only if classes have no spread.
         load = SHARED_LOADING * max(variances.sum() / max(len(variances), 1), 0.01) + OWN_LOADING * variances
         return classes, self._loading * load
+
+    def _shaping(self, weights: Floats, firsts: Indices) -> Floats:
+        """Classes are told apart by the first row of each family: those made from it blur correlations."""
+        kept = weights * (np.isin(np.arange(len(weights)), firsts) | (self._n_classes < 2))
+        return np.asarray(kept / kept.sum())
 
     def _sensitivity(self, own: _Class) -> tuple[Floats, Floats, Floats]:
         """How the score moves with the factors, as axes; what each feature's residual adds to its variance;

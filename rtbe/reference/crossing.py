@@ -10,7 +10,7 @@ from ..scorers.head import MAX_SCORES, Source
 from .gradients import Gradients
 from .picture import Reference
 
-CHILDREN_EACH, FEWEST_CHILDREN = 4, 1024  # for each row, and in all
+CHILDREN_EACH, FEWEST_CHILDREN = 2, 1024  # for each row, and in all
 MOST_VALUES = 1 << 22  # of the children
 CROSSING = 0.4  # the usual share that a child takes, of the values that would deepen it
 KINSHIP = 4  # columns go together by this power of their correlation, so that only close ones do
