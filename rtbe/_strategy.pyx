@@ -138,6 +138,8 @@ cdef class Completing(Strategy):
         super().__init__(scorer, decision)
         self.mixes_masks, self.note_size = True, note_size
         self.group_rows = max(1, min(scorer.block_rows, 2 * scorer.block_rows // most))
+        if most > 1 and (<object>scorer).shares_work:
+            self.group_rows = 1
         self.scratch_size = max(self.scratch_size, own_scratch)
         self.completions_at = self.carve(self.group_rows * most * scorer.n_features)
         self.scores_at = self.carve(self.group_rows * most * scorer.n_outputs)

@@ -36,6 +36,7 @@ def adapt(
     dtype: Any = "float64",
     n_jobs: int = 1,
     cache_bytes: int = DEFAULT_CACHE_BYTES,
+    progress: bool = False,
 ) -> AdaptedModel:
     """Make a trained model answer rows with holes. The source is left untouched.
 
@@ -44,8 +45,8 @@ def adapt(
     Parameters
     ----------
     source : estimator, path or the result of `read_model`
-        A fitted scikit-learn SVM or linear model, alone or inside pipelines and ensembles; a model file;
-        or, with `data`, any other fitted classifier, regressor or outlier detector.
+        A fitted SVM, linear model, booster or forest, alone or inside scikit-learn's pipelines and ensembles;
+        a Booster of XGBoost or LightGBM; a model file; or, with `data`, any other fitted classifier, regressor or outlier detector.
     strategy : {"auto", "conditional", "average", "rtbe", "project", "zero", "mean", "retrain"}
         How to answer a row with holes. "auto" is "conditional": the source averaged over what the holes
         could have been, with a vote from a second model. "average" has no such vote, "rtbe" is the method
@@ -81,6 +82,8 @@ def adapt(
     cache_bytes : int, default 16 MiB
         The most memory to spend on remembering masks. When it is full, old masks make way. The default
         strategy stores a mask once it comes back, since storing one costs about as much as working it out.
+    progress : bool, default False
+        Show a progress bar while rows are made from a booster's or a forest's counts.
 
     Returns
     -------
@@ -110,7 +113,7 @@ def adapt(
     X, y = (None, None) if data is None else data[:2]
 
     def recipe_for(one: Any, targets: Any) -> Recipe:
-        parsed = read_source(one, X, missing_values)
+        parsed = read_source(one, X, missing_values, progress)
         if (inputs := parsed.inputs.with_absent(absent)) is not parsed.inputs:
             parsed = replace(parsed, inputs=inputs)
         name = DEFAULT if strategy == "auto" else strategy

@@ -11,7 +11,7 @@ from .scorers.head import Source
 
 TASKS = {"classification": "classifiers", "regression": "regression", "one_class": "one-class models"}
 KERNEL, CLASSIFIERS = ("kernel",), ("classification",)
-COMPILED = (*KERNEL, "sparse", "linear", "composite")
+COMPILED = (*KERNEL, "sparse", "linear", "trees", "composite")
 SCORERS = (*COMPILED, "callback")
 MODELS = {KERNEL: "plain SVMs", COMPILED: "models that rtbe takes apart", SCORERS: "all"}
 # What a model of any scorer may be, in words; how to tell; and why that bars some things.
@@ -74,7 +74,7 @@ CAPABILITIES = {
     ),
     "save": Capability(
         scorers=COMPILED,
-        scorer_advice="A file holds only an SVM or its like, and never code. Keep it as a pickle.",
+        scorer_advice="A file holds only a model that rtbe takes apart, and never code. Keep it as a pickle.",
     ),
     "RowPredictor": Capability(
         strategies=tuple(name for name, entry in CATALOGUE.items() if entry.is_compiled),

@@ -41,6 +41,9 @@ def own_imputer(model: AdaptedModel, numbers: Floats, estimator: Any = None) -> 
     source, inputs = recipe.source, recipe.source.inputs
     if isinstance(source, BlackBox):
         return _probed(partial(_called, source.estimator, source.container, source.labels), inputs, numbers)
+    data = recipe.data
+    if (own := source.with_own_holes(range(len(inputs.columns)))) is not source:
+        source, inputs, data = own, own.inputs, None
     if not all(feature.has_fill for feature in inputs.features):
         if estimator is None:
             raise ValueError(
@@ -54,7 +57,7 @@ def own_imputer(model: AdaptedModel, numbers: Floats, estimator: Any = None) -> 
     # No hole is left for a strategy to see.
     source = replace(source, inputs=inputs.with_learned(range(len(inputs.columns))))
     options = replace(recipe.options, strategy="zero", false_positive_rate=None)
-    data = recipe.data and Data(mean_filled(recipe.data.rows, source.origin), recipe.data.targets)
+    data = data and Data(mean_filled(data.rows, source.origin), data.targets)
     return partial(answer, AdaptedModel(Predictor(Recipe(source, options, data))))
 
 

@@ -16,6 +16,7 @@ from .._runtime.errors import Argument, InputError
 from .._runtime.types import Array, Floats
 from ..scorers._circuit import ACTIONS
 from ..scorers._kernel import KERNELS
+from ..scorers._trees import ENDINGS
 from ..scorers.head import LINKS, RULES
 from ..scorers.sparse import SparseRows
 from .packing import packed
@@ -29,6 +30,7 @@ CHOICES = {
     "RULE": RULES,
     "LINK": LINKS,
     "ACTION": ACTIONS,
+    "ENDING": ENDINGS,
 }
 WORD = 4  # bytes of an int or a pointer, on the 32-bit processor that sizes are stated for
 

@@ -163,6 +163,10 @@ def is_categorical(series: Any) -> bool:
 
 def _cells_like(series: Any, inputs: Inputs, position: int, number_type: str) -> Cells:
     column, frame_type = inputs.columns[position], getattr(series, "dtype", None)
+    if column.is_pandas_category and series is None and find_spec("pandas"):
+        named = column.categories if column.is_text else [int(x) if x % 1 == 0 else x for x in column.codes]
+        series = import_module("pandas").Series(named, dtype="category")
+        frame_type = series.dtype
     if not inputs.used[position]:
         usable = [*column.categories, *(cell for cell in present_cells(series) if not column.is_marker(cell))]
         own = (

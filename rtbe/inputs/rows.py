@@ -12,7 +12,7 @@ import numpy as np
 
 from .._runtime.types import Array, Floats
 from ._encoder import Encoder
-from .schema import Inputs, abridged, cells_by_position, with_terms
+from .schema import Inputs, abridged, cells_by_position, dense, with_terms
 
 NUMERIC_KINDS = "fiub"
 
@@ -58,7 +58,7 @@ class Rows:
         if isinstance(chunk, list | tuple):
             chunk = self._sequence_cells(chunk, start)
         elif hasattr(chunk, "toarray"):
-            chunk = chunk.toarray()
+            chunk = dense(chunk, self._inputs)
         if chunk.dtype.kind in NUMERIC_KINDS and not self._inputs.has_text:
             return self._encoder.read_array(_unmasked(chunk), chunk.dtype)
         numbers = np.zeros(chunk.shape)

@@ -18,6 +18,7 @@ from .text import Vectoriser
 
 FEATURE_KINDS = ("number", "box_cox", "yeo_johnson", "table", "indicator")
 MAX_FEATURES = 1_100_000  # room for the 2^20 of a HashingVectorizer
+ABSENT = 1e-300  # 0 to all but a source that looks for it
 TRUTH = {"false": 0.0, "true": 1.0}  # a boolean that has become text, as in CSV and in Dask's columns
 
 
@@ -38,6 +39,8 @@ class Column(NamedTuple):
     learned: bool = False  # whether a hole is no hole to the model, but gives each feature its `fill`
     is_document: bool = False  # whether it holds any text, which a vectoriser turns into terms
     optional: bool = False  # whether a frame or mapping that lacks the column has a hole there
+    is_pandas_category: bool = False  # whether the source takes it from a frame only as that type
+    tells_absent: bool = False  # whether the source tells what a sparse row lacks from 0. That is then ABSENT.
 
     @property
     def is_text(self) -> bool:
@@ -231,6 +234,10 @@ class Inputs:
     @cached_property
     def has_markers(self) -> bool:
         return any(column.markers for column in self.columns)
+
+    @cached_property
+    def tells_absent(self) -> Flags:
+        return np.fromiter(map(attrgetter("tells_absent"), self.columns), bool)
 
     @cached_property
     def keys(self) -> list[Any]:
@@ -429,6 +436,16 @@ def with_terms(
     return numbers
 
 
+def dense(table: Any, inputs: Inputs) -> Array:
+    """Of sparse rows."""
+    values: Array = table.toarray()
+    if not inputs.tells_absent.any() or values.shape[-1] != len(inputs.columns):
+        return values
+    stored = table.tocsr(copy=True)
+    stored.data = np.ones(len(stored.data), bool)
+    return np.where(~stored.toarray() & inputs.tells_absent, ABSENT, values.astype(float))
+
+
 FOR_MANY_ROWS = "Use predict or answer for many rows."
 
 
@@ -456,7 +473,7 @@ def cells_by_position(row: Any, inputs: Inputs) -> tuple[object, ...]:
             names = (spelled.get(key, key) for key in inputs.keys)
             return tuple(row[name] if name in keys else None for name in names)
     if hasattr(row, "toarray"):
-        row = row.toarray()
+        row = dense(row, inputs)
     cells = _cells(row)
     if cells.ndim == 2 and len(cells) == 1:
         cells = cells[0]

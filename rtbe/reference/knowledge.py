@@ -10,6 +10,7 @@ from .._runtime.types import Floats, Indices
 from ..inputs.drawing import drawn, row_count
 from ..inputs.sets import Data, imputer_fills
 from ..scorers.head import Source
+from .counted import with_given_values
 from .errors import drawn_classes, guessed_shares, guessed_slope, margins_of, matched_slope
 from .given import related, tamed
 from .picture import Imputer, Reference, capped
@@ -17,6 +18,7 @@ from .support import with_deep_rows
 
 MOST_VECTORS, MOST_CLASS_VECTORS = 8192, 4096
 MADE_WORTH = 32  # rows that are made from moments alone count for so many real ones
+COUNTED_WORTH = 200  # and those that match the counts in a tree model's nodes for so many
 SHARES_WORTH = 10  # the source's word on the shares counts for at most so many rows of each class
 FEW_ROWS = 50  # the farthest of n rows is taken to fall short of the population's by this over n
 RECORDED_RANGE = 6  # in the standard deviations that a scaler recorded
@@ -67,8 +69,7 @@ class Knowledge:
         is_judged = known.is_labelled & ~np.isnan(known.advantages[:, 0])
         if is_judged.any():
             slope = matched_slope(source, self.scorer, known.only(is_judged))
-            # A model that is only called may know these very rows by heart.
-            return min(slope, source.known_slope or slope) if source.runs_python else slope
+            return min(slope, source.known_slope or slope) if source.knows_rows_by_heart else slope
         if self._compacted:
             return self._compacted.slope
         return guessed_slope(source, margins_of(source, self.scorer, known.rows)) if len(known.rows) else 1.0
@@ -95,6 +96,8 @@ class Knowledge:
     def extent(self) -> Floats:
         """A centre and a scale for each feature, in which all that is known lies within a distance of 1."""
         reference, features = self.reference, self.source.inputs.features
+        if self._records and self._records.are_from_counts:  # those do not show how far the values go
+            reference = reference.only(np.arange(len(self._own.rows), len(reference.rows)))
         if not len(reference.rows):
             return np.zeros((2, len(features)))
         spreads = np.nan_to_num(np.sqrt(np.abs([feature.variance for feature in features])))
@@ -141,19 +144,22 @@ class Knowledge:
         """What the source shows by itself, which may be no rows."""
         source, records = self.source, self._records
         if records and records.n_training_rows:
-            return self._from_support_vectors(*records)
+            return self._from_support_vectors(*records[:3])
+        worth = COUNTED_WORTH if records and records.are_from_counts else MADE_WORTH
         # Beside many real rows, made ones weigh so little that a few will do.
-        share = MADE_WORTH / (MADE_WORTH + (len(self._data.rows) if self._data else 0))
+        share = worth / (worth + (len(self._data.rows) if self._data else 0))
         count = max(round(share * row_count(len(source.inputs.features))), 2)
         if records:
             records = records._replace(rows=self._with_drawn_columns(records.rows))
             chosen = np.sort(np.random.default_rng(0).permutation(len(records.rows))[:count])
             rows, classes = records.rows[chosen], None if records.classes is None else records.classes[chosen]
+            if records.are_from_counts and self._data:
+                rows = with_given_values(rows, tamed(self._data.rows, rows), source.feature_thresholds())
         else:
             rows, classes = drawn(source.inputs, count, np.random.default_rng(0), source.task), None
         if np.isnan(rows).all(axis=0).any():
             return Reference.of(rows[:0], source.n_classes)
-        own = Reference.of(rows, source.n_classes, classes, MADE_WORTH)
+        own = Reference.of(rows, source.n_classes, classes, worth)
         own = own._replace(rows=self._impute(own))
         if classes is not None:  # they were trained on, and what that gave them is not known
             return own._replace(advantages=own.advantages + np.nan)

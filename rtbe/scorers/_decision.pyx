@@ -1,6 +1,6 @@
 """From scores to labels and probabilities, exactly as the source would go."""
 
-from libc.math cimport INFINITY, exp, fabs
+from libc.math cimport INFINITY, exp, fabs, nearbyint
 from libc.string cimport memset
 
 cimport numpy as cnp
@@ -179,6 +179,8 @@ cdef class Decision:
             for i in range(n):
                 out[i] *= self.link_slopes[0]
             softmax(out, n)
+            for i in range(n if self.link_offsets[0] else 0):  # a forest's 30 votes of 100 must be 0.3 again
+                out[i] = fabs(nearbyint(1e13 * (out[i] + self.link_offsets[0] * (n * out[i] - 1)))) / 1e13
             return
         for i in range(1 if n == 2 else n):
             if self.link == SIGMOID:

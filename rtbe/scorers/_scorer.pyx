@@ -12,6 +12,8 @@ cnp.import_array()
 
 
 cdef class Scorer:
+    shares_work = False  # whether `score_completions` gains more than a block of several rows does
+
     cdef int score(self, const double **rows, Py_ssize_t n_rows, double *scores, Work *work) except -1 nogil:
         with gil:
             raise NotImplementedError

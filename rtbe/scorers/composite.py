@@ -182,6 +182,10 @@ class Composite(Source):
         return slopes[:, : rows.shape[1]]
 
     @property
+    def knows_rows_by_heart(self) -> bool:
+        return any(part.knows_rows_by_heart for part in self.parts)
+
+    @property
     def n_machines(self) -> int:
         return len(self.parts)
 

@@ -6,7 +6,7 @@ that every reader in sources/ gives it.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -50,7 +50,10 @@ class Rule(NamedTuple):
 
 
 class Link(NamedTuple):
-    """How the source turns scores into probabilities: 1 / (1 + exp(slope * score + offset)), or curves."""
+    """How the source turns scores into probabilities: 1 / (1 + exp(slope * score + offset)), or curves.
+
+    Under "temperature" they are softmax(slope * scores), less an offset that was added to each before its log.
+    """
 
     kind: str = "default"
     slopes: tuple[float, ...] = ()
@@ -189,6 +192,7 @@ class Records(NamedTuple):
     rows: Floats
     classes: Indices | None = None
     n_training_rows: int = 0  # of which they are the support vectors; 0 if they are like any other rows
+    are_from_counts: bool = False  # if so, a value only stands for all between two thresholds
 
 
 class Stored(NamedTuple):
@@ -221,7 +225,7 @@ class Source(Head):
         super().__post_init__()
         require(0 <= self.slope <= 1e6, "its slope is not a moderate number")
         if self.kept is not None:
-            self._check_records(*self.kept)
+            self._check_records(*self.kept[:3])
 
     def _check_records(self, rows: Floats, classes: Indices | None, n_training_rows: int) -> None:
         fits = rows.dtype == np.float64 and rows.shape[1:] == (len(self.inputs.features),) and len(rows)
@@ -268,6 +272,19 @@ class Source(Head):
     def own_means(self, count: int) -> Floats | None:
         """For a sparse SVM, the means of so many equal groups of its support vectors."""
         return None
+
+    @property
+    def knows_rows_by_heart(self) -> bool:
+        """Whether it may be right on every training row, and nothing tells those from other rows."""
+        return self.runs_python
+
+    def feature_thresholds(self) -> dict[int, Floats]:
+        """For each feature that it only compares with thresholds: those, ascending."""
+        return {}
+
+    def with_own_holes(self, columns: Collection[int]) -> Self:
+        """The same model, with a value of its own for a hole in each of these columns in which it takes one."""
+        return self
 
     @property
     def n_machines(self) -> int:

@@ -105,6 +105,12 @@ def of_decisions(source: Source, graph: Graph) -> Source:
     return replace(ending, weights=ending.sign * ending.weights)
 
 
+def of_shares(source: Source, graph: Graph) -> Source:
+    """The classifier whose decision_function is what another's predict_proba shows."""
+    ending = _ending(graph, graph.answers(source, "probabilities")[source.n_classes == 2 :], source.classes)
+    return replace(ending, weights=ending.sign * ending.weights)
+
+
 def side_by_side(wrapper: Any, members: Sequence[Source], graph: Graph, is_rest: bool, rule: Rule) -> Source:
     """One against the rest, or one against one, of two-class models that make no single machine."""
     first, classes = wrapper.estimators_[0], np.array(wrapper.classes_)

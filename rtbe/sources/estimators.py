@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyClassifier
@@ -24,14 +25,18 @@ from sklearn.utils.validation import check_is_fitted
 from ..inputs.schema import Column, Feature, Inputs
 from ..scorers.head import ABOVE_ZERO, Link, Rule, Source
 from ..scorers.machine import Machine
+from ..scorers.trees import Trees
 from . import feature_engine, maps, private, vectorisers  # noqa: F401  (three of them only register their steps)
-from .ensembles import ENSEMBLES, averaged, of_decisions, read_ensemble, side_by_side
-from .graph import Graph, NoRoom
+from .ensembles import ENSEMBLES, averaged, of_decisions, of_shares, read_ensemble, side_by_side
+from .graph import Graph, NoRoom, Taps
 from .linear import is_linear, read_linear
 from .multiclass import are_alike, joined
 from .refusals import Unsupported
-from .steps import Features, Trace, follow, is_a, is_sampler, objects_in
+from .steps import Features, Trace, follow, gives_sparse, is_a, is_sampler, objects_in
 from .svm import check_kernel, read_svm, svm_kind
+from .trees.assembly import as_trees
+from .trees.forest import Forest
+from .trees.reading import read_forest
 
 THRESHOLDS = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 
@@ -62,7 +67,7 @@ def start_trace(source: Any) -> tuple[Trace, Features]:
     if isinstance(source, type) or not hasattr(source, "fit"):
         raise TypeError(
             "The source must be a fitted scikit-learn estimator, the path of a model file or the result "
-            f"of read_model, not {source if isinstance(source, type) else type(source).__name__}."
+            f"of read_model, or a Booster, not {source if isinstance(source, type) else type(source).__name__}."
         )
     if not isinstance(source, FixedThresholdClassifier):  # which may wrap a fitted one and not be fitted
         _check_fitted(source)
@@ -144,9 +149,14 @@ def _layers(estimator: Any) -> Iterator[Any]:
 def _read(estimator: Any, features: Features, trace: Graph) -> Source:
     name = type(estimator).__name__
     if isinstance(estimator, Pipeline):
+        was_sparse = trace.is_sparse
         for _, step in estimator.steps[:-1]:
-            features = follow(step, features, trace)
-        return _read(estimator.steps[-1][1], features, trace)
+            features, trace.is_sparse = follow(step, features, trace), gives_sparse(step, trace.is_sparse)
+        source = _read(estimator.steps[-1][1], features, trace)
+        trace.is_sparse = was_sparse  # for the next member of an ensemble
+        return source
+    if (forest := read_forest(estimator)) is not None:
+        return _of_trees(forest, estimator, features, trace)
     if svm_kind(estimator) or is_linear(estimator):
         _check_fitted(estimator)
         if len(features) != estimator.n_features_in_:
@@ -175,9 +185,30 @@ def _read(estimator: Any, features: Features, trace: Graph) -> Source:
     elif is_a(estimator, *ENSEMBLES):
         source = read_ensemble(estimator, features, trace, _read)
     else:
-        raise Unsupported(f"{name} keeps no support vectors, and is no linear model", "Use one of those")
+        raise Unsupported(
+            f"{name} keeps no support vectors, and is no linear model, booster or forest", "Use one of those"
+        )
     trace.found.append(name)
     return source
+
+
+def _of_trees(forest: Forest, estimator: Any, features: Features, trace: Graph) -> Source:
+    if trace.vectorisers:
+        raise Unsupported(f"{forest.name} comes after a vectoriser of text", "Use an SVM or a linear model")
+    if len(features) != forest.n_columns:
+        raise ValueError(f"The steps give {len(features)} features, but {forest.name} takes {forest.n_columns}.")
+    if forest.lacks_absent and trace.is_sparse:
+        forest = replace(forest, marker=0.0)
+    # No hole gets past an imputer, and no sparse row of the user's past most steps.
+    is_first = not trace.found and not trace.bypassed
+    forest = replace(
+        forest,
+        takes_holes=forest.takes_holes and not any("Imputer" in name for name in trace.bypassed),
+        lacks_absent=forest.lacks_absent and is_first,
+    )
+    trace.found.append(forest.name)
+    classes = np.array(estimator.classes_) if is_classifier(estimator) else np.empty(0)
+    return as_trees(forest, features, trace.columns, classes, Taps)
 
 
 def _plain_scores_only(source: Source, wrapper: str, graph: Graph) -> Source:
@@ -190,14 +221,13 @@ def _plain_scores_only(source: Source, wrapper: str, graph: Graph) -> Source:
 
 def _calibrated(wrapper: Any, calibrated: Any, features: Features, trace: Graph) -> Source:
     machine = _read(calibrated.estimator, features, trace)
-    if trace.own_answers(machine, "decisions") or trace.own_answers(machine, "probabilities"):
+    has_scores = hasattr(calibrated.estimator, "decision_function")
+    if not has_scores and isinstance(machine, Trees):
+        machine, has_scores = of_shares(machine, trace), True
+    elif trace.own_answers(machine, "decisions") or trace.own_answers(machine, "probabilities"):
         machine = of_decisions(machine, trace)
     is_pairs = machine.n_classes > 2 and machine.scheme == "pairs" and not machine.shows_votes
-    if (
-        is_pairs
-        or machine.n_classes != len(wrapper.classes_)
-        or not hasattr(calibrated.estimator, "decision_function")
-    ):
+    if is_pairs or machine.n_classes != len(wrapper.classes_) or not has_scores:
         raise Unsupported(
             "CalibratedClassifierCV does not calibrate one score for each class",
             'Calibrate the SVM itself, with decision_function_shape="ovr"',
@@ -257,6 +287,10 @@ def _rescaled_target(wrapper: Any, source: Any) -> Any:
         raise problem from None
     if target.kind != "number":
         raise problem
+    if isinstance(source, Trees):
+        if source.ending != "identity":
+            raise problem
+        return source.rescaled(1 / target.scale, target.shift)
     source = replace(
         source, weights=source.weights / target.scale, biases=source.biases / target.scale + target.shift
     )

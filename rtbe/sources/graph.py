@@ -61,6 +61,7 @@ class Graph(Trace):
     follows_mixing = True
     n_given: int = 0  # the user's columns, which those of the terms follow
     vectorisers: list[Vectoriser] = field(default_factory=list)
+    is_sparse: bool = False  # whether the last step gave sparse rows
     nodes: list[Node] = field(default_factory=list)
     # A source's own answers that its scores do not give, by the column of its first feature and the action.
     shown: dict[tuple[int, str], Features] = field(default_factory=dict)

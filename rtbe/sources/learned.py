@@ -43,8 +43,9 @@ def with_learned_missing(source: Source, X: Any, choice: Any, is_averaging: bool
     if isinstance(source, BlackBox) and X is not None and (wanted or (is_auto and is_averaging)):
         return _for_black_box(source, X, None if is_auto else wanted)
     if wanted:
-        _refuse(wanted - with_fills(inputs), inputs)
-    return replace(source, inputs=inputs.with_learned(wanted))
+        source = source.with_own_holes(wanted)
+        _refuse(wanted - with_fills(source.inputs), inputs)
+    return replace(source, inputs=source.inputs.with_learned(wanted))
 
 
 def with_fills(inputs: Inputs) -> set[int]:

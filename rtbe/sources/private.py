@@ -51,3 +51,15 @@ def tuned_positive_label(tuned: object) -> Any:
 def encoder_widths(one_hot_encoder: object) -> list[int]:
     """How many features each input column becomes."""
     return list(_read(one_hot_encoder, "_n_features_outs"))
+
+
+def boosting_start(boosting: Any) -> Floats:
+    """The raw scores that gradient boosting starts from, where they are the same for every row."""
+    return np.asarray(_read(boosting, "_raw_predict_init")(np.zeros((1, boosting.n_features_in_)))[0], float)
+
+
+def histogram_parts(boosting: object) -> tuple[list[list[Any]], Floats, list[Any]]:
+    """Of histogram boosting: each round's trees, the scores that it starts from, and its categories."""
+    steps = _read(boosting, "_preprocessor")
+    categories = [] if steps is None else steps.named_transformers_["encoder"].categories_
+    return _read(boosting, "_predictors"), np.ravel(_read(boosting, "_baseline_prediction")), categories

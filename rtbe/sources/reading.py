@@ -11,21 +11,39 @@ import numpy as np
 
 from .._runtime.errors import Argument
 from ..inputs.drawing import drawn
-from ..inputs.schema import abridged
+from ..inputs.schema import Inputs, abridged
 from ..scorers.head import Source
 from ..scorers.machine import Machine
+from ..scorers.trees import Trees
 from .refusals import NeedsData, Unsupported
 
 
-def read_source(given: Any, X: Any, missing_values: Any) -> Source:
+def read_source(given: Any, X: Any, missing_values: Any, progress: bool = False) -> Source:
     """`X` is the rows of `data`, or None."""
     if isinstance(given, str | os.PathLike):
         from .files.formats import read_model
 
         given = read_model(given)
+    elif not isinstance(given, Source) and not hasattr(given, "fit"):
+        given = _read_booster(given)
+    if isinstance(given, Trees) and given.kept is None:
+        from .trees.records import with_matched_rows
+
+        given = with_matched_rows(given, None, progress)
     if isinstance(given, Source):
         return _known_enough(replace(given, inputs=given.inputs.with_markers(missing_values)), X)
-    return _read_fitted(given, X, missing_values)
+    return _read_fitted(given, X, missing_values, progress)
+
+
+def _read_booster(given: Any) -> Any:
+    """Anything else comes back as it is."""
+    from .trees.reading import alone, read_booster
+
+    try:
+        forest = read_booster(given)
+        return given if forest is None else alone(forest, Inputs.plain(forest.n_columns))
+    except Unsupported as refusal:
+        raise ValueError(f"{refusal.problem}. {refusal.remedy}.") from None
 
 
 def _known_enough(source: Source, X: Any) -> Source:
@@ -47,7 +65,7 @@ def _known_enough(source: Source, X: Any) -> Source:
     return source
 
 
-def _read_fitted(estimator: Any, X: Any, missing_values: Any) -> Source:
+def _read_fitted(estimator: Any, X: Any, missing_values: Any, progress: bool) -> Source:
     """Taken apart if that gives its own answers; else, given rows to complete others from, called whole."""
     # These import scikit-learn, which is slow.
     from sklearn.base import clone, is_classifier, is_outlier_detector, is_regressor
@@ -57,11 +75,14 @@ def _read_fitted(estimator: Any, X: Any, missing_values: Any) -> Source:
     from .learned import as_measured, as_trained
     from .lifting import with_records
     from .opaque import read_opaque
+    from .trees.records import with_matched_rows
 
     try:
         source, graph = read_estimator(estimator)
         source = replace(source, inputs=as_trained(source, graph.learned).with_markers(missing_values))
-        source = checked(_known_enough(with_records(source, graph), X), estimator, X)
+        has_trees = isinstance(source, Trees) or any(isinstance(node.part, Trees) for node in graph.nodes)
+        source = with_matched_rows(source, graph, progress) if has_trees else with_records(source, graph)
+        source = checked(_known_enough(source, X), estimator, X)
         with suppress(Exception):  # a user's class may raise anything
             source = source if source.machine else replace(source, unfitted=clone(estimator))
         return as_measured(source, X)

@@ -90,6 +90,18 @@ def follow(step: Any, features: Features, trace: Trace) -> Features:
     return handler(step, features, trace)
 
 
+def gives_sparse(step: Any, takes_sparse: bool) -> bool:
+    """Whether a fitted step's rows are sparse."""
+    if isinstance(step, Pipeline):
+        for _, inner in step.steps:
+            takes_sparse = gives_sparse(inner, takes_sparse)
+        return takes_sparse
+    if isinstance(step, FeatureUnion):
+        return any(gives_sparse(branch, takes_sparse) for _, branch in step.transformer_list)
+    keeps = takes_sparse and not hasattr(step, "components_")
+    return bool(getattr(step, "sparse_output_", getattr(step, "sparse_output", keeps)))
+
+
 def is_sampler(step: Any) -> bool:
     """One of imbalanced-learn's, which acts only in training."""
     return hasattr(step, "fit_resample") and not hasattr(step, "transform")

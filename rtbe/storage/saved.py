@@ -35,7 +35,7 @@ PLAIN = Column()
 MAX_METADATA_BYTES = 256 << 20
 MAX_KEPT_VALUES = 1 << 25  # where their zeros are left out
 INPUTS = "columns", "features", "width_hint", "first_index", "vectorisers", "squares"
-RECORDS = "rows", "n_training_rows", "classes", "starts", "indices"
+RECORDS = "rows", "n_training_rows", "classes", "starts", "indices", "are_from_counts"
 
 
 def write(recipe: Recipe | Recipes, file: io.BufferedIOBase) -> Any:
@@ -228,6 +228,8 @@ def _stored_records(kept: Records | None) -> dict[str, Array]:
     if kept is None:
         return {}
     arrays = {"rows": kept.rows, "n_training_rows": np.array(kept.n_training_rows)}
+    if kept.are_from_counts:
+        arrays["are_from_counts"] = np.array(True)
     if 2 * np.count_nonzero(kept.rows) < kept.rows.size <= MAX_KEPT_VALUES:
         arrays["starts"], arrays["indices"], arrays["rows"], _ = SparseRows.from_dense(kept.rows)
     return arrays if kept.classes is None else arrays | {"classes": kept.classes}
@@ -240,6 +242,7 @@ def _restored_records(
     classes: Array | None,
     starts: Any,
     indices: Any,
+    are_from_counts: Array | None,
 ) -> Records | None:
     if rows is None:
         return None
@@ -247,7 +250,7 @@ def _restored_records(
         sparse = SparseRows(starts, indices, rows, width := len(inputs.features))
         sparse.check(int(np.clip(sparse.n_rows, 1, MAX_KEPT_VALUES // max(width, 1))), width)
         rows = sparse.dense()
-    return Records(rows, classes, int(n_training_rows))
+    return Records(rows, classes, int(n_training_rows), are_from_counts is not None)
 
 
 def _vectoriser(entry: dict[str, Any]) -> Vectoriser:
@@ -275,6 +278,8 @@ def _column(entry: dict[str, Any]) -> Column:
         exactly(bool, column.learned),
         exactly(bool, column.is_document),
         exactly(bool, column.optional),
+        exactly(bool, column.is_pandas_category),
+        exactly(bool, column.tells_absent),
     )
 
 

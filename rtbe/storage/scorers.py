@@ -15,9 +15,10 @@ from ..scorers.head import Source, Stored
 from ..scorers.linear import Linear
 from ..scorers.machine import Machine
 from ..scorers.sparse import SparseMachine
+from ..scorers.trees import Trees
 from .heads import read_head, write_head
 
-KINDS = {form.scorer_kind: form for form in (Machine, SparseMachine, Linear, Composite, BlackBox)}
+KINDS = {form.scorer_kind: form for form in (Machine, SparseMachine, Linear, Trees, Composite, BlackBox)}
 
 
 def write_scorer(source: Source) -> Stored:

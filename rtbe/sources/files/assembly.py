@@ -14,6 +14,7 @@ from ...scorers.head import Link, Rule, Source
 from ...scorers.linear import Linear
 from ...scorers.machine import Machine, pair_outputs
 from ...scorers.sparse import SparseRows, make_machine
+from ...scorers.trees import Trees
 
 NO_CLASSES = np.empty(0, np.int64)
 
@@ -90,6 +91,8 @@ def logistic(n_classes: int, slope: float = 1.0) -> Link:
 
 def rescaled(source: Source, scale: float, shift: float) -> Source:
     """The model whose score is this one's times `scale`, plus `shift`."""
+    if isinstance(source, Trees):
+        return source.rescaled(scale, shift)
     assert isinstance(source, Machine | Linear)
     weights, biases = source.weights * scale, source.biases * scale + shift
     if isinstance(source, Machine):

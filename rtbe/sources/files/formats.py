@@ -14,6 +14,9 @@ import numpy as np
 from ..._runtime.errors import Argument, InputError
 from ...inputs.schema import MAX_FEATURES
 from ...scorers.head import Source
+from ..refusals import Unsupported
+from ..trees.isolation import read_apart
+from ..trees.reading import alone, reader_of
 from . import liblinear, libsvm, onnx, opencv, svmlight
 from .assembly import rescaled
 from .content import Content, opened
@@ -41,8 +44,8 @@ def read_model(
     Parameters
     ----------
     path : path
-        A model of LIBSVM (also from e1071, ThunderSVM or SVM.NET), SVMlight, LIBLINEAR, OpenCV or ONNX,
-        gzipped or not. The format is told from the content.
+        A model of LIBSVM (also from e1071, ThunderSVM or SVM.NET), SVMlight, LIBLINEAR, OpenCV, ONNX,
+        XGBoost or LightGBM, gzipped or not. The format is told from the content.
     scale : path or fitted scikit-learn scaler, optional
         How the features were scaled for training; rows then arrive unscaled. A file holds svm-scale's
         ranges, a centre and a scale on each line, an SVM.NET transform, Orfeo ToolBox's statistics or
@@ -110,6 +113,15 @@ def read_model(
 def _read(content: Content, layout: Layout, task: str | None) -> Source:
     if words := refusal(content):
         raise ValueError(f"{content.path} is {words}.")
+    if of_trees := reader_of(content.start):
+        saved = content.data
+        try:
+            forest = read_apart(of_trees, saved)
+            return alone(forest, layout.exactly(forest.n_columns))
+        except Unsupported as lack:
+            raise content.error(f"{lack.problem}. {lack.remedy}") from None
+        except ValueError as error:
+            raise content.error(str(error).rstrip(".")) from None
     if ONNX_START.match(content.start):
         return onnx.read(content, layout)
     if is_markup(content):
@@ -121,5 +133,6 @@ def _read(content: Content, layout: Layout, task: str | None) -> Source:
             return reader.read(content, layout)  # type: ignore[no-any-return]
     start = f"it starts with {content.opening[:30]!r}" if content.opening else "it is empty"
     raise ValueError(
-        f"{content.path} is not a LIBSVM model, nor one of SVMlight, LIBLINEAR, OpenCV or ONNX: {start}."
+        f"{content.path} is not a LIBSVM model, nor one of SVMlight, LIBLINEAR, OpenCV, ONNX, XGBoost or "
+        f"LightGBM: {start}."
     )

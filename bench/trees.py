@@ -1,0 +1,201 @@
+"""`python -m bench.trees`: default boosters and forests with holes, beside what else a user could do; and speed.
+
+The tables and masks are those of protocol.py, but for the five that have over 200 columns. A model is fitted to a
+table's columns as they are, with the table's own holes filled, except in the family "real". .bench_cache keeps
+what the libraries compute, which takes about ten minutes the first time.
+"""
+
+import argparse
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from threadpoolctl import threadpool_limits
+from xgboost import XGBClassifier, XGBRegressor
+
+import rtbe
+from rtbe.sources.trees.reading import read_forest
+
+from . import protocol, trees_speed
+from .conditional_cases import remember
+from .tables import print_table
+
+LIBRARIES = {
+    "LightGBM": (LGBMClassifier, LGBMRegressor),
+    "XGBoost": (XGBClassifier, XGBRegressor),
+    "random forest": (RandomForestClassifier, RandomForestRegressor),
+}
+WIDE = ("usps", "mfeat", "lfw", "counts", "words")
+TABLES = [name for name in (*protocol.CLASSES, *protocol.VALUES) if name not in WIDE]
+WITH_HOLES = ("support2", "hypothyroid", "weather_aus")
+HARD = ("heavy", "top")
+WAYS = ("its own rule", "median fill", "both branches", "rtbe", "rtbe with `data=`", "retrained")
+
+
+class Cell(NamedTuple):
+    """One library, table and family of masks."""
+
+    library: str
+    name: str
+    family: str
+    scores: dict  # of each way: percent right, or R² x 100
+    gaps: dict  # of rtbe's two: the mean risk less the error, in points
+
+    @property
+    def place(self):
+        return f"{self.name}, {self.family}"
+
+
+def table(name, keeps_holes=False):
+    data = protocol.table(name)
+    if name not in protocol.VALUES:
+        classes = np.unique(data.y_train)
+        data = data._replace(y_train=classes.searchsorted(data.y_train), y=classes.searchsorted(data.y))
+    if keeps_holes:
+        return data
+    medians = np.nanquantile(data.X_train, 0.5, axis=0, method="lower")
+    return data._replace(**{key: np.where(np.isnan(X), medians, X) for key, X in zip(data._fields, data[:2], strict=False)})
+
+
+def fit(library, name, X, y):
+    quiet = {"verbose": -1} if library == "LightGBM" else {}
+    return LIBRARIES[library][name in protocol.VALUES](random_state=0, n_jobs=1, **quiet).fit(X, y)
+
+
+@remember
+def source(library, name, keeps_holes=False):
+    data = table(name, keeps_holes)
+    return fit(library, name, data.X_train, data.y_train)
+
+
+def score(y, answers):
+    return 100 * (1 - np.mean((y - answers) ** 2) / y.var() if y.dtype.kind == "f" else np.mean(answers == y))
+
+
+def both_branches(forest, rows):
+    """C4.5's rule: at a split on a hole a row goes both ways, in the shares that the training rows did."""
+    nodes, sums = forest.nodes, np.tile(forest.biases, (len(rows), 1))
+    counts, columns = nodes.counts.sum(axis=1), rows.T.copy()
+    for root in forest.roots:
+        level, weights = np.array([root]), np.ones((1, len(rows)), np.float32)
+        while len(level):
+            ends = nodes.lefts[level] < 0
+            first = nodes.sums[root]
+            sums[:, first : first + nodes.values.shape[1]] += weights[ends].T @ nodes.values[level[ends]]
+            level, weights = level[~ends], weights[~ends]
+            values, shares = columns[nodes.columns[level]], counts[nodes.lefts[level]] / counts[level]
+            left = weights * np.where(np.isnan(values), np.c_[shares].astype("f"), values <= np.c_[nodes.thresholds[level]])
+            level, weights = np.r_[nodes.lefts[level], nodes.rights[level]], np.r_[left, weights - left]
+    if not forest.n_classes:
+        return forest.scale * sums[:, 0]
+    return sums.argmax(axis=1) if sums.shape[1] > 1 else 1 * (sums[:, 0] > 0)
+
+
+@remember
+def without_rtbe(library, name):
+    """For each family, its masks and the scores of the other ways."""
+    data, model, found = table(name), source(library, name), {}
+    medians = np.quantile(data.X_train, 0.5, axis=0, method="lower")
+    for family, masks in protocol.families(data).items():
+        rows, y = data.under(masks)
+        answers = {
+            "its own rule": model.predict(rows),
+            "median fill": model.predict(np.where(np.isnan(rows), medians, rows)),
+        }
+        if family in HARD:
+            answers["both branches"] = both_branches(read_forest(model), rows)
+            answers["retrained"] = np.concatenate(
+                [fit(library, name, data.X_train[:, kept], data.y_train).predict(data.X[:, kept]) for kept in masks]
+            )
+        found[family] = masks, {way: score(y, own) for way, own in answers.items()}
+    return found
+
+
+def cells(library, name, ways=WAYS[3:5]):
+    data, model = table(name), source(library, name)
+    given = dict(zip(WAYS[3:5], (None, (data.X_train, data.y_train)), strict=True))
+    adapted = {way: rtbe.adapt(model, data=given[way]) for way in ways}
+    for family, (masks, scores) in without_rtbe(library, name).items():
+        (rows, y), gaps = data.under(masks), {}
+        for way, own in adapted.items():
+            answers, risks = own.answer(rows)
+            scores[way] = score(y, answers)
+            if name not in protocol.VALUES:
+                gaps[way] = 100 * (risks.mean() - np.mean(answers != y))
+        yield Cell(library, name, family, scores, gaps)
+
+
+def worst(found, measure):
+    cell = min(found, key=measure)
+    return f"{measure(cell):.1f} ({cell.place})"
+
+
+def summary(found):
+    hard = [cell for cell in found if cell.family in HARD]
+    lines = {way: f"{np.mean([cell.scores[way] for cell in hard]):.1f}" for way in WAYS}
+    for way in WAYS[3:5]:
+
+        def gain(cell, way=way):
+            return cell.scores[way] - max(cell.scores[other] for other in WAYS[:2])
+
+        lines[f"{way}: least gain over the better of the first two"] = worst(found, gain)
+        lines[f"{way}: cells that lose over 2.5"] = f"{sum(gain(cell) < -2.5 for cell in found)} of {len(found)}"
+        if found[0].gaps:
+            lines[f"{way}: gap between risk and error"] = f"{np.mean([abs(c.gaps[way]) for c in found]):.1f}"
+            lines[f"{way}: least risk less error"] = worst(found, lambda cell, way=way: cell.gaps[way])
+    lines["rtbe: least gain over both branches"] = worst(hard, lambda c: c.scores["rtbe"] - c.scores[WAYS[2]])
+    return lines
+
+
+def print_summaries(found):
+    for title, names in ("Percent right", protocol.CLASSES), ("R² x 100", protocol.VALUES):
+        for part, is_aside in ("tables that the method was chosen on", False), ("tables set aside", True):
+            own = [c for c in found if c.name in names and (c.name in protocol.SET_ASIDE) == is_aside]
+            if own:
+                columns = [summary([cell for cell in own if cell.library == library]) for library in LIBRARIES]
+                lines = [[measure, *(column[measure] for column in columns)] for measure in columns[0]]
+                print_table(f"{title} under heavy and top masks, and harm under all; {part}", ["", *LIBRARIES], lines)
+
+
+def print_real_holes(names):
+    lines = []
+    for name, library in ((name, library) for name in names for library in LIBRARIES):
+        data, model = table(name, keeps_holes=True), source(library, name, keeps_holes=True)
+        is_rare = data.y == np.bincount(data.y).argmin()
+        models = model, rtbe.adapt(model), rtbe.adapt(model, data=(data.X_train, data.y_train))
+        hits = [own.predict(data.X) == data.y for own in models]
+        lines.append([name, library, *(f"{100 * h.mean():.1f}; {100 * h[is_rare].mean():.1f}" for h in hits)])
+    header = ["", "", "the source", *WAYS[3:5]]
+    print_table("Holes that training had: percent right; recall of the rarest class", header, lines)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parts = "masks", "real", "speed"
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--tables", nargs="+", choices=[*TABLES, *WIDE], default=TABLES)
+    parser.add_argument("--blind", action="store_true", help="leave out the tables that are set aside")
+    parser.add_argument("--cells", action="store_true", help="print every cell")
+    options = parser.parse_args()
+    names = [name for name in options.tables if not (options.blind and name in protocol.SET_ASIDE)]
+    warnings.simplefilter("ignore")  # about feature names, small classes and constant columns
+    with threadpool_limits(1):
+        if "masks" in options.parts:
+            found = [cell for name in names for library in LIBRARIES for cell in cells(library, name)]
+            if options.cells:
+                lines = [
+                    [c.library, c.place, *(f"{x:.1f}" for x in (*(c.scores.get(w, np.nan) for w in WAYS), *c.gaps.values()))]
+                    for c in found
+                ]
+                print_table("Cells", ["", "", *WAYS, "risk less error", "with `data=`"], lines)
+            print_summaries(found)
+        if "real" in options.parts:
+            print_real_holes([name for name in WITH_HOLES if name in names])
+        if "speed" in options.parts:
+            trees_speed.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,303 @@
+"""Sums the leaves that a row reaches in many trees. trees.py describes the arrays.
+
+A branch at each node would be mispredicted half the time, so neither way down has one. A complete row goes
+down eight trees at once, and waits in a leaf until it has reached all eight. The completions of one row are
+the bits of a word, which goes down a tree whole and parts only at a split on a hole.
+"""
+
+from libc.math cimport copysign, exp, exp2, fabs, log, log1p
+from libc.stdint cimport uint8_t, uint32_t
+from libc.string cimport memcpy, memset
+
+cimport cython
+cimport numpy as cnp
+
+from .._runtime._common cimport Mask, Work, check_interrupt, hold, round_up
+from ._scorer cimport Scorer
+
+import numpy as np
+
+cnp.import_array()
+
+ENDINGS = ("identity", "exp", "sigmoid", "softplus", "signed_square", "log_shares", "isolation")
+
+cdef enum:
+    IDENTITY, EXP, SIGMOID, SOFTPLUS, SIGNED_SQUARE, LOG_SHARES, ISOLATION
+
+cdef enum:
+    LANES = 8  # trees that a row walks at once
+    MOST_DRAWS = 32  # the bits of a word
+    NIBBLES = MOST_DRAWS // 4
+    GROVE = 64  # trees whose words are parted together
+
+cdef Py_ssize_t MOST_ROWS = 256, BLOCK_VALUES = 1 << 12
+cdef double STEP_EFFORT = 8  # a step down a tree, in multiplications
+
+
+cdef struct Read:
+    # One value that nodes compare: a feature, or the place of the feature that is on in a block.
+    Py_ssize_t feature, width, flag
+    Py_ssize_t first_cut, stop_cut
+    double blank
+    double hole  # the value that sends a hole the way of the nodes that have this read
+
+
+cdef struct Node:
+    double threshold  # in a leaf, infinite; for a block, where its set starts
+    int read
+    int left  # the right child follows it. A leaf is its own.
+
+
+cdef struct Fork:
+    int cut  # 0 in a leaf, where nothing goes right
+    int left  # as in Trees.children
+
+
+cdef struct Party:
+    # Those completions of a row that are at one node.
+    int node
+    uint32_t draws
+
+
+@cython.final
+cdef class TreeScorer(Scorer):
+    """`trees` is a trees.Trees, and `layout` its trees.Layout."""
+
+    cdef const Read *reads
+    cdef const Node *nodes
+    cdef const Fork *forks
+    cdef const double *cuts
+    cdef const int *roots
+    cdef const int *leaf_sums
+    cdef const double *leaves
+    cdef const double *biases
+    cdef const uint8_t *sets
+    cdef Py_ssize_t n_reads, n_cuts, n_trees, n_sums, leaf_width, n_steps
+    cdef Py_ssize_t sums_at, words_at, parties_at
+    cdef int ending
+    cdef double scale, offset
+    cdef bint is_single, has_sets
+
+    shares_work = True
+
+    def __init__(self, trees, layout):
+        self.arrays = []
+        self.n_features, self.n_outputs = len(trees.inputs.features), trees.n_outputs
+        self.n_reads, self.n_cuts, self.n_trees = len(layout.reads), len(layout.cuts), len(trees.roots)
+        self.n_sums, self.leaf_width = len(trees.biases), trees.leaves.shape[1]
+        self.ending, self.scale, self.offset = ENDINGS.index(trees.ending), trees.scale, trees.offset
+        self.is_single, self.has_sets = trees.is_single, len(trees.sets) > 0
+        self.reads = <const Read *>hold(self.arrays, layout.reads, layout.reads.dtype)
+        self.nodes = <const Node *>hold(self.arrays, layout.nodes, layout.nodes.dtype)
+        self.forks = <const Fork *>hold(self.arrays, layout.forks, np.intc)
+        self.cuts = <const double *>hold(self.arrays, layout.cuts, np.float64)
+        self.roots = <const int *>hold(self.arrays, trees.roots, np.intc)
+        self.leaf_sums = <const int *>hold(self.arrays, trees.leaf_sums, np.intc)
+        self.leaves = <const double *>hold(self.arrays, trees.leaves, np.float64)
+        self.biases = <const double *>hold(self.arrays, trees.biases, np.float64)
+        self.sets = <const uint8_t *>hold(self.arrays, trees.sets, np.uint8)
+        self.n_steps = int(self.n_trees * (1 + np.log2(len(trees.children) / self.n_trees)))
+        self.row_effort = STEP_EFFORT * self.n_steps + self.n_trees * self.leaf_width + self.n_features
+        self.rounding = np.full(self.n_outputs, 1e-9 * trees.score_bounds().max())
+        self.block_rows = min(max(BLOCK_VALUES // max(self.n_reads, self.n_sums), 16), MOST_ROWS)
+        self.sums_at = round_up(self.block_rows * self.n_reads * sizeof(double), 64)
+        self.words_at = self.sums_at + max(self.block_rows, 16 * NIBBLES + 1) * self.n_sums * sizeof(double)
+        self.parties_at = round_up(self.words_at + (self.n_cuts + 1) * sizeof(uint32_t), 64)
+        self.scratch_bytes = self.parties_at + 3 * (GROVE * MOST_DRAWS + 2) * sizeof(Party)
+
+    cdef int score(self, const double **rows, Py_ssize_t n_rows, double *scores, Work *work) except -1 nogil:
+        """The rows of a block take turns in each eight trees, while those are in the nearest cache."""
+        cdef double *values = <double *>work.scorer_scratch
+        cdef double *sums = <double *>(work.scorer_scratch + self.sums_at)
+        cdef Py_ssize_t row, i, count, first_tree
+        while n_rows:
+            count, first_tree = min(n_rows, self.block_rows), 0
+            for row in range(count):
+                memcpy(sums + row * self.n_sums, self.biases, self.n_sums * sizeof(double))
+                for i in range(self.n_reads):
+                    values[row * self.n_reads + i] = value_of(self.reads + i, rows[row])
+            while first_tree < self.n_trees:
+                for row in range(count):
+                    self.walk(first_tree, values + row * self.n_reads, sums + row * self.n_sums)
+                first_tree += LANES
+                check_interrupt(work, count * self.row_effort * LANES / self.n_trees)
+            for row in range(count):
+                self.end(sums + row * self.n_sums, scores + row * self.n_outputs)
+            rows, scores, n_rows = rows + count, scores + count * self.n_outputs, n_rows - count
+        return 0
+
+    cdef inline void walk(self, Py_ssize_t first_tree, const double *values, double *sums) noexcept nogil:
+        cdef int at[LANES]
+        cdef const double *leaf
+        cdef double *own
+        cdef Py_ssize_t lane, i, number
+        for lane in range(LANES):
+            at[lane] = self.roots[min(first_tree + lane, self.n_trees - 1)]
+        if self.has_sets:
+            descend(self.nodes, self.reads, self.sets, values, at)
+        else:
+            descend(self.nodes, NULL, NULL, values, at)
+        for lane in range(min(LANES, self.n_trees - first_tree)):
+            number = ~self.forks[at[lane]].left
+            leaf, own = self.leaves + number * self.leaf_width, sums + self.leaf_sums[number]
+            if self.leaf_width == 1:
+                own[0] = <float>(own[0] + leaf[0]) if self.is_single else own[0] + leaf[0]
+                continue
+            for i in range(self.leaf_width):
+                own[i] = <float>(own[i] + leaf[i]) if self.is_single else own[i] + leaf[i]
+
+    cdef int score_completions(self, const double **rows, Py_ssize_t n_rows, const Mask *mask,
+                               double *scores, Work *work) except -1 nogil:
+        """A leaf is added once for each four draws, to the sum that is kept for that choice of them."""
+        # Setting out the words takes a fraction of a step for each cut, and a large forest has very many.
+        if not 2 < n_rows <= MOST_DRAWS or self.n_cuts > 2 * n_rows * self.n_steps:
+            return self.score(rows, n_rows, scores, work)
+        cdef uint32_t *words = <uint32_t *>(work.scorer_scratch + self.words_at)
+        cdef double *sums = <double *>(work.scorer_scratch + self.sums_at)
+        cdef double *by_choice = sums + self.n_sums
+        cdef const double *chosen
+        cdef Py_ssize_t draw, i, choice, first_tree = 0, n_nibbles = (n_rows + 3) // 4
+        words[0] = 0
+        for i in range(self.n_reads):
+            self.set_words(self.reads + i, rows, n_rows, words)
+        memset(by_choice, 0, n_nibbles * 16 * self.n_sums * sizeof(double))
+        while first_tree < self.n_trees:
+            self.part(first_tree, n_rows, words, <Party *>(work.scorer_scratch + self.parties_at), by_choice)
+            first_tree += GROVE
+        for draw in range(n_rows):
+            memcpy(sums, self.biases, self.n_sums * sizeof(double))
+            for choice in range(16):
+                chosen = by_choice + (draw // 4 * 16 + choice) * self.n_sums
+                for i in range(self.n_sums if choice >> (draw % 4) & 1 else 0):
+                    sums[i] += chosen[i]
+            self.end(sums, scores + draw * self.n_outputs)
+        return check_interrupt(work, 4 * self.row_effort + self.n_cuts)
+
+    cdef inline void set_words(self, const Read *read, const double **rows, Py_ssize_t n_rows,
+                               uint32_t *words) noexcept nogil:
+        """For each of a read's cuts, the draws that go right."""
+        cdef double values[MOST_DRAWS]
+        cdef Py_ssize_t draw, cut, stop, first = read.first_cut, size = read.stop_cut - first
+        cdef uint32_t passed = 0, everyone = all_of(n_rows)
+        cdef bint differ = False
+        for draw in range(n_rows):
+            values[draw] = value_of(read, rows[draw])
+            differ |= values[draw] != values[0]
+        memset(words + first, 0, size * sizeof(uint32_t))
+        if read.width:
+            for draw in range(n_rows if differ else 1):
+                passed = 1u << draw if differ else everyone
+                for cut in range(first, first + size):
+                    words[cut] |= passed * self.sets[<Py_ssize_t>(self.cuts[cut] + values[draw])]
+        elif not differ:
+            for cut in range(first, first + count_below(self.cuts + first, size, values[0])):
+                words[cut] = everyone
+        else:
+            for draw in range(n_rows):
+                stop = count_below(self.cuts + first, size, values[draw])
+                words[first + max(stop - 1, 0)] |= <uint32_t>(stop > 0) << draw
+            for cut in range(first + size - 1, first - 1, -1):
+                passed |= words[cut]
+                words[cut] = passed
+
+    cdef inline void part(self, Py_ssize_t first_tree, Py_ssize_t n_rows, const uint32_t *words, Party *now,
+                          double *by_choice) noexcept nogil:
+        """A level at a time. A party is always written, and is counted only if it has any draws."""
+        cdef Party *later = now + GROVE * MOST_DRAWS + 2
+        cdef Party *arrived = later + GROVE * MOST_DRAWS + 2
+        cdef const Fork *forks = self.forks
+        cdef const double *leaf
+        cdef double *own
+        cdef Fork fork
+        cdef uint32_t left, right
+        cdef Py_ssize_t i, j, nibble, n_later, n_arrived = 0, n_now = min(GROVE, self.n_trees - first_tree)
+        for i in range(n_now):
+            now[i] = Party(self.roots[first_tree + i], all_of(n_rows))
+        while n_now:
+            n_later = 0
+            for i in range(n_now):
+                fork = forks[now[i].node]
+                right = now[i].draws & words[fork.cut]
+                left = now[i].draws ^ right
+                arrived[n_arrived] = later[n_later] = Party(fork.left, left)
+                n_arrived += fork.left < 0
+                n_later += (left != 0) & (fork.left >= 0)
+                later[n_later] = Party(fork.left + 1, right)
+                n_later += right != 0
+            now, later, n_now = later, now, n_later
+        for i in range(n_arrived):
+            leaf = self.leaves + ~arrived[i].node * self.leaf_width
+            for nibble in range((n_rows + 3) // 4):
+                own = by_choice + (16 * nibble + (arrived[i].draws >> 4 * nibble & 15)) * self.n_sums
+                own += self.leaf_sums[~arrived[i].node]
+                own[0] += leaf[0]
+                for j in range(1, self.leaf_width):
+                    own[j] += leaf[j]
+
+    cdef inline void end(self, const double *sums, double *scores) noexcept nogil:
+        cdef double x, mean = 0
+        cdef Py_ssize_t i
+        if self.ending == LOG_SHARES and self.n_sums == 2:
+            scores[0] = log((self.scale * sums[0] + self.offset) / (self.scale * sums[1] + self.offset))
+            return
+        for i in range(self.n_sums):
+            x = self.scale * sums[i]
+            if self.ending == EXP:
+                x = exp(x)
+            elif self.ending == SIGMOID:
+                x = 1 / (1 + exp(-x))
+            elif self.ending == SOFTPLUS:
+                x = max(x, 0.0) + log1p(exp(-fabs(x)))
+            elif self.ending == SIGNED_SQUARE:
+                x = copysign(x * x, x)
+            elif self.ending == ISOLATION:
+                x = self.offset - exp2(-x)
+            elif self.ending == LOG_SHARES:
+                x = log(x + self.offset)
+                mean += x / self.n_sums
+            scores[i] = x
+        for i in range(self.n_sums if mean else 0):
+            scores[i] -= mean
+
+
+cdef inline double value_of(const Read *read, const double *row) noexcept nogil:
+    cdef const double *own = row + read.feature
+    cdef Py_ssize_t place = 0
+    if read.flag >= 0 and row[read.flag] > 0.5:
+        return read.hole
+    if not read.width:
+        return read.hole if own[0] == read.blank else own[0]
+    while place < read.width and not own[place] > 0.5:
+        place += 1
+    return place
+
+
+cdef inline void descend(const Node *nodes, const Read *reads, const uint8_t *sets, const double *values,
+                         int *at) noexcept nogil:
+    """Take each lane from its root to its leaf. A child comes after its parent, so the sum tells when."""
+    cdef const Node *node
+    cdef Py_ssize_t lane, before = -1, total = 0
+    cdef bint goes_right
+    while total != before:
+        before, total = total, 0
+        for lane in range(LANES):
+            node = nodes + at[lane]
+            if sets != NULL and reads[node.read].width:
+                goes_right = sets[<Py_ssize_t>(node.threshold + values[node.read])]
+            else:
+                goes_right = values[node.read] > node.threshold
+            at[lane] = node.left + goes_right
+            total += at[lane]
+
+
+cdef inline Py_ssize_t count_below(const double *cuts, Py_ssize_t size, double value) noexcept nogil:
+    cdef Py_ssize_t half, first = 0
+    while size > 1:
+        half = size // 2
+        first += half * (cuts[first + half - 1] < value)
+        size -= half
+    return first + (size > 0 and cuts[first] < value)
+
+
+cdef inline uint32_t all_of(Py_ssize_t n_draws) noexcept nogil:
+    return 0xFFFFFFFFu >> (MOST_DRAWS - n_draws)
