@@ -67,7 +67,7 @@ def print_answering():
         own = rows.astype(dtype)
         jobs |= {(name, 0): (function, list(own[:N_TIMED, np.newaxis])), (name, 1): (function, [own])}
     for name, own in ("rtbe, with its risk", rows), ("the same with 30% missing", holed):
-        jobs |= {(name, 0): (model.answer_one, list(own[:N_TIMED])), (name, 1): (model.answer, [own])}
+        jobs |= {(name, 0): (model.decide, list(own[:N_TIMED])), (name, 1): (model.answer, [own])}
     times = microseconds(jobs)
     lines = [[name, f"{times[name, 0]:.1f}", f"{times[name, 1]:.2f}"] for name, way in jobs if not way]
     print_table("Microseconds for a row, with 100 trees of 31 leaves", ["", "one row from Python", "in a batch"], lines)

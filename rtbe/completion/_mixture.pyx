@@ -11,7 +11,7 @@ and both cut down to the present features::
 """
 
 from libc.math cimport INFINITY, M_SQRT1_2, erfc, exp, log, sqrt
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 cimport cython
 cimport numpy as cnp
@@ -471,16 +471,20 @@ cdef inline Py_ssize_t nearest(const double *distances, Py_ssize_t count) noexce
 
 cdef void cholesky(const double *matrix, Py_ssize_t size, double scale, double *root) noexcept nogil:
     """The upper triangular root with root' root = scale * matrix."""
-    cdef Py_ssize_t row, above, column
+    cdef Py_ssize_t row, above, panel, i
+    cdef double sums[PANEL]
     cdef double *line
     cdef double inverse
     for row in range(size):
         line = root + row * size
-        for column in range(size):
-            line[column] = scale * matrix[row * size + column] if column >= row else 0
-        for above in range(row):
-            for column in range(row, size):
-                line[column] -= root[above * size + row] * root[above * size + column]
+        for panel in range(row // PANEL, size // PANEL):  # whole panels, so that the sums stay in registers
+            for i in range(PANEL):
+                sums[i] = scale * matrix[row * size + panel * PANEL + i]
+            for above in range(row):
+                for i in range(PANEL):
+                    sums[i] -= root[above * size + row] * root[above * size + panel * PANEL + i]
+            memcpy(line + panel * PANEL, sums, sizeof(sums))
         inverse = 1 / sqrt(line[row]) if line[row] > 0 else 0
-        for column in range(row, size):
-            line[column] *= inverse
+        for i in range(row, size):
+            line[i] *= inverse
+        memset(line, 0, row * sizeof(double))

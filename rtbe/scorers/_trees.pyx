@@ -6,8 +6,8 @@ the bits of a word, which goes down a tree whole and parts only at a split on a 
 """
 
 from libc.math cimport copysign, exp, exp2, fabs, log, log1p
-from libc.stdint cimport uint8_t, uint32_t
-from libc.string cimport memcpy, memset
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.string cimport memchr, memcpy, memset
 
 cimport cython
 cimport numpy as cnp
@@ -42,10 +42,11 @@ cdef struct Read:
     double hole  # the value that sends a hole the way of the nodes that have this read
 
 
-cdef struct Node:
-    double threshold  # in a leaf, infinite; for a block, where its set starts
-    int read
-    int left  # the right child follows it. A leaf is its own.
+cdef struct Nodes:
+    # An array for each field, and whole numbers to compare, make a step down five instructions.
+    const uint64_t *keys  # of the thresholds. In a leaf the highest; for a block, where its set starts.
+    const uint32_t *reads
+    const uint32_t *lefts  # the right child follows it. A leaf is its own.
 
 
 cdef struct Fork:
@@ -64,7 +65,7 @@ cdef class TreeScorer(Scorer):
     """`trees` is a trees.Trees, and `layout` its trees.Layout."""
 
     cdef const Read *reads
-    cdef const Node *nodes
+    cdef Nodes nodes
     cdef const Fork *forks
     cdef const double *cuts
     cdef const int *roots
@@ -73,7 +74,7 @@ cdef class TreeScorer(Scorer):
     cdef const double *biases
     cdef const uint8_t *sets
     cdef Py_ssize_t n_reads, n_cuts, n_trees, n_sums, leaf_width, n_steps
-    cdef Py_ssize_t sums_at, words_at, parties_at
+    cdef Py_ssize_t sums_at, words_at, parties_at, open_at
     cdef int ending
     cdef double scale, offset
     cdef bint is_single, has_sets
@@ -88,7 +89,9 @@ cdef class TreeScorer(Scorer):
         self.ending, self.scale, self.offset = ENDINGS.index(trees.ending), trees.scale, trees.offset
         self.is_single, self.has_sets = trees.is_single, len(trees.sets) > 0
         self.reads = <const Read *>hold(self.arrays, layout.reads, layout.reads.dtype)
-        self.nodes = <const Node *>hold(self.arrays, layout.nodes, layout.nodes.dtype)
+        self.nodes = Nodes(<const uint64_t *>hold(self.arrays, layout.keys, np.uint64),
+                           <const uint32_t *>hold(self.arrays, layout.node_reads, np.uint32),
+                           <const uint32_t *>hold(self.arrays, layout.lefts, np.uint32))
         self.forks = <const Fork *>hold(self.arrays, layout.forks, np.intc)
         self.cuts = <const double *>hold(self.arrays, layout.cuts, np.float64)
         self.roots = <const int *>hold(self.arrays, trees.roots, np.intc)
@@ -103,11 +106,12 @@ cdef class TreeScorer(Scorer):
         self.sums_at = round_up(self.block_rows * self.n_reads * sizeof(double), 64)
         self.words_at = self.sums_at + max(self.block_rows, 16 * NIBBLES + 1) * self.n_sums * sizeof(double)
         self.parties_at = round_up(self.words_at + (self.n_cuts + 1) * sizeof(uint32_t), 64)
-        self.scratch_bytes = self.parties_at + 3 * (GROVE * MOST_DRAWS + 2) * sizeof(Party)
+        self.open_at = self.parties_at + 3 * (GROVE * MOST_DRAWS + 2) * sizeof(Party)
+        self.scratch_bytes = self.open_at + self.n_features + 1
 
     cdef int score(self, const double **rows, Py_ssize_t n_rows, double *scores, Work *work) except -1 nogil:
         """The rows of a block take turns in each eight trees, while those are in the nearest cache."""
-        cdef double *values = <double *>work.scorer_scratch
+        cdef uint64_t *keys = <uint64_t *>work.scorer_scratch
         cdef double *sums = <double *>(work.scorer_scratch + self.sums_at)
         cdef Py_ssize_t row, i, count, first_tree
         while n_rows:
@@ -115,10 +119,10 @@ cdef class TreeScorer(Scorer):
             for row in range(count):
                 memcpy(sums + row * self.n_sums, self.biases, self.n_sums * sizeof(double))
                 for i in range(self.n_reads):
-                    values[row * self.n_reads + i] = value_of(self.reads + i, rows[row])
+                    keys[row * self.n_reads + i] = key_of(self.reads + i, rows[row])
             while first_tree < self.n_trees:
                 for row in range(count):
-                    self.walk(first_tree, values + row * self.n_reads, sums + row * self.n_sums)
+                    self.walk(first_tree, keys + row * self.n_reads, sums + row * self.n_sums)
                 first_tree += LANES
                 check_interrupt(work, count * self.row_effort * LANES / self.n_trees)
             for row in range(count):
@@ -126,17 +130,17 @@ cdef class TreeScorer(Scorer):
             rows, scores, n_rows = rows + count, scores + count * self.n_outputs, n_rows - count
         return 0
 
-    cdef inline void walk(self, Py_ssize_t first_tree, const double *values, double *sums) noexcept nogil:
-        cdef int at[LANES]
+    cdef inline void walk(self, Py_ssize_t first_tree, const uint64_t *keys, double *sums) noexcept nogil:
+        cdef size_t at[LANES]
         cdef const double *leaf
         cdef double *own
         cdef Py_ssize_t lane, i, number
         for lane in range(LANES):
             at[lane] = self.roots[min(first_tree + lane, self.n_trees - 1)]
         if self.has_sets:
-            descend(self.nodes, self.reads, self.sets, values, at)
+            descend(self.nodes, self.reads, self.sets, keys, at)
         else:
-            descend(self.nodes, NULL, NULL, values, at)
+            descend(self.nodes, NULL, NULL, keys, at)
         for lane in range(min(LANES, self.n_trees - first_tree)):
             number = ~self.forks[at[lane]].left
             leaf, own = self.leaves + number * self.leaf_width, sums + self.leaf_sums[number]
@@ -156,10 +160,19 @@ cdef class TreeScorer(Scorer):
         cdef double *sums = <double *>(work.scorer_scratch + self.sums_at)
         cdef double *by_choice = sums + self.n_sums
         cdef const double *chosen
+        cdef const Read *read
         cdef Py_ssize_t draw, i, choice, first_tree = 0, n_nibbles = (n_rows + 3) // 4
+        cdef char *is_open = work.scorer_scratch + self.open_at + 1  # at -1 is a flag that is not there
+        memset(is_open - 1, 0, self.n_features + 1)
+        for i in range(mask.n_missing):
+            is_open[mask.missing[i]] = True
         words[0] = 0
         for i in range(self.n_reads):
-            self.set_words(self.reads + i, rows, n_rows, words)
+            read = self.reads + i
+            if is_open[read.flag] or memchr(is_open + read.feature, True, max(read.width, 1)):
+                self.set_words(read, rows, n_rows, 1, words)
+            else:
+                self.set_words(read, rows, 1, all_of(n_rows), words)
         memset(by_choice, 0, n_nibbles * 16 * self.n_sums * sizeof(double))
         while first_tree < self.n_trees:
             self.part(first_tree, n_rows, words, <Party *>(work.scorer_scratch + self.parties_at), by_choice)
@@ -173,32 +186,36 @@ cdef class TreeScorer(Scorer):
             self.end(sums, scores + draw * self.n_outputs)
         return check_interrupt(work, 4 * self.row_effort + self.n_cuts)
 
-    cdef inline void set_words(self, const Read *read, const double **rows, Py_ssize_t n_rows,
+    cdef inline void set_words(self, const Read *read, const double **rows, Py_ssize_t n_rows, uint32_t draws,
                                uint32_t *words) noexcept nogil:
-        """For each of a read's cuts, the draws that go right."""
+        """For each of a read's cuts, the draws that go right. Row i stands for `draws` << i."""
         cdef double values[MOST_DRAWS]
-        cdef Py_ssize_t draw, cut, stop, first = read.first_cut, size = read.stop_cut - first
-        cdef uint32_t passed = 0, everyone = all_of(n_rows)
-        cdef bint differ = False
-        for draw in range(n_rows):
-            values[draw] = value_of(read, rows[draw])
-            differ |= values[draw] != values[0]
-        memset(words + first, 0, size * sizeof(uint32_t))
-        if read.width:
-            for draw in range(n_rows if differ else 1):
-                passed = 1u << draw if differ else everyone
-                for cut in range(first, first + size):
-                    words[cut] |= passed * self.sets[<Py_ssize_t>(self.cuts[cut] + values[draw])]
-        elif not differ:
-            for cut in range(first, first + count_below(self.cuts + first, size, values[0])):
-                words[cut] = everyone
-        else:
-            for draw in range(n_rows):
-                stop = count_below(self.cuts + first, size, values[draw])
-                words[first + max(stop - 1, 0)] |= <uint32_t>(stop > 0) << draw
-            for cut in range(first + size - 1, first - 1, -1):
-                passed |= words[cut]
-                words[cut] = passed
+        cdef Py_ssize_t below[MOST_DRAWS]
+        cdef const double *cuts = self.cuts + read.first_cut
+        cdef Py_ssize_t row, cut, half, size = read.stop_cut - read.first_cut, span = size
+        cdef uint32_t passed = 0
+        words += read.first_cut
+        memset(words, 0, size * sizeof(uint32_t))
+        for row in range(n_rows):
+            values[row], below[row] = value_of(read, rows[row]), 0
+            for cut in range(size if read.width else 0):
+                words[cut] |= (draws << row) * self.sets[<Py_ssize_t>(cuts[cut] + values[row])]
+        if read.width or not size:
+            return
+        while span > 1:  # the rows search side by side for the last cut below them
+            half = span // 2
+            for row in range(n_rows):
+                below[row] += half & -<Py_ssize_t>(cuts[below[row] + half] < values[row])
+            span -= half
+        for row in range(n_rows):
+            words[below[row]] |= (draws << row) * (cuts[0] < values[row])
+        if n_rows == 1:
+            for cut in range(below[0]):
+                words[cut] = draws
+            return
+        for cut in range(size - 1, -1, -1):
+            passed |= words[cut]
+            words[cut] = passed
 
     cdef inline void part(self, Py_ssize_t first_tree, Py_ssize_t n_rows, const uint32_t *words, Party *now,
                           double *by_choice) noexcept nogil:
@@ -272,31 +289,29 @@ cdef inline double value_of(const Read *read, const double *row) noexcept nogil:
     return place
 
 
-cdef inline void descend(const Node *nodes, const Read *reads, const uint8_t *sets, const double *values,
-                         int *at) noexcept nogil:
+cdef inline uint64_t key_of(const Read *read, const double *row) noexcept nogil:
+    """A whole number in the order of the values, as trees.py makes them of the thresholds."""
+    cdef double value = value_of(read, row) + 0.0  # which makes -0 into 0
+    cdef uint64_t bits = 0
+    memcpy(&bits, &value, sizeof(double))
+    return <uint64_t>value if read.width else bits ^ (-(bits >> 63) | 1ULL << 63)
+
+
+cdef inline void descend(Nodes nodes, const Read *reads, const uint8_t *sets, const uint64_t *keys,
+                         size_t *at) noexcept nogil:
     """Take each lane from its root to its leaf. A child comes after its parent, so the sum tells when."""
-    cdef const Node *node
-    cdef Py_ssize_t lane, before = -1, total = 0
-    cdef bint goes_right
+    cdef size_t node, read, before = 1, total = 0
+    cdef Py_ssize_t lane
     while total != before:
         before, total = total, 0
         for lane in range(LANES):
-            node = nodes + at[lane]
-            if sets != NULL and reads[node.read].width:
-                goes_right = sets[<Py_ssize_t>(node.threshold + values[node.read])]
+            node = at[lane]
+            read = nodes.reads[node]
+            if sets != NULL and reads[read].width:
+                at[lane] = nodes.lefts[node] + sets[nodes.keys[node] + keys[read]]
             else:
-                goes_right = values[node.read] > node.threshold
-            at[lane] = node.left + goes_right
+                at[lane] = <size_t>nodes.lefts[node] + (nodes.keys[node] < keys[read])
             total += at[lane]
-
-
-cdef inline Py_ssize_t count_below(const double *cuts, Py_ssize_t size, double value) noexcept nogil:
-    cdef Py_ssize_t half, first = 0
-    while size > 1:
-        half = size // 2
-        first += half * (cuts[first + half - 1] < value)
-        size -= half
-    return first + (size > 0 and cuts[first] < value)
 
 
 cdef inline uint32_t all_of(Py_ssize_t n_draws) noexcept nogil:

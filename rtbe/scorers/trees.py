@@ -23,14 +23,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._runtime.lazy import cached_property
-from .._runtime.types import Array, Floats, Indices
+from .._runtime.types import Array, Flags, Floats, Indices
 from ..inputs.schema import Feature
 from ._trees import ENDINGS, TreeScorer
 from .head import OwnMethods, Source, check_array, is_moderate, require
 
 MAX_NODES = 1 << 26
-# As the structures of _trees.pyx.
-NODE = np.dtype([("threshold", float), ("read", np.intc), ("left", np.intc)])
+# As the structure of _trees.pyx.
 READ = np.dtype(
     [(name, np.intp) for name in ("feature", "width", "flag", "first_cut", "stop_cut")]
     + [("blank", float), ("hole", float)],
@@ -50,7 +49,9 @@ class Layout(NamedTuple):
     """The trees as the compiled code walks them. A *read* is a slot with the way that its holes go."""
 
     reads: Array
-    nodes: Array
+    keys: Array  # these three are _trees.pyx's Nodes
+    node_reads: Array
+    lefts: Array
     cuts: Floats  # each read's distinct thresholds, ascending, after one that stands for a leaf
     forks: Array  # each node's cut and its left child
 
@@ -195,7 +196,8 @@ class Trees(Source):
         splits, (firsts, widths, flags) = np.flatnonzero(self.children >= 0), self.slots.T
         # Where no hole can come, or a set says where it goes, one read serves both ways.
         has_two_ways = ((flags >= 0) | ~np.isnan(self.blanks)) & (widths == 0)
-        tests, thresholds = self.tests[splits], self.thresholds[splits]
+        # A hole that goes right must pass any threshold.
+        tests, thresholds = self.tests[splits], np.nan_to_num(self.thresholds[splits])
         used, owners = np.unique(np.where(has_two_ways[tests // 2], tests, tests & ~1), return_inverse=True)
         order = np.lexsort((thresholds, owners))
         is_new = np.ones(len(order), bool)
@@ -205,13 +207,21 @@ class Trees(Source):
         fields = firsts[slots], widths[slots], flags[slots], starts[:-1], starts[1:], self.blanks[slots], holes
         # The last read is the leaves'. It is a number, and has no cuts.
         reads = np.array([*zip(*fields, strict=True), (0, 0, -1, 1, 1, np.nan, 0.0)], READ)
-        nodes, forks = np.empty(len(self.children), NODE), np.c_[0 * self.children, self.children]
-        nodes["threshold"], nodes["read"], nodes["left"] = np.inf, len(used), np.arange(len(nodes))
-        # A hole that goes right must pass any threshold.
-        nodes["threshold"][splits] = thresholds.clip(-np.finfo(float).max, np.finfo(float).max)
-        nodes["read"][splits], nodes["left"][splits] = owners, self.children[splits]
+        n_nodes = len(self.children)
+        keys, node_reads = np.full(n_nodes, ~np.uint64(0)), np.full(n_nodes, len(used), np.uint32)
+        lefts, forks = np.arange(n_nodes, dtype=np.uint32), np.c_[0 * self.children, self.children]
+        keys[splits] = _keys(thresholds, widths[tests // 2] > 0)
+        node_reads[splits], lefts[splits] = owners, self.children[splits]
         forks[splits[order], 0] = np.cumsum(is_new)
-        return Layout(reads, nodes, np.r_[0.0, nodes["threshold"][splits[order][is_new]]], forks.astype(np.intc))
+        cuts = np.r_[0.0, thresholds[order][is_new]]
+        return Layout(reads, keys, node_reads, lefts, cuts, forks.astype(np.intc))
+
+
+def _keys(thresholds: Floats, are_places: Flags) -> Array:
+    """Whole numbers in the order of the thresholds. A place in the sets stays as it is."""
+    bits = (thresholds + 0.0).view(np.uint64)
+    ordered = np.where(thresholds < 0, ~bits, bits | np.uint64(1 << 63))
+    return np.where(are_places, (thresholds * are_places).astype(np.uint64), ordered)
 
 
 def _within(values: Array, low: int, high: int) -> bool:
