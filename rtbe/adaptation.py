@@ -18,6 +18,7 @@ from .outputs import Outputs
 from .predictor import Predictor
 from .recipe import Recipe, Recipes
 from .scorers.head import Source
+from .scorers.trees import Trees
 
 
 def adapt(
@@ -102,7 +103,7 @@ def adapt(
     """
     # A process that only loads a model starts sooner without these.
     from .sources.learned import with_learned_missing
-    from .sources.reading import read_source
+    from .sources.reading import as_source, read_source
 
     if isinstance(source, AdaptedModel):
         raise TypeError("This model is adapted already. Give adapt its source, with all the options.")
@@ -143,7 +144,10 @@ def adapt(
         )
         return Recipe(parsed, options, read)
 
-    split = None
+    source, split = as_source(source), None
+    if isinstance(source, Trees) and source.outputs:
+        recipes = list(map(recipe_for, source.outputs, target_columns(y, len(source.outputs))))
+        return AdaptedModel(Outputs(Recipes(recipes, source.n_classes == 2)))
     if hasattr(source, "fit") and not isinstance(source, type):
         from .sources.several import siblings, split_outputs  # which imports scikit-learn
 

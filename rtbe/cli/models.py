@@ -17,7 +17,7 @@ from ..scorers.head import Source
 from ..sources.files.content import opened
 from ..sources.files.formats import read_model
 from ..sources.files.signatures import is_pickle
-from ..sources.reading import read_source
+from ..sources.reading import as_source, read_source
 from ..sources.refusals import NeedsData, Unsupported
 from .cells import labels_from
 from .layout import Request, column_names, column_of, is_position, with_markers
@@ -112,11 +112,13 @@ class Outline(NamedTuple):
 
 
 def _outline(given: Any, has_data: bool) -> Outline:
+    has_several = bool(getattr(given := as_source(given), "outputs", ()))
     if hasattr(given, "fit"):
         from ..sources.several import split_outputs  # scikit-learn is slow to import
 
-        if split_outputs(given, None):
-            raise ValueError(f"This model has several outputs, and the command is for one. {ADVICE}")
+        has_several = bool(split_outputs(given, None))
+    if has_several:
+        raise ValueError(f"This model has several outputs, and the command is for one. {ADVICE}")
     try:
         source = given if isinstance(given, Source) else read_source(given, None, None)
     except NeedsData:

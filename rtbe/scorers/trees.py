@@ -82,6 +82,7 @@ class Trees(Source):
     takes_holes: bool = False  # whether the source lets a hole reach its trees
     shows_sigmoids: bool = False  # whether its own probabilities are not made to add up to 1
     counts: Counts | None = None  # not saved: the rows that were made from them are
+    outputs: tuple[Trees, ...] = ()  # of a file or a Booster with several, of which this is then the first
 
     def __post_init__(self) -> None:
         super().__post_init__()

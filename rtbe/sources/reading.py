@@ -20,12 +20,7 @@ from .refusals import NeedsData, Unsupported
 
 def read_source(given: Any, X: Any, missing_values: Any, progress: bool = False) -> Source:
     """`X` is the rows of `data`, or None."""
-    if isinstance(given, str | os.PathLike):
-        from .files.formats import read_model
-
-        given = read_model(given)
-    elif not isinstance(given, Source) and not hasattr(given, "fit"):
-        given = _read_booster(given)
+    given = as_source(given)
     if isinstance(given, Trees) and given.kept is None:
         from .trees.records import with_matched_rows
 
@@ -35,8 +30,14 @@ def read_source(given: Any, X: Any, missing_values: Any, progress: bool = False)
     return _read_fitted(given, X, missing_values, progress)
 
 
-def _read_booster(given: Any) -> Any:
-    """Anything else comes back as it is."""
+def as_source(given: Any) -> Any:
+    """The Source of a file or a Booster. Anything else comes back as it is."""
+    if isinstance(given, str | os.PathLike):
+        from .files.formats import read_model
+
+        return read_model(given)
+    if isinstance(given, Source) or hasattr(given, "fit"):
+        return given
     from .trees.reading import alone, read_booster
 
     try:

@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier, is_regressor
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 
-from .._runtime.types import Floats
+from .._runtime.types import Array, Floats
 from ..scorers.black_box import BlackBox
 from ..scorers.composite import Composite
 from ..scorers.head import Source
@@ -20,6 +20,7 @@ from ..scorers.linear import Linear
 from .estimators import unwrap
 from .linear import is_linear
 from .steps import is_stock
+from .trees.reading import count_targets
 
 
 class Split(NamedTuple):
@@ -44,6 +45,28 @@ class OneValue(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(self.regressor.predict(X))[:, self.output]
 
 
+class OneLabel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """One column of a fitted classifier's labels. Pickles name this class too."""
+
+    def __init__(self, classifier: Any, output: int) -> None:
+        self.classifier, self.output = classifier, output
+        self.classes_ = classifier.classes_[output] if isinstance(classifier.classes_, list) else np.arange(2)
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(classifier, name):
+                setattr(self, name, getattr(classifier, name))
+
+    def fit(self, X: Any, y: Any) -> Self:
+        raise ValueError("One of a classifier's several outputs cannot be trained again by itself.")
+
+    def predict(self, X: Any) -> Array:
+        return np.asarray(self.classifier.predict(X))[:, self.output]
+
+    def predict_proba(self, X: Any) -> Floats:
+        if isinstance(shares := self.classifier.predict_proba(X), list):
+            return np.asarray(shares[self.output])
+        return np.column_stack([1 - shares[:, self.output], shares[:, self.output]])
+
+
 def split_outputs(estimator: Any, y: Any) -> Split | None:
     """None if it has one output. The width of `data`'s `y` counts for a regressor that does not tell."""
     if isinstance(estimator, Pipeline):
@@ -63,11 +86,13 @@ def split_outputs(estimator: Any, y: Any) -> Split | None:
                     "has no model. Fit it without that label."
                 )
         return Split(list(members), is_multilabel) if members else None
+    if (count := count_targets(estimator)) > 1 and is_classifier(estimator):
+        return Split([OneLabel(estimator, i) for i in range(count)], not isinstance(estimator.classes_, list))
     if not isinstance(estimator, BaseEstimator) or not is_regressor(estimator):
         return None
     if is_linear(estimator) and len(shape := np.shape(getattr(estimator, "coef_", ()))) == 2 and shape[0] > 1:
         return Split([_one_row(estimator, output) for output in range(shape[0])], regressor=estimator)
-    n_targets = np.shape(y)[1] if np.ndim(y) == 2 else 1
+    n_targets = np.shape(y)[1] if np.ndim(y) == 2 else count
     count = getattr(estimator, "n_outputs_", None) or len(getattr(estimator, "order_", ())) or n_targets
     is_known_single = is_linear(estimator) or hasattr(estimator, "support_vectors_")
     if count == 1 or is_known_single:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,6 +55,18 @@ class Forest:
     sets_go_left: bool = True
     unseen: str = "other"  # an unseen category is one more that is in no set; or a "hole", or an "error"
     needs_pandas_categories: bool = False
+
+    def target(self, number: int, n_classes: int | None = None) -> Forest:
+        """The model of just that target, which may have fewer classes than another."""
+        nodes, step = self.nodes, len(self.biases) // self.n_targets
+        own = slice(number * step, number * step + (n_classes or step if step > 1 else 1))
+        if nodes.values.shape[1] > 1:  # each leaf has a value for every target
+            roots, nodes = self.roots, nodes._replace(values=nodes.values[:, own])
+        else:
+            order, lefts, roots = in_order(self.roots[nodes.sums[self.roots] == number], *nodes[:2])
+            nodes = Nodes(lefts, lefts + 1, *(part[order] for part in nodes[2:]))
+        nodes = nodes._replace(sums=np.zeros_like(nodes.sums))
+        return replace(self, nodes=nodes, roots=roots, biases=self.biases[own], n_targets=1)
 
 
 def joined(trees: Iterable[Nodes]) -> tuple[Nodes, Indices]:

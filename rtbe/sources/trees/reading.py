@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -36,6 +37,9 @@ def read_forest(estimator: Any) -> Forest | None:
     """None if it is no tree model."""
     from .scikit import read_scikit  # which imports scikit-learn
 
+    if derives_from(estimator, "rtbe.OneValue") or derives_from(estimator, "rtbe.OneLabel"):
+        forest = read_forest(estimator.regressor if hasattr(estimator, "regressor") else estimator.classifier)
+        return forest and forest.target(estimator.output, len(getattr(estimator, "classes_", ())))
     if derives_from(estimator, "xgboost.XGBModel"):
         forest = read_xgboost(bytes(estimator.get_booster().save_raw("json")), stops_at_best=True)
         forest = replace(forest, marker=np.nan if estimator.missing is None else float(estimator.missing))
@@ -53,7 +57,19 @@ def alone(forest: Forest, inputs: Inputs) -> Trees:
     columns = list(inputs.columns)
     if forest.names and not inputs.has_names and len(forest.names) == len(columns):
         columns = [column._replace(name=str(name)) for column, name in zip(columns, forest.names, strict=True)]
-    return as_trees(forest, inputs.features, columns)
+    if forest.n_targets == 1:
+        return as_trees(forest, inputs.features, columns)
+    outputs = tuple(as_trees(forest.target(i), inputs.features, columns.copy()) for i in range(forest.n_targets))
+    return replace(outputs[0], outputs=outputs)
+
+
+def count_targets(estimator: Any) -> int:
+    """Of a fitted tree model; 1 for any other."""
+    if derives_from(estimator, "xgboost.XGBModel") and estimator.__sklearn_is_fitted__():
+        settings = json.loads(estimator.get_booster().save_config())["learner"]["learner_model_param"]
+        return int(settings.get("num_target", 1))
+    is_trees = derives_from(estimator, "sklearn.BaseDecisionTree") or derives_from(estimator, "sklearn.BaseForest")
+    return int(getattr(estimator, "n_outputs_", 1)) if is_trees else 1
 
 
 def derives_from(value: Any, name: str) -> bool:
