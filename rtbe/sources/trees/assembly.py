@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from ...inputs.schema import ABSENT, Column, Feature, Inputs
 from ...scorers.head import ABOVE_ZERO, Link, Rule
 from ...scorers.trees import Counts, Trees
 from ..refusals import Unsupported
-from .doubt import floor_of_shares, slope_of
+from .doubt import floor_of, growth_of, sureness
 from .forest import Forest
 
 MAX_CATEGORIES = 4096  # of a column that splits name
@@ -41,7 +41,7 @@ def as_trees(
     # Of two classes, the one score is positive for the first.
     sign = -1 if len(classes) == 2 else 1
     turn = 1 if forest.ending == "log_shares" else sign
-    trees = Trees(
+    return Trees(
         inputs=make_inputs(tuple(columns), (*slots.features, *slots.flags)),
         classes=classes,
         sign=sign,
@@ -61,7 +61,6 @@ def as_trees(
         found=(forest.name,),
         **(_classifying(forest, len(classes)) if len(classes) else _valuing(forest)),
     )
-    return replace(trees, slope=slope_of(forest, len(classes))) if len(classes) else trees
 
 
 def _valuing(forest: Forest) -> dict[str, Any]:
@@ -81,8 +80,9 @@ def _classifying(forest: Forest, n_classes: int) -> dict[str, Any]:
     n_columns = 1 if n_classes == 2 else n_classes
     if n_classes < 2 or n_sums != (n_classes if ending in ("log_shares", "softmax") else n_columns):
         raise Unsupported(f"This {forest.name} has no score for each of two or more classes", "Fit it again")
+    growth = growth_of(forest, n_classes)
     if ending == "log_shares":
-        floor = floor_of_shares(forest, n_classes)
+        floor = floor_of(growth)
         link = Link("temperature", (1 / (1 + (n_classes == 2)),), (floor,))
     elif ending == "softmax":
         link = Link("temperature", (1 / (1 + (n_classes == 2)),), (0.0,))
@@ -98,6 +98,8 @@ def _classifying(forest: Forest, n_classes: int) -> dict[str, Any]:
         "class_weights": np.array(weights),
         "rule": Rule("score_threshold", 1, ABOVE_ZERO) if n_classes == 2 else Rule("largest"),
         "link": link,
+        # Of two classes, the margins are twice the score apart.
+        "slope": sureness(growth) * forest.steepness / (1 + (n_classes == 2)),
         "ending": "log_shares" if floor else "identity",
         "scale": forest.scale,
         "offset": floor,

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._knobs import K
 from ..._runtime.progress import progress_bar
 from ..._runtime.types import Array, Floats, Indices
 from ...inputs._encoder import Encoder
@@ -22,11 +21,12 @@ from ...scorers.trees import Counts, Trees
 from ._matching import Matcher
 from .forest import in_order
 
-N_ROWS = K("trows", 1000)
-MOST_TREES = K("ttrees", 200)  # the first of a booster, which say the most
-SWEEPS, TURNS = K("tsweeps", 12), K("tturns", 3)  # in a sweep, each cell gets so many offers
-HOTTEST, COLDEST = K("thot", 1.0), K("tcold", 0.1)
-FEWEST_WANTED = K("tfew", 2)  # a node that fewer made rows would reach is not followed further
+N_ROWS = 1000
+MOST_TREES = 200  # the first of a booster, which say the most
+SWEEPS, TURNS = 12, 2  # in a sweep, each cell gets so many offers
+HOTTEST, COLDEST = 1.0, 0.1  # the mean rise in the misfit that an offer may bring, in the first sweep and the last
+COPIED = 0.75  # the share of the offers that are another row's level
+FEWEST_WANTED = 2  # a node that fewer made rows would reach is not followed further
 MOST_COUNTS = 1 << 24  # of nodes, times the classes that have their own
 
 
@@ -55,17 +55,30 @@ def matched_rows(trees: Trees, progress: bool = False) -> Floats:
         own, hessians = np.ascontiguousarray(levels[:, used]), np.ones((n_rows, len(roots)))
         with progress_bar(progress, SWEEPS, "sweep") as advance:
             for temperature in np.geomspace(HOTTEST, COLDEST, SWEEPS):
-                offers = _offers(own, sizes[used], rng)
+                levels[:, used] = own
+                kin = groups
+                if len(shares) == 1 and trees.n_classes:
+                    kin = _drawn_classes(trees, _features(trees, variables, levels), rng)
+                offers = _offers(own, sizes[used], kin, rng)
                 allowances = temperature * rng.exponential(size=offers.shape)
                 leaves = matcher.sweep(own, groups.astype(np.intc), hessians, offers, allowances)
                 if counts.hessian:
                     hessians = _hessians(trees, counts.hessian, ~trees.children[nodes[leaves]])
                 advance(1)
         levels[:, used] = own
-    rows = np.zeros((n_rows, len(trees.inputs.features)))
+    return rng.permutation(_features(trees, variables, levels))
+
+
+def _features(trees: Trees, variables: list[Variable], levels: Array) -> Floats:
+    rows = np.zeros((len(levels), len(trees.inputs.features)))
     for variable, column in zip(variables, levels.T, strict=True):
         rows[:, variable.features] = variable.values[column]
-    return rng.permutation(rows)
+    return rows
+
+
+def _drawn_classes(trees: Trees, rows: Floats, rng: np.random.Generator) -> Indices:
+    logits = trees.slope * trees.margins(trees.make_scorer("float64").scores(np.nan_to_num(rows)))
+    return np.asarray((logits + rng.gumbel(size=logits.shape)).argmax(axis=1))
 
 
 def _followed(
@@ -170,11 +183,13 @@ def _splits(
     return splits, np.concatenate(sets), used
 
 
-def _offers(levels: Array, sizes: Indices, rng: np.random.Generator) -> Array:
-    """Half are any level, and half another row's."""
+def _offers(levels: Array, sizes: Indices, classes: Indices, rng: np.random.Generator) -> Array:
+    """Most are from another row of the class. So where the counts say nothing, the classes become clusters."""
     shape = len(levels), TURNS, len(sizes)
-    others = levels[rng.integers(len(levels), size=shape), np.arange(len(sizes))]
-    return np.where(rng.random(shape) < 0.5, others, rng.random(shape) * sizes).astype(np.intc)
+    order, counts = np.argsort(classes, kind="stable"), np.bincount(classes)
+    firsts, counts = (part[classes, np.newaxis, np.newaxis] for part in (np.cumsum(counts) - counts, counts))
+    others = levels[order[firsts + (rng.random(shape) * counts).astype(np.intp)], np.arange(len(sizes))]
+    return np.where(rng.random(shape) < COPIED, others, rng.random(shape) * sizes).astype(np.intc)
 
 
 def _hessians(trees: Trees, loss: str, leaves: Indices) -> Floats:
