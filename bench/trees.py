@@ -166,8 +166,9 @@ def print_real_holes(names):
         is_rare = data.y == np.bincount(data.y).argmin()
         models = model, rtbe.adapt(model), rtbe.adapt(model, data=(data.X_train, data.y_train))
         hits = [own.predict(data.X) == data.y for own in models]
-        lines.append([name, library, *(f"{100 * h.mean():.1f}; {100 * h[is_rare].mean():.1f}" for h in hits)])
-    header = ["", "", "the source", *WAYS[3:5]]
+        shown = [f"{100 * own.mean():.1f}; {100 * own[is_rare].mean():.1f}" for own in hits]
+        lines.append([name, library, *shown, f"{100 * (models[1].risk(data.X).mean() - 1 + hits[1].mean()):.1f}"])
+    header = ["", "", "the source", *WAYS[3:5], "rtbe's risk less its error"]
     print_table("Holes that training had: percent right; recall of the rarest class", header, lines)
 
 

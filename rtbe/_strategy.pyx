@@ -83,10 +83,15 @@ cdef class Deferring(Strategy):
         super().__init__(scorer, decision)
         self.predict, self.decision_function, self.predict_proba = predict, decision_function, predict_proba
 
+    cdef bint needs_labels(self, const Group *group) noexcept nogil:
+        """Not where all that is wanted is what predict_proba shows."""
+        return not group.shows_own or self.predict_proba is None or group.decisions != NULL
+
     cdef int finish(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
         cdef bint shows_own = group.shows_own and self.predict_proba is not None
         if (group.needs_scores or group.decisions != NULL and self.decision_function is None
-                or group.probabilities != NULL and not shows_own or self.predict is None):
+                or group.probabilities != NULL and not shows_own
+                or self.predict is None and self.needs_labels(group)):
             return Strategy.finish(self, group, mask, work)
         memset(group.scores, 0, group.size * self.scorer.n_outputs * sizeof(double))
         return 0
@@ -97,7 +102,7 @@ cdef class Deferring(Strategy):
             return 0
         with gil:
             rows = gather(group.rows, group.size, self.scorer.n_features, work)
-            if self.predict is not None:
+            if self.predict is not None and self.needs_labels(group):
                 copy_in(group.labels, self.predict(rows), np.intp, group.size)
             if group.decisions != NULL and self.decision_function is not None:
                 copy_in(group.decisions, self.decision_function(rows), np.float64,

@@ -18,6 +18,7 @@ from ._callback import Callback
 from .head import OwnMethods, Source, Stored
 
 TIE_BREAK = 1e-12
+BOOSTERS = ("catboost", "lightgbm", "xgboost")
 VECTORISER_FIELDS = ("column", "n_hashed", "steps", "frame", "takes_table", "blank")
 
 
@@ -107,10 +108,19 @@ class BlackBox(Source):
             return None
         has_probabilities = self.n_classes and hasattr(self.estimator, "predict_proba")
         return OwnMethods(
-            self.predict,
+            None if self._predicts_likeliest else self.predict,  # so that one call gives the label and its risk
             partial(self.call, "decision_function") if self.shows_scores else None,
             partial(self.call, "predict_proba") if has_probabilities else None,
         )
+
+    @property
+    def _predicts_likeliest(self) -> bool:
+        """Whether its `predict` is that of a library which takes the likeliest class. Other code may not."""
+        last = self.estimator
+        while type(last).__module__ == "sklearn.pipeline":
+            last = last.steps[-1][1]
+        is_known = str(getattr(last.predict, "__module__", "")).partition(".")[0] in BOOSTERS
+        return is_known and self.method == "predict_proba" and not self.overrules_scores
 
     @property
     def known_slope(self) -> float | None:

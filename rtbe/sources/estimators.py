@@ -36,7 +36,7 @@ from .steps import Features, Trace, follow, gives_sparse, is_a, is_sampler, obje
 from .svm import check_kernel, read_svm, svm_kind
 from .trees.assembly import as_trees
 from .trees.forest import Forest
-from .trees.reading import read_forest
+from .trees.reading import derives_from, read_forest
 
 THRESHOLDS = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 
@@ -74,6 +74,9 @@ def start_trace(source: Any) -> tuple[Trace, Features]:
     layers = list(_layers(source))
     widths = [layer.n_features_in_ for layer in layers if hasattr(layer, "n_features_in_")]
     names = [layer.feature_names_in_ for layer in layers if hasattr(layer, "feature_names_in_")]
+    if derives_from(layers[-1], "catboost.CatBoost"):  # a copy of one has lost its n_features_in_
+        own = layers[-1].feature_names_
+        widths, names = [len(own)], [own] * (own != list(map(str, range(len(own)))))
     if takes_documents(source):
         widths = [1]
     if not widths:

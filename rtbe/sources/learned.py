@@ -105,18 +105,15 @@ def _refuse(columns: Collection[int], inputs: Inputs) -> None:
 
 
 def _for_black_box(box: BlackBox, X: Any, wanted: set[int] | None) -> BlackBox:
-    """By default: the columns that its steps show, and those often empty in `X`, if it takes them so."""
-    from .opaque import outline  # these import scikit-learn
-    from .steps import objects_in
+    """By default: the columns that its steps or its splits show. Holes in `X` may only be an outage."""
+    from .opaque import holed_in_training, outline  # which imports scikit-learn
 
     inputs, rows = box.inputs, read_features(X, box.inputs)
     tried = wanted
     if tried is None:
         trace, followed = outline(box.estimator, X)
         tried = trace.learned | set(followed.feature_columns[followed.indicators].tolist())
-        imputers = [part for part in objects_in(box.estimator) if hasattr(part, "add_indicator")]
-        if all(part.add_indicator or getattr(part, "strategy", "") == "constant" for part in imputers):
-            tried |= set(inputs.feature_columns[np.isnan(rows).mean(axis=0) >= OFTEN].tolist())
+        tried |= holed_in_training(box.estimator)
     tried = {column for column in tried if column < inputs.n_given and inputs.used[column]}
     # What stands in a hole is seen only by the mixture, so an ordinary value serves best.
     typical = [np.sort(known)[len(known) // 2] if len(known := v[~np.isnan(v)]) else 0.0 for v in rows.T]

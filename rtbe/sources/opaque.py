@@ -36,6 +36,7 @@ from .private import branch_columns
 from .refusals import Unsupported
 from .steps import Features, Trace, follow, is_stock, objects_in, with_indicators
 from .svm import svm_kind
+from .trees.reading import holed_columns
 
 MAX_CATEGORIES = 1000  # in a column whose encoder rtbe does not see
 FEW_VALUES = 16  # a feature with no more than these is discrete: guesses take values that it has had
@@ -111,6 +112,20 @@ def outline(estimator: Any, X: Any = None) -> tuple[Trace, Inputs]:
     rest, features = _follow_first_steps(estimator, features, trace)
     dropped, features = _dropped(rest), with_indicators(features, trace)
     return trace, Inputs(tuple(trace.columns), tuple(f for i, f in enumerate(features) if i not in dropped))
+
+
+def holed_in_training(estimator: Any) -> set[int]:
+    """The user's columns that had holes, as the splits of a tree model at the end of it tell.
+
+    Behind a step that rtbe cannot follow, they are known only if the trees take as many columns as that step.
+    """
+    last = _chain(estimator)[-1]
+    holed, width = holed_columns(last)
+    if not holed:
+        return set()
+    trace, features = start_trace(estimator)
+    features = _follow_first_steps(estimator, features, trace)[1]
+    return {features[i].column for i in holed} if len(features) == width else set()
 
 
 def black_box(

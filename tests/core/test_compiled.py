@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVR
 
 import rtbe
@@ -37,7 +38,8 @@ def test_the_documented_example(tmp_path, monkeypatch):
 
     svm, X, y = classifier()
     rows, regressor = with_holes(X), rtbe.adapt(SVR(kernel="poly").fit(X, y))
-    for model in rtbe.adapt(svm), rtbe.adapt(svm, strategy="rtbe"):
+    forest = RandomForestClassifier(5, random_state=0).fit(X, y)
+    for model in rtbe.adapt(svm), rtbe.adapt(svm, strategy="rtbe"), rtbe.adapt(forest):
         assert 0 < alarms.count_doubtful(model, rows, 0.2) == (model.risk(rows) > 0.2).sum() < len(rows)
         assert [alarms.answer(model, row)[1] for row in rows] == model.predict(rows).tolist()
     assert alarms.answer(regressor, rows[0])[::2] == (0, regressor.predict_one(rows[0]))

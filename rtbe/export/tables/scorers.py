@@ -1,4 +1,4 @@
-"""What kernel.h.in, decision.h.in and circuit.h.in read: from complete features to scores and labels."""
+"""What kernel.h.in, trees.h.in, decision.h.in and circuit.h.in read: from complete features to scores and labels."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ from typing import cast
 
 import numpy as np
 
+from ..._runtime.errors import Argument, InputError
 from ..._runtime.types import Floats
+from ...inputs.schema import ABSENT
 from ...predictor import Predictor
 from ...scorers._kernel import LEAST_VALUE, RELATIVE_ERROR
 from ...scorers.composite import OF_SCORES, Composite
@@ -14,10 +16,12 @@ from ...scorers.head import ABOVE_ZERO, Head, Link, Source
 from ...scorers.linear import Linear
 from ...scorers.machine import Machine
 from ...scorers.sparse import SparseMachine
+from ...scorers.trees import Trees
 from ..c_source import WORD, CSource
 from ..packing import WEIGHT_BITS
 
 UNSCALED = (0, 1, -np.inf, np.inf)
+TREE_INDICES = ("slots", "roots", "children", "tests")
 
 
 def declare(c: CSource, predictor: Predictor) -> None:
@@ -31,7 +35,10 @@ def declare(c: CSource, predictor: Predictor) -> None:
         _stages(c, source, shows_own=predictor.rate_limit is None)
     else:
         c.define(N_STAGES=0, DECISIONS_AT=0)
-        _scorer(c, "svm", source)
+        if isinstance(source, Trees):
+            _trees(c, "forest", source)
+        else:
+            _scorer(c, "svm", source)
     # The risk does not come from the source's own probabilities, so only a label can need them.
     link = source.link if decision.needs_probabilities else Link()
     _head(c, "own_head", source, link, decision.slope, fitted["offsets"])
@@ -60,6 +67,29 @@ def _scorer(c: CSource, name: str, source: Source) -> str:
         c.reals(f"{name}_gammas", machine.segment_gammas),
         c.indices(f"{name}_starts", [0, *np.cumsum(machine.segment_sizes)], WORD),
         c.indices(f"{name}_outputs", machine.segment_outputs.ravel(), WORD),
+    )
+
+
+def _trees(c: CSource, name: str, trees: Trees) -> str:
+    """A threshold is rounded down, so that each value which the header's type can hold keeps its side."""
+    largest = np.finfo(c.dtype).max
+    thresholds = trees.thresholds.clip(-largest, largest).astype(c.dtype)
+    thresholds = np.where(thresholds > trees.thresholds, np.nextafter(thresholds, -largest), thresholds)
+    if c.is_single and len(trees.sets) > 1 << 24:
+        raise InputError("A float cannot tell so many sets of categories apart. Pass ", Argument("dtype", "float64"), ".")
+    c.work(leaf_sums=len(trees.biases))
+    return c.record(
+        "trees",
+        name,
+        *(trees.scale, trees.offset, c.choice("ENDING", trees.ending)),
+        *(len(trees.roots), len(trees.biases), trees.leaves.shape[1], trees.is_single),
+        *(c.indices(f"{name}_{key}", getattr(trees, key).ravel(), WORD) for key in TREE_INDICES),
+        c.indices(f"{name}_leaf_sums", trees.leaf_sums, 2),
+        c.indices(f"{name}_sets", trees.sets, 1),
+        c.reals(f"{name}_blanks", np.where(trees.blanks == ABSENT, np.nan, trees.blanks)),  # no row is sparse
+        c.reals(f"{name}_thresholds", thresholds),
+        c.reals(f"{name}_leaves", trees.leaves.ravel()),
+        c.reals(f"{name}_biases", trees.biases),
     )
 
 
@@ -136,8 +166,10 @@ def _stages(c: CSource, composite: Composite, shows_own: bool) -> None:
     heads = {part: "&" + _head(c, f"part{part}_head", parts[part], parts[part].link) for part in judged}
     records = []
     for i, (step, width) in enumerate(zip(composite.stages, composite.widths, strict=True)):
-        machine, scaling = None, step.scaling.T
-        if step.action == "scores":
+        machine, trees, scaling = None, None, step.scaling.T
+        if step.action == "scores" and isinstance(own := parts[step.part], Trees):
+            trees = "&" + _trees(c, f"part{step.part}", own)
+        elif step.action == "scores":
             machine = "&" + _scorer(c, f"part{step.part}", parts[step.part])
         elif step.action == "map":
             machine = "&" + _affine(c, f"stage{i}_map", step.matrix[:, :-1], step.matrix[:, -1])
@@ -152,6 +184,7 @@ def _stages(c: CSource, composite: Composite, shows_own: bool) -> None:
                 None if (scaling == UNSCALED).all() else c.reals(f"stage{i}_scaling", scaling.ravel()),
                 machine,
                 heads[step.part] if step.action in OF_SCORES else None,
+                trees,
             )
         )
     c.records("stage", "stages", records)

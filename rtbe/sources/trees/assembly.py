@@ -15,7 +15,7 @@ from ...scorers.head import ABOVE_ZERO, Link, Rule
 from ...scorers.trees import Counts, Trees
 from ..refusals import Unsupported
 from .doubt import floor_of, growth_of, sureness
-from .forest import Forest
+from .forest import CALL_IT, Forest
 
 MAX_CATEGORIES = 4096  # of a column that splits name
 MAX_SET_VALUES = 1 << 26
@@ -33,6 +33,8 @@ def as_trees(
 
     `classes` are an estimator's, and empty for a regressor. Without them the objective tells.
     """
+    if forest.has_linear_leaves:
+        raise Unsupported(f"This {forest.name} has linear leaves", CALL_IT)
     nodes, is_split = forest.nodes, forest.nodes.lefts >= 0
     slots = _Slots(forest, columns, np.where(is_split, nodes.thresholds, 0))
     for number, feature in enumerate(given):

@@ -21,7 +21,7 @@ from ..._runtime.types import Array, Floats
 from ...inputs.schema import MAX_FEATURES
 from ...scorers.head import MAX_CLASSES, require
 from ..refusals import Unsupported
-from .forest import Forest, Nodes, joined, no_sets, of_singles
+from .forest import CALL_IT, Forest, Nodes, joined, no_sets, of_singles
 
 ENDINGS = {
     **{"identity": "identity", "exponential": "exp", "logarithm_one_plus_exp": "softplus", "hinge": "hinge"},
@@ -32,7 +32,6 @@ SET_SPLIT = 2  # treelite's type of such a node
 # Bits of LightGBM's decision_type: where a split sends a hole, and what it takes for one.
 HOLES_GO_LEFT, ZERO_IS_HOLE, NAN_IS_HOLE = 2, 4, 8
 ZERO = float(np.float32(1e-35))  # LightGBM reads as 0 whatever is no further from it
-CALL_IT = "Use its scikit-learn estimator"
 
 
 def library(name: str) -> Any:
@@ -121,8 +120,6 @@ def _rate(trees: list[dict[str, Any]]) -> float:
 def read_lightgbm(saved: bytes) -> Forest:
     text = saved.decode("utf-8-sig").replace("\r\n", "\n")
     require(re.search(r"(?m)^end of trees$", text), "it is truncated")
-    if re.search(r"(?m)^is_linear=1", text):
-        raise Unsupported("This LightGBM model has linear leaves", CALL_IT)
 
     def entries(key: str) -> list[str]:
         return " ".join(re.findall(rf"(?m)^{key}=(.*)", text)).split()
@@ -137,7 +134,8 @@ def read_lightgbm(saved: bytes) -> Forest:
 
     with TemporaryDirectory() as folder:  # treelite takes this format only from a file or from LightGBM
         path = Path(folder, "model.txt")
-        path.write_text(re.sub(r"(?m)(?<=^decision_type=).*", with_nan_for_zero, text), "utf-8")
+        plain = text.replace("\nis_linear=1", "\nis_linear=0")  # the splits still tell of holes
+        path.write_text(re.sub(r"(?m)(?<=^decision_type=).*", with_nan_for_zero, plain), "utf-8")
         forest = _forest(library("treelite").frontend.load_lightgbm_model(path), "LightGBM")
     objective, names, infos = [*entries("objective"), ""][0], entries("feature_names"), entries("feature_infos")
     require(len(names) == len(infos) == forest.n_columns, "it does not describe each of its columns")
@@ -163,6 +161,7 @@ def read_lightgbm(saved: bytes) -> Forest:
         rate=float(setting("learning_rate", "0.1")) * (forest.scale == 1),
         class_weights=(1.0, float(setting("scale_pos_weight", "1"))),
         names=None if names == [f"Column_{i}" for i in range(len(names))] else names,
+        has_linear_leaves=plain != text,
         ranges=np.array(ranges, float),
         holed=frozenset(holed.tolist()),
         marker=0.0 if is_zero_a_hole else np.nan,

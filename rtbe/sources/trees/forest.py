@@ -12,6 +12,8 @@ from ..._runtime.types import Array, Flags, Floats, Indices
 from ...scorers.head import require
 from ...scorers.trees import MAX_NODES
 
+CALL_IT = "rtbe can only call it, which takes a scikit-learn estimator and data"
+
 
 class Nodes(NamedTuple):
     """Of one tree, or of many. Each array has an entry for each node."""
@@ -44,6 +46,7 @@ class Forest:
     hessian: str = ""  # as in scorers.trees.Counts
     class_weights: tuple[float, ...] = ()
     is_single: bool = False
+    has_linear_leaves: bool = False
     names: Sequence[str] | None = None
     ranges: Floats | None = None
     holed: frozenset[int] = frozenset()  # the columns that had holes in training

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from ...scorers.trees import Trees
 from ..refusals import Unsupported
 from .assembly import as_trees
 from .boosters import read_lightgbm, read_xgboost
-from .forest import Forest
+from .forest import CALL_IT, Forest
 
 XGBOOST_START = re.compile(rb'(?s)(\xef\xbb\xbf)?\s*\{(\s*"|[LlIiU].{1,8})learner["{]')
 LIGHTGBM_START = re.compile(rb"(\xef\xbb\xbf)?\s*tree\s*\nversion=")
@@ -26,11 +26,16 @@ def reader_of(start: bytes) -> Callable[[bytes], Forest] | None:
     return read_xgboost if XGBOOST_START.match(start) else read_lightgbm if LIGHTGBM_START.match(start) else None
 
 
-def read_booster(given: Any) -> Forest | None:
-    """None if it is no Booster."""
-    if derives_from(given, "xgboost.Booster"):
-        return read_xgboost(bytes(given.save_raw("json")), stops_at_best=False)
-    return read_lightgbm(given.model_to_string().encode()) if derives_from(given, "lightgbm.Booster") else None
+def read_booster(given: Any, stops_at_best: bool = False) -> Forest | None:
+    """None if it is no Booster. Its own library has read it, so it is not damaged."""
+    try:
+        if derives_from(given, "xgboost.Booster"):
+            return read_xgboost(bytes(given.save_raw("json")), stops_at_best)
+        return read_lightgbm(given.model_to_string().encode()) if derives_from(given, "lightgbm.Booster") else None
+    except Exception as error:
+        if not derives_from(error, "treelite.TreeliteError"):
+            raise
+        raise Unsupported(f"treelite cannot read this booster ({str(error).splitlines()[0]:.200})", CALL_IT) from None
 
 
 def read_forest(estimator: Any) -> Forest | None:
@@ -41,15 +46,25 @@ def read_forest(estimator: Any) -> Forest | None:
         forest = read_forest(estimator.regressor if hasattr(estimator, "regressor") else estimator.classifier)
         return forest and forest.target(estimator.output, len(getattr(estimator, "classes_", ())))
     if derives_from(estimator, "xgboost.XGBModel"):
-        forest = read_xgboost(bytes(estimator.get_booster().save_raw("json")), stops_at_best=True)
-        forest = replace(forest, marker=np.nan if estimator.missing is None else float(estimator.missing))
+        booster, marker = estimator.get_booster(), {"marker": float(np.array(estimator.missing, float))}
     elif derives_from(estimator, "lightgbm.LGBMModel"):
-        forest = read_lightgbm(estimator.booster_.model_to_string().encode())
+        booster, marker = estimator.booster_, {}
     else:
         return read_scikit(estimator)
-    if callable(estimator.objective):
-        raise Unsupported(f"This {type(estimator).__name__} has an objective of its own", "Use a built-in one")
-    return replace(forest, name=type(estimator).__name__)
+    forest = read_booster(booster, stops_at_best=True)
+    return forest and replace(forest, name=type(estimator).__name__, **marker)
+
+
+def holed_columns(estimator: Any) -> tuple[Collection[int], int]:
+    """Of a model that is only called: the columns that had holes in training, if it tells, and of how many."""
+    if derives_from(estimator, "catboost.CatBoost"):
+        ways = getattr(estimator, "_get_nan_treatments", dict)()
+        return [i for i, way in ways.items() if way != "AsIs"], len(estimator.feature_names_)
+    try:
+        forest = read_forest(estimator)
+    except Unsupported:
+        forest = None
+    return (forest.holed, forest.n_columns) if forest else ((), 0)
 
 
 def alone(forest: Forest, inputs: Inputs) -> Trees:
