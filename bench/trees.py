@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier, XGBRegressor
 
 import rtbe
+from rtbe.sources.reading import read_source
 from rtbe.sources.trees.reading import read_forest
 
 from . import protocol, trees_speed
@@ -56,7 +57,9 @@ def table(name, keeps_holes=False):
     if keeps_holes:
         return data
     medians = np.nanquantile(data.X_train, 0.5, axis=0, method="lower")
-    return data._replace(**{key: np.where(np.isnan(X), medians, X) for key, X in zip(data._fields, data[:2], strict=False)})
+    return data._replace(
+        **{key: np.where(np.isnan(X), medians, X) for key, X in zip(data._fields, data[:2], strict=False)}
+    )
 
 
 def fit(library, name, X, y):
@@ -86,7 +89,9 @@ def both_branches(forest, rows):
             sums[:, first : first + nodes.values.shape[1]] += weights[ends].T @ nodes.values[level[ends]]
             level, weights = level[~ends], weights[~ends]
             values, shares = columns[nodes.columns[level]], counts[nodes.lefts[level]] / counts[level]
-            left = weights * np.where(np.isnan(values), np.c_[shares].astype("f"), values <= np.c_[nodes.thresholds[level]])
+            left = weights * np.where(
+                np.isnan(values), np.c_[shares].astype("f"), values <= np.c_[nodes.thresholds[level]]
+            )
             level, weights = np.r_[nodes.lefts[level], nodes.rights[level]], np.r_[left, weights - left]
     if not forest.n_classes:
         return forest.scale * sums[:, 0]
@@ -107,14 +112,17 @@ def without_rtbe(library, name):
         if family in HARD:
             answers["both branches"] = both_branches(read_forest(model), rows)
             answers["retrained"] = np.concatenate(
-                [fit(library, name, data.X_train[:, kept], data.y_train).predict(data.X[:, kept]) for kept in masks]
+                [
+                    fit(library, name, data.X_train[:, kept], data.y_train).predict(data.X[:, kept])
+                    for kept in masks
+                ]
             )
         found[family] = masks, {way: score(y, own) for way, own in answers.items()}
     return found
 
 
 def cells(library, name, ways=WAYS[3:5]):
-    data, model = table(name), source(library, name)
+    data, model = table(name), read_source(source(library, name), None, None)  # once for both
     given = dict(zip(WAYS[3:5], (None, (data.X_train, data.y_train)), strict=True))
     adapted = {way: rtbe.adapt(model, data=given[way]) for way in ways}
     for family, (masks, scores) in without_rtbe(library, name).items():
@@ -141,7 +149,9 @@ def summary(found):
             return cell.scores[way] - max(cell.scores[other] for other in WAYS[:2])
 
         lines[f"{way}: least gain over the better of the first two"] = worst(found, gain)
-        lines[f"{way}: cells that lose over 2.5"] = f"{sum(gain(cell) < -2.5 for cell in found)} of {len(found)}"
+        lines[f"{way}: cells that lose over 2.5"] = (
+            f"{sum(gain(cell) < -2.5 for cell in found)} of {len(found)}"
+        )
         if found[0].gaps:
             lines[f"{way}: gap between risk and error"] = f"{np.mean([abs(c.gaps[way]) for c in found]):.1f}"
             lines[f"{way}: least risk less error"] = worst(found, lambda cell, way=way: cell.gaps[way])
@@ -154,9 +164,13 @@ def print_summaries(found):
         for part, is_aside in ("tables that the method was chosen on", False), ("tables set aside", True):
             own = [c for c in found if c.name in names and (c.name in protocol.SET_ASIDE) == is_aside]
             if own:
-                columns = [summary([cell for cell in own if cell.library == library]) for library in LIBRARIES]
+                columns = [
+                    summary([cell for cell in own if cell.library == library]) for library in LIBRARIES
+                ]
                 lines = [[measure, *(column[measure] for column in columns)] for measure in columns[0]]
-                print_table(f"{title} under heavy and top masks, and harm under all; {part}", ["", *LIBRARIES], lines)
+                print_table(
+                    f"{title} under heavy and top masks, and harm under all; {part}", ["", *LIBRARIES], lines
+                )
 
 
 def print_real_holes(names):
@@ -167,7 +181,9 @@ def print_real_holes(names):
         models = model, rtbe.adapt(model), rtbe.adapt(model, data=(data.X_train, data.y_train))
         hits = [own.predict(data.X) == data.y for own in models]
         shown = [f"{100 * own.mean():.1f}; {100 * own[is_rare].mean():.1f}" for own in hits]
-        lines.append([name, library, *shown, f"{100 * (models[1].risk(data.X).mean() - 1 + hits[1].mean()):.1f}"])
+        lines.append(
+            [name, library, *shown, f"{100 * (models[1].risk(data.X).mean() - 1 + hits[1].mean()):.1f}"]
+        )
     header = ["", "", "the source", *WAYS[3:5], "rtbe's risk less its error"]
     print_table("Holes that training had: percent right; recall of the rarest class", header, lines)
 
@@ -187,7 +203,11 @@ def main():
             found = [cell for name in names for library in LIBRARIES for cell in cells(library, name)]
             if options.cells:
                 lines = [
-                    [c.library, c.place, *(f"{x:.1f}" for x in (*(c.scores.get(w, np.nan) for w in WAYS), *c.gaps.values()))]
+                    [
+                        c.library,
+                        c.place,
+                        *(f"{x:.1f}" for x in (*(c.scores.get(w, np.nan) for w in WAYS), *c.gaps.values())),
+                    ]
                     for c in found
                 ]
                 print_table("Cells", ["", "", *WAYS, "risk less error", "with `data=`"], lines)

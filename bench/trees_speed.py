@@ -70,7 +70,11 @@ def print_answering():
         jobs |= {(name, 0): (model.decide, list(own[:N_TIMED])), (name, 1): (model.answer, [own])}
     times = microseconds(jobs)
     lines = [[name, f"{times[name, 0]:.1f}", f"{times[name, 1]:.2f}"] for name, way in jobs if not way]
-    print_table("Microseconds for a row, with 100 trees of 31 leaves", ["", "one row from Python", "in a batch"], lines)
+    print_table(
+        "Microseconds for a row, with 100 trees of 31 leaves",
+        ["", "one row from Python", "in a batch"],
+        lines,
+    )
 
 
 @remember

@@ -38,6 +38,7 @@ cdef double FAR = tables.FAR
 cdef double LOG_LEAST_WEIGHT = -100  # lighter components would make subnormal numbers, which are slow
 cdef double LEAST_ODDS = mixture.LEAST_ODDS
 cdef double LEAST_DISTANCE = 1e-6  # less may be rounding
+cdef Py_ssize_t FEW_CLASSES = 4  # a row's draws come from most of so few, and from few of many
 cdef Py_ssize_t POSTERIOR_VALUES = 1 << 15  # for the rows conditioned together: half a second-level cache
 
 
@@ -67,6 +68,7 @@ cdef class Mixture(Completer):
 
     cdef int rank
     cdef Py_ssize_t n_slots, n_padded, room_size
+    cdef Py_ssize_t n_ready, jitters_at  # a mask's state ends with each class's jitter for so many draws
     cdef double width, sharpness
     cdef bint has_blocks
     cdef const completion_loops *loops
@@ -107,6 +109,9 @@ cdef class Mixture(Completer):
             self.n_slots += family.n_panels * PANEL
         self.state_size = self.n_classes * self.rank * self.rank + self.n_slots + (
             self.n_classes * sizeof(Marginal) + sizeof(Powers)) // sizeof(double)
+        self.n_ready = min(int(fitted.get("n_draws", 0)), self.n_draws) if self.n_classes <= FEW_CLASSES else 0
+        self.jitters_at = self.state_size
+        self.state_size += self.n_classes * max(self.n_ready, 0) * self.rank
         self.room_size = round_up(
             self.n_slots + (self.n_classes + 3) * (self.rank + 5) + 2 * self.n_padded, PANEL)
         self.rows_together = max(1, min(POSTERIOR_VALUES // self.room_size, MOST_TOGETHER))
@@ -147,6 +152,9 @@ cdef class Mixture(Completer):
     cdef inline Powers *powers(self, const Mask *mask) noexcept nogil:
         return <Powers *>self.marginal(mask, self.n_classes)
 
+    cdef inline double *jitter(self, const Mask *mask, Py_ssize_t label, Py_ssize_t draw) noexcept nogil:
+        return mask.state + self.jitters_at + (label * self.n_ready + draw) * self.rank
+
     cdef int prepare(self, Mask *mask, Work *work) except -1 nogil:
         cdef factored *systems = <factored *>work.scratch
         cdef Py_ssize_t label, i, count, first = 0, rank = self.rank, n_columns = mask.n_present
@@ -166,6 +174,12 @@ cdef class Mixture(Completer):
                 check_interrupt(
                     work, <double>rank * rank * (self.n_features + self.families[label].size + rank))
             first += count
+        cdef double root[MAX_RANK * MAX_RANK]
+        for label in range(self.n_classes if self.n_ready > 0 else 0):
+            cholesky(self.covariance(mask, label), rank, self.width, root)
+            for i in range(self.n_ready):
+                self.loops.transform(
+                    root, rank, self.normals + i * (rank + self.n_features), self.jitter(mask, label, i))
         return 0
 
     cdef inline Room room_of(self, const Posterior *posterior) noexcept nogil:
@@ -370,7 +384,8 @@ cdef class Mixture(Completer):
             if passed + count * room.shares[label] < done + 0.5:
                 passed += count * room.shares[label]
                 continue
-            cholesky(self.covariance(mask, label), rank, self.width, root)
+            if count > self.n_ready:
+                cholesky(self.covariance(mask, label), rank, self.width, root)
             scale = count * room.shares[label] / room.totals[label]
             for j in range(family.size):
                 passed += scale * room.weights[family.slot + j]
@@ -382,7 +397,10 @@ cdef class Mixture(Completer):
                     panel = family.centres + j // PANEL * PANEL * rank
                     for i in range(rank):
                         centre[i] = panel[i * PANEL + j % PANEL]
-                    self.loops.transform(root, rank, normals, jitter)
+                    if count > self.n_ready:
+                        self.loops.transform(root, rank, normals, jitter)
+                    else:
+                        jitter = self.jitter(mask, label, done - 1)
                     self.complete(room, mask, label, centre, jitter, room.warped)
                     for i in range(mask.n_missing):
                         feature = mask.missing[i]

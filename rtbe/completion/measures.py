@@ -83,6 +83,12 @@ def label_weights(
     return weights(_least(loss, 4))
 
 
+def label_loss(rule: LabelRule, head: Head, seen: Observed, tried: Tried, weights: Weights) -> float:
+    """The log loss of draws, which have no drift."""
+    margins = tried.honest(head.margins(seen.scores) + seen.excess, seen)
+    return tried.log_loss(rule.beliefs(weights, margins, seen))
+
+
 def value_weights(seen: Observed, tried: Tried) -> tuple[Weights, Floats, float]:
     """The gain and the drift with the least squared error, the spread that covers it, and that error."""
     scores, roots = seen.scores[:, 0], np.sqrt(tried.weights)

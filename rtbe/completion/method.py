@@ -30,6 +30,7 @@ PLANS = {
     "one_class": Plan(n_masks=96, n_answers=96 * 480, most_hidden=1.0),  # for a small quantile under each
 }
 TOLERATED_LOSS = 0.15  # the share by which a regression's mean completion may add to the draws' error
+TOLERATED_LOG_LOSS = 0.01  # that half a classifier's draws may add
 UNSEEN_CORRELATION = 1.5  # holes that move a value together do so with more variance than independent ones
 
 Fitted = Mapping[str, Array]
@@ -233,6 +234,11 @@ class Fitting:
             weights = [
                 measures.label_weights(rule, source, seen, tried, drift, votes) for votes in (False, True)
             ]
+            if source.is_quick:
+                few = self._observe(n_draws // 2, found)
+                losses = [measures.label_loss(rule, source, own, tried, weights[1]) for own in (seen, few)]
+                if losses[1] <= losses[0] + TOLERATED_LOG_LOSS:
+                    found["n_draws"] //= 2
         return found | {"drift": drift, "weights": np.array(weights, float)}
 
     def _values(self) -> dict[str, Array]:

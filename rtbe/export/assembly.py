@@ -26,7 +26,17 @@ def assemble(predictor: Predictor, prefix: str, bits: int | None = None) -> CSou
     engine.declare(c, predictor)
     c.define_chosen()
     c.declare_workspace()
-    for name in "common", "inputs", "kernel", "trees", "decision", "circuit", "reference", *strategy, "engine":
+    for name in (
+        "common",
+        "inputs",
+        "kernel",
+        "trees",
+        "decision",
+        "circuit",
+        "reference",
+        *strategy,
+        "engine",
+    ):
         c.template(name)
     if c.defined["N_HELD_OUT"]:
         c.template("calibration")

@@ -40,7 +40,9 @@ class Column(NamedTuple):
     is_document: bool = False  # whether it holds any text, which a vectoriser turns into terms
     optional: bool = False  # whether a frame or mapping that lacks the column has a hole there
     is_pandas_category: bool = False  # whether the source takes it from a frame only as that type
-    tells_absent: bool = False  # whether the source tells what a sparse row lacks from 0. That is then ABSENT.
+    tells_absent: bool = (
+        False  # whether the source tells what a sparse row lacks from 0. That is then ABSENT.
+    )
 
     @property
     def is_text(self) -> bool:

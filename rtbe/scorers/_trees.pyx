@@ -29,6 +29,8 @@ cdef enum:
     MOST_DRAWS = 32  # the bits of a word
     NIBBLES = MOST_DRAWS // 4
     GROVE = 64  # trees whose words are parted together
+    SIDE_BY_SIDE = 3  # parties, whose children then fit the registers
+    PARTIES = GROVE * MOST_DRAWS + 256  # in a list, with room to spare
 
 cdef Py_ssize_t MOST_ROWS = 256, BLOCK_VALUES = 1 << 12
 cdef double STEP_EFFORT = 8  # a step down a tree, in multiplications
@@ -106,7 +108,7 @@ cdef class TreeScorer(Scorer):
         self.sums_at = round_up(self.block_rows * self.n_reads * sizeof(double), 64)
         self.words_at = self.sums_at + max(self.block_rows, 16 * NIBBLES + 1) * self.n_sums * sizeof(double)
         self.parties_at = round_up(self.words_at + (self.n_cuts + 1) * sizeof(uint32_t), 64)
-        self.open_at = self.parties_at + 3 * (GROVE * MOST_DRAWS + 2) * sizeof(Party)
+        self.open_at = self.parties_at + 3 * PARTIES * sizeof(Party)
         self.scratch_bytes = self.open_at + self.n_features + 1
 
     cdef int score(self, const double **rows, Py_ssize_t n_rows, double *scores, Work *work) except -1 nogil:
@@ -220,27 +222,35 @@ cdef class TreeScorer(Scorer):
     cdef inline void part(self, Py_ssize_t first_tree, Py_ssize_t n_rows, const uint32_t *words, Party *now,
                           double *by_choice) noexcept nogil:
         """A level at a time. A party is always written, and is counted only if it has any draws."""
-        cdef Party *later = now + GROVE * MOST_DRAWS + 2
-        cdef Party *arrived = later + GROVE * MOST_DRAWS + 2
+        cdef Party *later = now + PARTIES
+        cdef Party *arrived = later + PARTIES
         cdef const Fork *forks = self.forks
         cdef const double *leaf
         cdef double *own
-        cdef Fork fork
-        cdef uint32_t left, right
+        cdef Party party
+        cdef int children[SIDE_BY_SIDE]
+        cdef uint32_t lefts[SIDE_BY_SIDE]
+        cdef uint32_t rights[SIDE_BY_SIDE]
         cdef Py_ssize_t i, j, nibble, n_later, n_arrived = 0, n_now = min(GROVE, self.n_trees - first_tree)
         for i in range(n_now):
             now[i] = Party(self.roots[first_tree + i], all_of(n_rows))
         while n_now:
             n_later = 0
-            for i in range(n_now):
-                fork = forks[now[i].node]
-                right = now[i].draws & words[fork.cut]
-                left = now[i].draws ^ right
-                arrived[n_arrived] = later[n_later] = Party(fork.left, left)
-                n_arrived += fork.left < 0
-                n_later += (left != 0) & (fork.left >= 0)
-                later[n_later] = Party(fork.left + 1, right)
-                n_later += right != 0
+            for i in range(n_now, n_now + SIDE_BY_SIDE):
+                now[i] = Party(now[0].node, 0)
+            for i in range((n_now + SIDE_BY_SIDE - 1) // SIDE_BY_SIDE):
+                # Where a party is written depends on what was read, and a read may wait for that. So all
+                # of these are read before any is written.
+                for j in range(SIDE_BY_SIDE):
+                    party = now[i * SIDE_BY_SIDE + j]
+                    children[j], rights[j] = forks[party.node].left, party.draws & words[forks[party.node].cut]
+                    lefts[j] = party.draws ^ rights[j]
+                for j in range(SIDE_BY_SIDE):
+                    arrived[n_arrived] = later[n_later] = Party(children[j], lefts[j])
+                    n_arrived += (lefts[j] != 0) & (children[j] < 0)
+                    n_later += (lefts[j] != 0) & (children[j] >= 0)
+                    later[n_later] = Party(children[j] + 1, rights[j])
+                    n_later += rights[j] != 0
             now, later, n_now = later, now, n_later
         for i in range(n_arrived):
             leaf = self.leaves + ~arrived[i].node * self.leaf_width

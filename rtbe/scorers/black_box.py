@@ -108,7 +108,9 @@ class BlackBox(Source):
             return None
         has_probabilities = self.n_classes and hasattr(self.estimator, "predict_proba")
         return OwnMethods(
-            None if self._predicts_likeliest else self.predict,  # so that one call gives the label and its risk
+            None
+            if self._predicts_likeliest
+            else self.predict,  # so that one call gives the label and its risk
             partial(self.call, "decision_function") if self.shows_scores else None,
             partial(self.call, "predict_proba") if has_probabilities else None,
         )

@@ -278,6 +278,11 @@ class Source(Head):
         """Whether it may be right on every training row, and nothing tells those from other rows."""
         return self.runs_python
 
+    @property
+    def is_quick(self) -> bool:
+        """Whether it is chosen for speed, so that a row gets half the draws where the trial shows no loss."""
+        return False
+
     def feature_thresholds(self) -> dict[int, Floats]:
         """For each feature that it only compares with thresholds: those, ascending."""
         return {}

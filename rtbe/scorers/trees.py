@@ -154,6 +154,10 @@ class Trees(Source):
         return True
 
     @property
+    def is_quick(self) -> bool:
+        return True
+
+    @property
     def own_methods(self) -> OwnMethods | None:
         return OwnMethods(None, None, self._sigmoids) if self.shows_sigmoids else None
 
@@ -205,7 +209,15 @@ class Trees(Source):
         is_new[1:] = (np.diff(owners[order]) > 0) | (thresholds[order][1:] > thresholds[order][:-1])
         starts, slots = 1 + np.searchsorted(owners[order][is_new], np.arange(len(used) + 1)), used // 2
         holes = np.where(widths[slots] > 0, widths[slots] + 1, np.where(used % 2, np.inf, -np.inf))
-        fields = firsts[slots], widths[slots], flags[slots], starts[:-1], starts[1:], self.blanks[slots], holes
+        fields = (
+            firsts[slots],
+            widths[slots],
+            flags[slots],
+            starts[:-1],
+            starts[1:],
+            self.blanks[slots],
+            holes,
+        )
         # The last read is the leaves'. It is a number, and has no cuts.
         reads = np.array([*zip(*fields, strict=True), (0, 0, -1, 1, 1, np.nan, 0.0)], READ)
         n_nodes = len(self.children)

@@ -199,7 +199,9 @@ def _of_trees(forest: Forest, estimator: Any, features: Features, trace: Graph) 
     if trace.vectorisers:
         raise Unsupported(f"{forest.name} comes after a vectoriser of text", "Use an SVM or a linear model")
     if len(features) != forest.n_columns:
-        raise ValueError(f"The steps give {len(features)} features, but {forest.name} takes {forest.n_columns}.")
+        raise ValueError(
+            f"The steps give {len(features)} features, but {forest.name} takes {forest.n_columns}."
+        )
     if forest.lacks_absent and trace.is_sparse:
         forest = replace(forest, marker=0.0)
     # No hole gets past an imputer, and no sparse row of the user's past most steps.

@@ -18,7 +18,9 @@ from .models import lgb, lightgbm, table, targets, xgb, xgboost
 
 pytestmark = pytest.mark.usefixtures("hasty")
 X, TOTAL = table()
-ROWS = pd.DataFrame(X, columns=["a", "b", "the c", "d", "e"]).assign(f=pd.Categorical(np.where(TOTAL > 1, "u", "v")))
+ROWS = pd.DataFrame(X, columns=["a", "b", "the c", "d", "e"]).assign(
+    f=pd.Categorical(np.where(TOTAL > 1, "u", "v"))
+)
 Y = targets(TOTAL, "two")
 
 
@@ -29,7 +31,9 @@ def saved(tmp_path_factory):
     light = lightgbm.train({"objective": "binary", "verbose": -1}, lightgbm.Dataset(ROWS, Y), 10)
     matrix = xgboost.DMatrix(ROWS, Y, enable_categorical=True)
     extreme = xgboost.train({"objective": "binary:logistic", "nthread": 1}, matrix, 10)
-    found = {"txt": (light, light.predict(ROWS))} | dict.fromkeys(["json", "ubj"], (extreme, extreme.predict(matrix)))
+    found = {"txt": (light, light.predict(ROWS))} | dict.fromkeys(
+        ["json", "ubj"], (extreme, extreme.predict(matrix))
+    )
     for suffix, (booster, _) in found.items():
         booster.save_model(folder / f"model.{suffix}")
     return {suffix: (folder / f"model.{suffix}", *own) for suffix, own in found.items()}
@@ -46,7 +50,9 @@ def test_a_booster_and_its_file_need_no_data(saved, suffix):
 
 def test_a_file_as_windows_saves_it_and_packed(saved, tmp_path):
     path, _, expected = saved["txt"]
-    (tmp_path / "model").write_bytes(gzip.compress(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n")))
+    (tmp_path / "model").write_bytes(
+        gzip.compress(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    )
     np.testing.assert_allclose(rtbe.adapt(tmp_path / "model").predict_proba(ROWS)[:, 1], expected)
 
 

@@ -19,7 +19,9 @@ from .models import lgb, xgb
 rng = np.random.default_rng(0)
 CAUSES = rng.normal(size=(4000, 2))
 # Columns 0 to 2 measure one cause and 3 to 5 the other, each less well than the last. Column 6 is noise.
-X = np.c_[CAUSES.repeat(3, axis=1) + rng.normal(size=(4000, 6)) * np.tile([0.2, 0.4, 0.6], 2), rng.normal(size=4000)]
+X = np.c_[
+    CAUSES.repeat(3, axis=1) + rng.normal(size=(4000, 6)) * np.tile([0.2, 0.4, 0.6], 2), rng.normal(size=4000)
+]
 TOTAL = CAUSES.sum(axis=1) + 0.7 * rng.normal(size=4000)
 Y = (TOTAL > 0.5) * 1
 TRAIN, TEST = slice(1200), slice(1200, None)

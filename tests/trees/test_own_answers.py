@@ -127,7 +127,9 @@ def test_only_holes_that_training_had_stay_with_the_source(estimator):
     assert not learned(rtbe.adapt(source, learned_missing=False))
 
 
-@pytest.mark.parametrize("estimator", [xgb(missing=-999), xgb(missing=0), lgb(zero_as_missing=True)], ids=type)
+@pytest.mark.parametrize(
+    "estimator", [xgb(missing=-999), xgb(missing=0), lgb(zero_as_missing=True)], ids=type
+)
 def test_a_library_s_own_marker(estimator):
     y, marker = targets(TOTAL, "two"), getattr(estimator, "missing", 0)
     marked = X.copy()
@@ -193,7 +195,9 @@ def test_categories_as_codes(library):
 
 def test_the_best_iteration(tmp_path):
     y, stop = targets(TOTAL, "three"), {"n_estimators": 60, "learning_rate": 0.9}
-    extreme = xgb(early_stopping_rounds=5, **stop).fit(X[:200], y[:200], eval_set=[(X[200:], y[200:])], verbose=0)
+    extreme = xgb(early_stopping_rounds=5, **stop).fit(
+        X[:200], y[:200], eval_set=[(X[200:], y[200:])], verbose=0
+    )
     held, callbacks = {"eval_X": X[200:], "eval_y": y[200:]}, [lightgbm.early_stopping(5, verbose=False)]
     light = lgb(**stop).fit(X[:200], y[:200], callbacks=callbacks, **held)
     assert extreme.best_iteration + 1 < extreme.get_booster().num_boosted_rounds()
@@ -205,7 +209,9 @@ def test_the_best_iteration(tmp_path):
 
 
 def encoded(encoder, last, **options):
-    steps = make_column_transformer((encoder, ["site", "size"]), (StandardScaler(), ["the x", "z"]), **options)
+    steps = make_column_transformer(
+        (encoder, ["site", "size"]), (StandardScaler(), ["the x", "z"]), **options
+    )
     return make_pipeline(steps, last)
 
 
@@ -237,7 +243,11 @@ def test_behind_encoders(pipeline, holes):
         ("two", make_pipeline(SimpleImputer(add_indicator=True), StandardScaler(), lgb()), True),
         ("three", make_pipeline(StandardScaler(), PCA(3), xgb()), False),
         ("three", ensemble.VotingClassifier(MEMBERS, voting="soft"), True),
-        ("two", ensemble.VotingClassifier([*MEMBERS[:2], ("s", make_pipeline(StandardScaler(), SVC()))]), False),
+        (
+            "two",
+            ensemble.VotingClassifier([*MEMBERS[:2], ("s", make_pipeline(StandardScaler(), SVC()))]),
+            False,
+        ),
         ("two", ensemble.StackingClassifier(MEMBERS, lgb(), cv=2), True),
         ("two", ensemble.BaggingClassifier(xgb(), 2, max_features=3, random_state=0), False),
         ("two", CalibratedClassifierCV(xgb(), cv=2), True),

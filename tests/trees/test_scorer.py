@@ -37,7 +37,9 @@ def test_draws_that_go_down_together_score_as_the_source_does(estimator):
     assert predictor.parts.scorer.shares_work and fitted["weights"][0, 1] == 1 and not fitted["drift"].any()
     draws = predictor.parts.completer.draws(predictor.encoder.features(rows), int(fitted["n_draws"]))
     numbers = rtbe.inputs.decoding.decode(np.concatenate(draws), predictor.inputs)
-    numbers[:, 3] = np.where(np.isnan(rows[:, 3]).repeat(draws.shape[1]), numbers[:, 3], rows[:, 3].repeat(draws.shape[1]))
+    numbers[:, 3] = np.where(
+        np.isnan(rows[:, 3]).repeat(draws.shape[1]), numbers[:, 3], rows[:, 3].repeat(draws.shape[1])
+    )
     expected = source.predict(numbers).reshape(len(rows), -1).mean(axis=1)
     np.testing.assert_allclose(model.predict(rows), expected, 1e-5)
 
@@ -47,7 +49,9 @@ def test_a_forest_s_classes_go_down_together_too(kind):
     source = ensemble.RandomForestClassifier(70, random_state=0).fit(X, targets(TOTAL, kind))
     predictor = predictor_of(model := rtbe.adapt(source, strategy="average", learned_missing=False))
     rows = with_holes(X)[10:100]
-    draws = predictor.parts.completer.draws(predictor.encoder.features(rows), int(predictor.parts.fitted["n_draws"]))
+    draws = predictor.parts.completer.draws(
+        predictor.encoder.features(rows), int(predictor.parts.fitted["n_draws"])
+    )
     scores = predictor.parts.scorer.scores(np.concatenate(draws))
     logits = predictor.parts.decision.slope * predictor.source.margins(scores)
     shares = np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)).reshape(*draws.shape[:2], -1)
@@ -56,8 +60,17 @@ def test_a_forest_s_classes_go_down_together_too(kind):
 
 @pytest.mark.parametrize(
     ("name", "place", "value"),
-    [("children", 0, 0), ("children", 0, 10**6), ("tests", 0, 99), ("slots", 0, 99), ("thresholds", 0, np.nan),
-     ("leaf_sums", 0, 1), ("roots", 0, -1), ("sets", 0, 2), ("leaves", 0, np.inf)],
+    [
+        ("children", 0, 0),
+        ("children", 0, 10**6),
+        ("tests", 0, 99),
+        ("slots", 0, 99),
+        ("thresholds", 0, np.nan),
+        ("leaf_sums", 0, 1),
+        ("roots", 0, -1),
+        ("sets", 0, 2),
+        ("leaves", 0, np.inf),
+    ],
 )
 def test_a_table_that_would_lead_astray_is_refused(name, place, value):
     trees = read_source(clone(REGRESSORS[2]).fit(X, TOTAL + 9 * (X[:, 3] == 2)), None, None)
@@ -71,7 +84,10 @@ def test_a_table_that_would_lead_astray_is_refused(name, place, value):
 def test_a_long_walk_can_be_interrupted():
     trees = read_source(clone(REGRESSORS[3]).fit(X, TOTAL), None, None)
     scorer = replace(trees, roots=np.resize(trees.roots, len(trees.children))).make_scorer("float64")
-    rows, before = np.zeros((10**6, scorer.n_features)), signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    rows, before = (
+        np.zeros((10**6, scorer.n_features)),
+        signal.signal(signal.SIGVTALRM, signal.default_int_handler),
+    )
     try:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
         with pytest.raises(KeyboardInterrupt) as stop:

@@ -76,7 +76,9 @@ def _trees(c: CSource, name: str, trees: Trees) -> str:
     thresholds = trees.thresholds.clip(-largest, largest).astype(c.dtype)
     thresholds = np.where(thresholds > trees.thresholds, np.nextafter(thresholds, -largest), thresholds)
     if c.is_single and len(trees.sets) > 1 << 24:
-        raise InputError("A float cannot tell so many sets of categories apart. Pass ", Argument("dtype", "float64"), ".")
+        raise InputError(
+            "A float cannot tell so many sets of categories apart. Pass ", Argument("dtype", "float64"), "."
+        )
     c.work(leaf_sums=len(trees.biases))
     return c.record(
         "trees",

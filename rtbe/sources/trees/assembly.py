@@ -126,7 +126,9 @@ class _Slots:
         nodes = self.forest.nodes
         splits = np.flatnonzero(nodes.lefts >= 0)
         splits = splits[np.argsort(nodes.columns[splits], kind="stable")]
-        self._splits = np.split(splits, np.searchsorted(nodes.columns[splits], range(1, self.forest.n_columns)))
+        self._splits = np.split(
+            splits, np.searchsorted(nodes.columns[splits], range(1, self.forest.n_columns))
+        )
 
     def table(self) -> Indices:
         slots = np.array(self._slots, np.intp)
@@ -137,11 +139,16 @@ class _Slots:
         forest, first, blank = self.forest, len(self.features), self.forest.marker
         is_own = feature.is_affine and (feature.shift, feature.scale) == (0, 1)
         # The zeros of an encoder's sparse rows pass for holes, and say nothing of real ones.
-        is_holed = number in forest.holed and not (feature.has_fill or (feature.kind == "table" and blank == 0))
+        is_holed = number in forest.holed and not (
+            feature.has_fill or (feature.kind == "table" and blank == 0)
+        )
         if is_own and blank and not math.isnan(blank):  # a 0 is a value too, and keeps the source's answer
             self.columns[feature.column], blank = self.columns[feature.column].with_marker(blank), math.nan
         if is_own and forest.lacks_absent and math.isnan(blank) and number not in forest.categories:
-            self.columns[feature.column], blank = self.columns[feature.column]._replace(tells_absent=True), ABSENT
+            self.columns[feature.column], blank = (
+                self.columns[feature.column]._replace(tells_absent=True),
+                ABSENT,
+            )
         if number in forest.categories:
             self.features += self._block(number, feature, is_own)
         else:
@@ -149,7 +156,9 @@ class _Slots:
                 feature, blank = _without_nan(feature, blank)
             elif not is_own and not forest.is_single:  # a threshold may be one of the training set's values
                 own = self.thresholds[self._splits[number]].clip(-1e300, 1e300)
-                self.thresholds[self._splits[number]] += ROUNDING * (abs(own) + abs(feature.shift * feature.scale))
+                self.thresholds[self._splits[number]] += ROUNDING * (
+                    abs(own) + abs(feature.shift * feature.scale)
+                )
             self.features.append(feature)
         width = (len(self.features) - first) * (number in forest.categories)
         self._slots.append((first, width, len(self.flags) if is_holed else -1))
@@ -160,9 +169,14 @@ class _Slots:
         """A feature for each category that a split names, and one for all the others that are known."""
         forest, nodes, splits = self.forest, self.forest.nodes, self._splits[number]
         if any(nodes.sets[split] is None for split in splits):
-            raise Unsupported(f"This {forest.name} takes one column for numbers and for categories", "Fit it again")
+            raise Unsupported(
+                f"This {forest.name} takes one column for numbers and for categories", "Fit it again"
+            )
         named = np.unique(np.concatenate([np.empty(0, np.intp), *nodes.sets[splits]]))
-        if len(named) > MAX_CATEGORIES or sum(map(len, self.sets)) + len(splits) * len(named) > MAX_SET_VALUES:
+        if (
+            len(named) > MAX_CATEGORIES
+            or sum(map(len, self.sets)) + len(splits) * len(named) > MAX_SET_VALUES
+        ):
             raise Unsupported(f"This {forest.name} tells too many categories apart", "Merge the rare ones")
         listed = forest.categories[number]
         codes = self._codes(feature, is_own, listed, named)
@@ -172,7 +186,9 @@ class _Slots:
             groups[places.get(code, -1)].append(key)
         is_kept = np.array([bool(keys) for keys in groups[:-1]] + [bool(groups[-1]) or not codes])
         start = sum(map(len, self.sets))
-        sides = np.array([np.isin(named, own) for own in nodes.sets[splits]], bool).reshape(len(splits), len(named))
+        sides = np.array([np.isin(named, own) for own in nodes.sets[splits]], bool).reshape(
+            len(splits), len(named)
+        )
         lefts = np.c_[sides, np.zeros((len(splits), 2), bool)] == forest.sets_go_left
         holes = nodes.holes_go_left[splits]
         lefts = np.c_[lefts[:, :-1][:, is_kept], holes if forest.unseen == "hole" else lefts[:, -1], holes]
@@ -211,7 +227,9 @@ class _Slots:
             )
         categories = tuple(values if is_text else map(float, values))
         if column.categories not in ((), categories):
-            raise Unsupported("Two parts of the source give one column different categories", "Give both the same")
+            raise Unsupported(
+                "Two parts of the source give one column different categories", "Give both the same"
+            )
         column = self.columns[feature.column] = column._replace(
             categories=categories,
             strict=column.strict or (forest.unseen == "error" and listed is not None),

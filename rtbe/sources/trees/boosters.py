@@ -24,8 +24,14 @@ from ..refusals import Unsupported
 from .forest import CALL_IT, Forest, Nodes, joined, no_sets, of_singles
 
 ENDINGS = {
-    **{"identity": "identity", "exponential": "exp", "logarithm_one_plus_exp": "softplus", "hinge": "hinge"},
-    **{"sigmoid": "sigmoid", "multiclass_ova": "sigmoid", "softmax": "softmax", "max_index": "softmax"},
+    "identity": "identity",
+    "exponential": "exp",
+    "logarithm_one_plus_exp": "softplus",
+    "hinge": "hinge",
+    "sigmoid": "sigmoid",
+    "multiclass_ova": "sigmoid",
+    "softmax": "softmax",
+    "max_index": "softmax",
     "signed_square": "signed_square",
 }
 SET_SPLIT = 2  # treelite's type of such a node
@@ -43,7 +49,9 @@ def library(name: str) -> Any:
 
 def read_xgboost(saved: bytes, stops_at_best: bool | None = None) -> Forest:
     """From JSON or UBJSON. As in XGBoost, an estimator's file stops at its best iteration, and no other."""
-    document = library("ubjson").loadb(saved, no_bytes=True) if re.match(rb"\{[LlIiU]", saved) else json.loads(saved)
+    document = (
+        library("ubjson").loadb(saved, no_bytes=True) if re.match(rb"\{[LlIiU]", saved) else json.loads(saved)
+    )
     learner = document["learner"]
     booster, attributes = learner["gradient_booster"], learner.get("attributes", {})
     if booster["name"] == "gblinear":
@@ -51,7 +59,9 @@ def read_xgboost(saved: bytes, stops_at_best: bool | None = None) -> Forest:
     model = booster.get("gbtree", booster)["model"]
     encoders = model.pop("cats", {}).get("enc")  # which treelite refuses
     n_trees = len(model["trees"])
-    if "best_iteration" in attributes and ("scikit_learn" in attributes if stops_at_best is None else stops_at_best):
+    if "best_iteration" in attributes and (
+        "scikit_learn" in attributes if stops_at_best is None else stops_at_best
+    ):
         n_rounds, ends = int(attributes["best_iteration"]) + 1, model.get("iteration_indptr")
         n_parallel = int(model["gbtree_model_param"].get("num_parallel_tree", 1))
         n_trees = ends[n_rounds] if ends else n_rounds * n_parallel * (max(model["tree_info"]) + 1)
@@ -113,7 +123,9 @@ def _rate(trees: list[dict[str, Any]]) -> float:
         )
         last = np.flatnonzero((lefts > 0) & (lefts[lefts] < 0) & (lefts[rights] < 0) & (gains > 0))
         a, b = weights[lefts[last]] + 1, weights[rights[last]] + 1
-        found += np.sqrt(a * b / (a + b) * (values[lefts[last]] - values[rights[last]]) ** 2 / gains[last]).tolist()
+        found += np.sqrt(
+            a * b / (a + b) * (values[lefts[last]] - values[rights[last]]) ** 2 / gains[last]
+        ).tolist()
     return float(np.clip(np.median(found or [0.3]), 0, 1)) or 0.3
 
 
@@ -137,7 +149,11 @@ def read_lightgbm(saved: bytes) -> Forest:
         plain = text.replace("\nis_linear=1", "\nis_linear=0")  # the splits still tell of holes
         path.write_text(re.sub(r"(?m)(?<=^decision_type=).*", with_nan_for_zero, plain), "utf-8")
         forest = _forest(library("treelite").frontend.load_lightgbm_model(path), "LightGBM")
-    objective, names, infos = [*entries("objective"), ""][0], entries("feature_names"), entries("feature_infos")
+    objective, names, infos = (
+        [*entries("objective"), ""][0],
+        entries("feature_names"),
+        entries("feature_infos"),
+    )
     require(len(names) == len(infos) == forest.n_columns, "it does not describe each of its columns")
     columns, kinds = (np.array(entries(key), np.intp) for key in ("split_feature", "decision_type"))
     ranges = [info[1:-1].split(":") if info[0] == "[" else ("nan", "nan") for info in infos]
@@ -149,14 +165,18 @@ def read_lightgbm(saved: bytes) -> Forest:
         if len(coded) != len(listed):
             raise Unsupported("This LightGBM model does not tell which columns had which categories", CALL_IT)
     is_zero_a_hole = (kinds & ZERO_IS_HOLE).any()
-    if is_zero_a_hole:  # without any in training they go left. A column of 0 and one other value has no such kind.
+    if (
+        is_zero_a_hole
+    ):  # without any in training they go left. A column of 0 and one other value has no such kind.
         holed = columns[(kinds & HOLES_GO_LEFT == 0) | (kinds & ZERO_IS_HOLE == 0)]
     else:
         holed = columns[kinds & NAN_IS_HOLE > 0]
     thresholds = forest.nodes.thresholds
     return replace(
         forest,
-        nodes=forest.nodes._replace(thresholds=np.where(thresholds == -ZERO, np.nextafter(-ZERO, -1), thresholds)),
+        nodes=forest.nodes._replace(
+            thresholds=np.where(thresholds == -ZERO, np.nextafter(-ZERO, -1), thresholds)
+        ),
         n_classes=forest.n_classes or 2 * (objective == "binary"),
         rate=float(setting("learning_rate", "0.1")) * (forest.scale == 1),
         class_weights=(1.0, float(setting("scale_pos_weight", "1"))),
@@ -180,7 +200,9 @@ def _forest(model: Any, name: str, n_trees: int | None = None) -> Forest:
         raise Unsupported(f"This {name} model has an objective that rtbe does not know", CALL_IT)
     sums = (header("target_id").clip(0) * n_classes + header("class_id").clip(0))[:n_trees]
     width = int(header("leaf_vector_shape").prod())
-    nodes, roots = joined(_tree(model.get_tree_accessor(i).get_field, width, own) for i, own in enumerate(sums))
+    nodes, roots = joined(
+        _tree(model.get_tree_accessor(i).get_field, width, own) for i, own in enumerate(sums)
+    )
     splits = nodes.lefts >= 0
     require(np.isin(nodes.columns[splits], range(model.num_feature)).all(), "a split reads no column")
     return Forest(
@@ -194,7 +216,9 @@ def _forest(model: Any, name: str, n_trees: int | None = None) -> Forest:
         ending=ENDINGS[header("postprocessor")],
         scale=n_classes * n_targets / len(roots) if header("average_tree_output")[0] else 1.0,
         steepness=float(str(header("sigmoid_alpha")[0])),  # a float32's shortest digits are the user's own
-        categories={i: None for i, own in zip(nodes.columns.tolist(), nodes.sets, strict=True) if own is not None},
+        categories={
+            i: None for i, own in zip(nodes.columns.tolist(), nodes.sets, strict=True) if own is not None
+        },
     )
 
 
@@ -203,7 +227,9 @@ def _tree(field: Any, width: int, first_sum: int) -> Nodes:
     values: Floats = field("leaf_value")[:, np.newaxis].astype(float)
     if width > 1:
         values = np.zeros((len(lefts), width))
-        values[lefts < 0] = field("leaf_vector")[np.c_[field("leaf_vector_begin")[lefts < 0]].astype(int) + np.arange(width)]
+        values[lefts < 0] = field("leaf_vector")[
+            np.c_[field("leaf_vector_begin")[lefts < 0]].astype(int) + np.arange(width)
+        ]
     sets: Array = no_sets(len(lefts))
     for node in np.flatnonzero(field("node_type") == SET_SPLIT):
         own = slice(field("category_list_begin")[node], field("category_list_end")[node])

@@ -46,7 +46,9 @@ def growth_of(forest: Forest, n_classes: int) -> Growth:
         n_rows /= max(share * (1 - share) * doubling, 1e-9)
     each = forest.rate or 1 / len(forest.roots)
     freedom = each * n_leaves / n_rows if n_rows > 0 else 0.0
-    return Growth(len(forest.roots), n_classes, float(np.clip(freedom, 0, 100)), forest.ending != "log_shares")
+    return Growth(
+        len(forest.roots), n_classes, float(np.clip(freedom, 0, 100)), forest.ending != "log_shares"
+    )
 
 
 def floor_of(growth: Growth, constants: Constants = FITTED) -> float:

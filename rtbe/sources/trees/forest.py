@@ -76,7 +76,10 @@ def joined(trees: Iterable[Nodes]) -> tuple[Nodes, Indices]:
     """All the trees' nodes in the order of `in_order`, and their roots."""
     trees = list(trees)
     sizes = np.array([len(tree.lefts) for tree in trees], np.intp)
-    require(len(trees) and sizes.all() and sizes.sum() <= MAX_NODES, f"it has no trees, or over {MAX_NODES:,} nodes")
+    require(
+        len(trees) and sizes.all() and sizes.sum() <= MAX_NODES,
+        f"it has no trees, or over {MAX_NODES:,} nodes",
+    )
     nodes, roots = Nodes(*map(np.concatenate, zip(*trees, strict=True))), np.cumsum(sizes) - sizes
     is_split, firsts, ends = nodes.lefts >= 0, roots.repeat(sizes), sizes.repeat(sizes)
     fits = (nodes.lefts < ends) & (nodes.rights >= 0) & (nodes.rights < ends)
@@ -91,7 +94,9 @@ def in_order(roots: Indices, lefts: Indices, rights: Indices) -> tuple[Indices, 
     """
     levels, owners, is_met = [roots], [np.arange(len(roots))], np.zeros(len(lefts), bool)
     while len(level := levels[-1]):
-        require(not is_met[level].any() and len(np.unique(level)) == len(level), "its nodes do not form trees")
+        require(
+            not is_met[level].any() and len(np.unique(level)) == len(level), "its nodes do not form trees"
+        )
         is_met[level], is_split = True, lefts[level] >= 0
         levels.append(np.c_[lefts[level[is_split]], rights[level[is_split]]].ravel())
         owners.append(owners[-1][is_split].repeat(2))

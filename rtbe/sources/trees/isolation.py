@@ -33,7 +33,9 @@ def read_apart(reader: Callable[[bytes], Forest], saved: bytes) -> Forest:
         raise ValueError("it is damaged: reading it did not end") from None
     if done.returncode:
         last = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise ValueError(f"it is damaged: its reader stopped with the code {done.returncode} {last:.200}".strip())
+        raise ValueError(
+            f"it is damaged: its reader stopped with the code {done.returncode} {last:.200}".strip()
+        )
     found: Forest | ValueError = pickle.loads(done.stdout)
     if isinstance(found, ValueError):
         raise found
@@ -51,7 +53,9 @@ def answer() -> None:
         import resource
 
         with open("/proc/self/statm") as sizes:
-            limit = int(sizes.read().split()[0]) * resource.getpagesize() + BYTES + BYTES_PER_BYTE * len(saved)
+            limit = (
+                int(sizes.read().split()[0]) * resource.getpagesize() + BYTES + BYTES_PER_BYTE * len(saved)
+            )
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
     found: Forest | ValueError

@@ -23,7 +23,9 @@ LIGHTGBM_START = re.compile(rb"(\xef\xbb\xbf)?\s*tree\s*\nversion=")
 
 def reader_of(start: bytes) -> Callable[[bytes], Forest] | None:
     """For a file that starts so."""
-    return read_xgboost if XGBOOST_START.match(start) else read_lightgbm if LIGHTGBM_START.match(start) else None
+    return (
+        read_xgboost if XGBOOST_START.match(start) else read_lightgbm if LIGHTGBM_START.match(start) else None
+    )
 
 
 def read_booster(given: Any, stops_at_best: bool = False) -> Forest | None:
@@ -31,11 +33,17 @@ def read_booster(given: Any, stops_at_best: bool = False) -> Forest | None:
     try:
         if derives_from(given, "xgboost.Booster"):
             return read_xgboost(bytes(given.save_raw("json")), stops_at_best)
-        return read_lightgbm(given.model_to_string().encode()) if derives_from(given, "lightgbm.Booster") else None
+        return (
+            read_lightgbm(given.model_to_string().encode())
+            if derives_from(given, "lightgbm.Booster")
+            else None
+        )
     except Exception as error:
         if not derives_from(error, "treelite.TreeliteError"):
             raise
-        raise Unsupported(f"treelite cannot read this booster ({str(error).splitlines()[0]:.200})", CALL_IT) from None
+        raise Unsupported(
+            f"treelite cannot read this booster ({str(error).splitlines()[0]:.200})", CALL_IT
+        ) from None
 
 
 def read_forest(estimator: Any) -> Forest | None:
@@ -71,10 +79,14 @@ def alone(forest: Forest, inputs: Inputs) -> Trees:
     """The source of a Booster or a file, behind those inputs."""
     columns = list(inputs.columns)
     if forest.names and not inputs.has_names and len(forest.names) == len(columns):
-        columns = [column._replace(name=str(name)) for column, name in zip(columns, forest.names, strict=True)]
+        columns = [
+            column._replace(name=str(name)) for column, name in zip(columns, forest.names, strict=True)
+        ]
     if forest.n_targets == 1:
         return as_trees(forest, inputs.features, columns)
-    outputs = tuple(as_trees(forest.target(i), inputs.features, columns.copy()) for i in range(forest.n_targets))
+    outputs = tuple(
+        as_trees(forest.target(i), inputs.features, columns.copy()) for i in range(forest.n_targets)
+    )
     return replace(outputs[0], outputs=outputs)
 
 
@@ -83,7 +95,9 @@ def count_targets(estimator: Any) -> int:
     if derives_from(estimator, "xgboost.XGBModel") and estimator.__sklearn_is_fitted__():
         settings = json.loads(estimator.get_booster().save_config())["learner"]["learner_model_param"]
         return int(settings.get("num_target", 1))
-    is_trees = derives_from(estimator, "sklearn.BaseDecisionTree") or derives_from(estimator, "sklearn.BaseForest")
+    is_trees = derives_from(estimator, "sklearn.BaseDecisionTree") or derives_from(
+        estimator, "sklearn.BaseForest"
+    )
     return int(getattr(estimator, "n_outputs_", 1)) if is_trees else 1
 
 

@@ -26,7 +26,9 @@ def with_matched_rows(source: Source, graph: Graph | None, progress: bool) -> So
         members = [n.part for n in graph.nodes if n.action == "scores" and isinstance(n.part, Trees)]
         rows = _lifted(source, graph, members, progress)
     inputs = source.inputs
-    flagged = {m.inputs.features[flag].column for m in members for flag in m.slots[:, 2].tolist() if flag >= 0}
+    flagged = {
+        m.inputs.features[flag].column for m in members for flag in m.slots[:, 2].tolist() if flag >= 0
+    }
     features = list(inputs.features)
     for column in flagged.intersection(range(inputs.n_given)):
         own = np.flatnonzero(inputs.feature_columns == column)
@@ -57,10 +59,14 @@ def _lifted(source: Source, graph: Graph, members: list[Trees], progress: bool) 
 
     lifting, wanted = None, set(source.inputs.feature_columns.tolist())
     # What a stack's last model reads may tell nothing of the user's columns, so it comes last.
-    for member in sorted(members, key=lambda m: (not wanted & set(m.inputs.feature_columns), -len(m.children))):
+    for member in sorted(
+        members, key=lambda m: (not wanted & set(m.inputs.feature_columns), -len(m.children))
+    ):
         if lifting is None or wanted.intersection(member.inputs.feature_columns.tolist()):
             made = _filled(member, progress)
             lifting = lifting or Lifting(graph, source.inputs, len(made), np.random.default_rng(0))
-            rows = lifting.rows(list(member.inputs.features), np.resize(made, (lifting.n_rows, made.shape[1])))
+            rows = lifting.rows(
+                list(member.inputs.features), np.resize(made, (lifting.n_rows, made.shape[1]))
+            )
             wanted = set(source.inputs.feature_columns[np.isnan(rows[0])].tolist())
     return rows

@@ -7,7 +7,6 @@ The trees tell only which thresholds a value lies between, so each such interval
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +23,10 @@ from .forest import in_order
 N_ROWS = 1000
 MOST_TREES = 200  # the first of a booster, which say the most
 SWEEPS, TURNS = 12, 2  # in a sweep, each cell gets so many offers
-HOTTEST, COLDEST = 1.0, 0.1  # the mean rise in the misfit that an offer may bring, in the first sweep and the last
+HOTTEST, COLDEST = (
+    1.0,
+    0.1,
+)  # the mean rise in the misfit that an offer may bring, in the first sweep and the last
 COPIED = 0.75  # the share of the offers that are another row's level
 FEWEST_WANTED = 2  # a node that fewer made rows would reach is not followed further
 MOST_COUNTS = 1 << 24  # of nodes, times the classes that have their own
@@ -90,7 +92,9 @@ def _followed(
     is_followed = totals * sizes.sum() >= FEWEST_WANTED * totals[trees.roots][owners]
     # A hessian needs the row's own leaves.
     is_followed |= bool(trees.counts and trees.counts.hessian)
-    lefts = np.where(is_followed & (totals[trees.roots] > 0)[owners] & (trees.children >= 0), trees.children, -1)
+    lefts = np.where(
+        is_followed & (totals[trees.roots] > 0)[owners] & (trees.children >= 0), trees.children, -1
+    )
     nodes, lefts, roots = in_order(roots, lefts, lefts + 1)
     n_trees = max(np.searchsorted(roots, MOST_COUNTS // len(sizes)), 1)
     end = np.r_[roots, len(nodes)][n_trees]
@@ -116,7 +120,9 @@ def _variables(trees: Trees, counts: Counts) -> Iterator[Variable]:
         if abs(blank) > ABSENT or blank == 0:  # such a hole keeps its value
             yield Variable(np.r_[first], np.r_[values, [[blank]]], len(values), own)
         elif flags:
-            yield Variable(np.r_[first, flags], np.r_[np.c_[values, 0 * values], [[np.nan, 1]]], len(values), own)
+            yield Variable(
+                np.r_[first, flags], np.r_[np.c_[values, 0 * values], [[np.nan, 1]]], len(values), own
+            )
         else:
             yield Variable(np.r_[first], values, -1, own)
     for position, features in tables.items():
@@ -164,7 +170,7 @@ def _splits(
     splits[places, 0], sets, n_values = numbers, [np.empty(0, bool)], 0
     places = places[np.argsort(tests[places] // 2, kind="stable")]
     for own in np.split(places, np.flatnonzero(np.diff(tests[places] // 2)) + 1) if len(places) else ():
-        first, width, flag = trees.slots[slot := tests[own[0]] // 2]
+        first, width, _ = trees.slots[slot := tests[own[0]] // 2]
         variable = variables[owners[first]]
         if variable.thresholds is not None:
             splits[own, 1] = np.searchsorted(variable.thresholds, thresholds[own])

@@ -24,7 +24,9 @@ def read_scikit(estimator: Any) -> Forest | None:
         return _averaged(estimator, estimator.estimators_, [None] * len(estimator.estimators_))
     if is_a(estimator, "IsolationForest"):
         return _isolating(estimator)
-    if is_a(estimator, "BaseBagging") and all(is_a(tree, "BaseDecisionTree") for tree in estimator.estimators_):
+    if is_a(estimator, "BaseBagging") and all(
+        is_a(tree, "BaseDecisionTree") for tree in estimator.estimators_
+    ):
         return _averaged(estimator, estimator.estimators_, estimator.estimators_features_)
     if is_a(estimator, "BaseGradientBoosting"):
         return _boosted(estimator)
@@ -99,7 +101,9 @@ def _isolating(estimator: Any) -> Forest:
     usual = len(trees) * float(_usual_depths(np.array(estimator.max_samples_)))
     # A score of 0 is an inlier.
     offset = float(np.nextafter(-estimator.offset_, np.inf))
-    return _forest(estimator, trees, biases=np.zeros(1), ending="isolation", scale=1 / (usual or 1), offset=offset)
+    return _forest(
+        estimator, trees, biases=np.zeros(1), ending="isolation", scale=1 / (usual or 1), offset=offset
+    )
 
 
 def _usual_depths(sizes: Array) -> Floats:
@@ -110,7 +114,9 @@ def _usual_depths(sizes: Array) -> Floats:
 
 def _by_loss(estimator: Any, n_sums: int) -> dict[str, Any]:
     if not isinstance(estimator.loss, str):
-        raise Unsupported(f"This {type(estimator).__name__} has a loss of its own", "Use one of scikit-learn's")
+        raise Unsupported(
+            f"This {type(estimator).__name__} has a loss of its own", "Use one of scikit-learn's"
+        )
     if not is_classifier(estimator):
         return {"ending": "exp" if estimator.loss in ("poisson", "gamma") else "identity"}
     return {
