@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from .._runtime.types import Floats
+from .._runtime.types import Floats, Indices
 
 
 def with_given_values(made: Floats, given: Floats, thresholds: Mapping[int, Floats]) -> Floats:
@@ -19,3 +19,10 @@ def with_given_values(made: Floats, given: Floats, thresholds: Mapping[int, Floa
         has_any = stops > firsts
         rows[has_any, feature] = values[rng.integers(firsts[has_any], stops[has_any])]
     return rows
+
+
+def remembered(margins: Floats, classes: Indices, error: float) -> Floats:
+    """The advantages of labelled rows that may be training rows: the least under which so many are wrong."""
+    is_own = np.c_[classes] == np.arange(margins.shape[1])
+    leads = margins[is_own] - np.where(is_own, -np.inf, margins).max(axis=1)
+    return np.asarray(max(np.quantile(leads, error), 0) * is_own)

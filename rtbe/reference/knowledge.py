@@ -10,10 +10,10 @@ from .._runtime.types import Floats, Indices
 from ..inputs.drawing import drawn, row_count
 from ..inputs.sets import Data, imputer_fills
 from ..scorers.head import Source
-from .counted import with_given_values
+from .counted import remembered, with_given_values
 from .errors import drawn_classes, guessed_shares, guessed_slope, margins_of, matched_slope
 from .given import related, tamed
-from .picture import Imputer, Reference, capped
+from .picture import Imputer, Reference, capped, softmax
 from .support import with_deep_rows
 
 MOST_VECTORS, MOST_CLASS_VECTORS = 8192, 4096
@@ -44,6 +44,10 @@ class Knowledge:
         """Whether the source compares features with each other as they stand, as a kernel does."""
         return self._records is not None and self._records.n_training_rows > 0
 
+    @property
+    def _are_from_counts(self) -> bool:
+        return self._records is not None and self._records.are_from_counts
+
     @cached_property
     def reference(self) -> Reference:
         if self._given is None:
@@ -52,6 +56,10 @@ class Knowledge:
         if self.source.n_classes and not given.is_labelled.any():
             margins = margins_of(self.source, self.scorer, given.rows)
             given = given._replace(classes=drawn_classes(self.source, margins, self.slope))
+        elif self.source.n_classes > 1 and len(self._own.rows) and self._are_from_counts:
+            own, theirs = (margins_of(self.source, self.scorer, part.rows) for part in (self._own, given))
+            error = 1 - softmax(self.slope * own + self.source.offsets).max(axis=1).mean()
+            given = given._replace(advantages=remembered(theirs, given.classes, error))
         return self._own.joined(given)
 
     def completed_data(self) -> tuple[Floats, Indices]:
@@ -96,7 +104,7 @@ class Knowledge:
     def extent(self) -> Floats:
         """A centre and a scale for each feature, in which all that is known lies within a distance of 1."""
         reference, features = self.reference, self.source.inputs.features
-        if self._records and self._records.are_from_counts:  # those do not show how far the values go
+        if self._are_from_counts:  # those do not show how far the values go
             reference = reference.only(np.arange(len(self._own.rows), len(reference.rows)))
         if not len(reference.rows):
             return np.zeros((2, len(features)))
@@ -145,7 +153,7 @@ class Knowledge:
         source, records = self.source, self._records
         if records and records.n_training_rows:
             return self._from_support_vectors(*records[:3])
-        worth = COUNTED_WORTH if records and records.are_from_counts else MADE_WORTH
+        worth = COUNTED_WORTH if self._are_from_counts else MADE_WORTH
         # Beside many real rows, made ones weigh so little that a few will do.
         share = worth / (worth + (len(self._data.rows) if self._data else 0))
         count = max(round(share * row_count(len(source.inputs.features))), 2)

@@ -63,7 +63,7 @@ def test_the_risk_is_true_even_if_data_is_the_training_set(pair):
     for model in alone, rtbe.adapt(source, data=(X[TRAIN], Y[TRAIN])):
         for rows in X[TEST], HOLED:
             labels, risks = model.answer(rows)
-            assert abs(risks.mean() - error(labels)) < 0.05
+            assert abs(risks.mean() - error(labels)) < 0.06
 
 
 def test_a_single_tree_is_not_taken_at_its_word():

@@ -14,7 +14,7 @@ from ..refusals import Unsupported
 from .forest import Forest
 
 SECONDS, SECONDS_PER_MB = 30, 2
-BYTES, BYTES_PER_BYTE = 1 << 29, 64  # of memory, beyond what the process starts with
+BYTES, BYTES_PER_BYTE = 1 << 28, 64  # of memory, beyond what the process starts with
 COMMAND = f"from {__name__} import answer; answer()"
 
 
