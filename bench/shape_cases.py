@@ -135,12 +135,14 @@ SHAPES = {
         Shape("CountVectorizer(), LinearSVC()", "text", DATA),
         Shape("TfidfVectorizer(tokenizer=str.split), SVC()", "text", DATA),
     ],
+    "Trees": [
+        Shape("RandomForestRegressor(10)", "values"),
+        Shape("IsolationForest(n_estimators=10)", "outliers"),
+    ],
     "Models that rtbe calls": [
         Shape("StandardScaler(), KernelPCA(4, kernel='rbf'), SVC()", needs=DATA),
         Shape("StandardScaler(), Nystroem(n_components=20), LinearSVC()", needs=DATA),
         Shape("PolynomialFeatures(), StandardScaler(), SVR()", "values", DATA),
-        Shape("RandomForestRegressor(10)", "values", DATA),
-        Shape("IsolationForest(n_estimators=10)", "outliers", DATA),
         Shape("StandardScaler(), LocalOutlierFactor(novelty=True)", "outliers", DATA),
     ],
 }

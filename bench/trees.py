@@ -1,7 +1,7 @@
-"""`python -m bench.trees`: default boosters and forests with holes, beside what else a user could do; and speed.
+"""`python -m bench.trees`: default boosters and forests with holes, beside the other ways; and their speed.
 
-The tables and masks are those of protocol.py, but for the five that have over 200 columns. A model is fitted to a
-table's columns as they are, with the table's own holes filled, except in the family "real". .bench_cache keeps
+The tables and masks are those of protocol.py, but for the five that have over 200 columns. A model is
+fitted to a table's columns as they are, and to its own holes only in the part "real". .bench_cache keeps
 what the libraries compute, which takes about ten minutes the first time.
 """
 

@@ -22,7 +22,7 @@ N_COLUMNS, N_TIMED, ROUNDS = 30, 2000, 7
 
 
 def peers(light, X, y):
-    """Each as a function of rows, and the type that it takes them in. XGBoost grows trees of the same size."""
+    """Each as a function of rows, and the type that it takes. XGBoost grows trees of the same size."""
     extreme = XGBClassifier(max_depth=0, max_leaves=31, grow_policy="lossguide", learning_rate=0.1, n_jobs=1)
     booster = extreme.fit(X, y).get_booster()
     options = onnxruntime.SessionOptions()

@@ -47,7 +47,8 @@ def adapt(
     ----------
     source : estimator, path or the result of `read_model`
         A fitted SVM, linear model, booster or forest, alone or inside scikit-learn's pipelines and ensembles;
-        a Booster of XGBoost or LightGBM; a model file; or, with `data`, any other fitted classifier, regressor or outlier detector.
+        a Booster of XGBoost or LightGBM; a model file; or, with `data`, any other fitted classifier,
+        regressor or outlier detector.
     strategy : {"auto", "conditional", "average", "rtbe", "project", "zero", "mean", "retrain"}
         How to answer a row with holes. "auto" is "conditional": the source averaged over what the holes
         could have been, with a vote from a second model. "average" has no such vote, "rtbe" is the method

@@ -69,12 +69,12 @@ CAPABILITIES = {
     "export_c": Capability(
         strategies=(*AVERAGING, "rtbe"),
         scorers=COMPILED,
-        scorer_advice="It has no C form: train an SVM to deploy in its place.",
+        scorer_advice="It has no C form: train an SVM or trees to deploy in its place.",
         barred=(TEXT,),
     ),
     "save": Capability(
         scorers=COMPILED,
-        scorer_advice="A file holds only a model that rtbe takes apart, and never code. Keep it as a pickle.",
+        scorer_advice="A file holds only an SVM, trees or their like, and never code. Keep it as a pickle.",
     ),
     "RowPredictor": Capability(
         strategies=tuple(name for name, entry in CATALOGUE.items() if entry.is_compiled),

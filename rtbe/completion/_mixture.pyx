@@ -109,9 +109,10 @@ cdef class Mixture(Completer):
             self.n_slots += family.n_panels * PANEL
         self.state_size = self.n_classes * self.rank * self.rank + self.n_slots + (
             self.n_classes * sizeof(Marginal) + sizeof(Powers)) // sizeof(double)
-        self.n_ready = min(int(fitted.get("n_draws", 0)), self.n_draws) if self.n_classes <= FEW_CLASSES else 0
+        if self.n_classes <= FEW_CLASSES:
+            self.n_ready = np.clip(fitted.get("n_draws", 0), 0, self.n_draws).astype(int).item()
         self.jitters_at = self.state_size
-        self.state_size += self.n_classes * max(self.n_ready, 0) * self.rank
+        self.state_size += self.n_classes * self.n_ready * self.rank
         self.room_size = round_up(
             self.n_slots + (self.n_classes + 3) * (self.rank + 5) + 2 * self.n_padded, PANEL)
         self.rows_together = max(1, min(POSTERIOR_VALUES // self.room_size, MOST_TOGETHER))
@@ -175,7 +176,7 @@ cdef class Mixture(Completer):
                     work, <double>rank * rank * (self.n_features + self.families[label].size + rank))
             first += count
         cdef double root[MAX_RANK * MAX_RANK]
-        for label in range(self.n_classes if self.n_ready > 0 else 0):
+        for label in range(self.n_classes if self.n_ready else 0):
             cholesky(self.covariance(mask, label), rank, self.width, root)
             for i in range(self.n_ready):
                 self.loops.transform(

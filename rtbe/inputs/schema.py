@@ -366,7 +366,8 @@ class Inputs:
         """For those of a user's names that a converter changed, the model's own."""
         names, found = set(names), dict[str, str]()
         for name in sorted(name for name in names - self._names if isinstance(name, str)):
-            key = as_identifier(name)
+            spaced = name.replace(" ", "_")  # as LightGBM spells it
+            key = spaced if spaced in self._names else as_identifier(name)
             if key in self._names and key not in names and found.setdefault(key, name) != name:
                 raise ValueError(f"Both {found[key]!r} and {name!r} could be the column {key!r}. Rename one.")
         return {name: key for key, name in found.items()}

@@ -10,7 +10,7 @@ from .._runtime.types import Floats, Indices
 
 
 def with_given_values(made: Floats, given: Floats, thresholds: Mapping[int, Floats]) -> Floats:
-    """Each made value stands for all between two thresholds, so it becomes one of the user's there, if any is."""
+    """A made value stands for all between two thresholds, so it becomes one of the user's there, if any."""
     rows, rng = made.copy(), np.random.default_rng(0)
     for feature, cuts in thresholds.items():
         values, edges = np.sort(given[~np.isnan(given[:, feature]), feature]), np.r_[-np.inf, cuts, np.inf]

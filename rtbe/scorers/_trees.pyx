@@ -243,7 +243,8 @@ cdef class TreeScorer(Scorer):
                 # of these are read before any is written.
                 for j in range(SIDE_BY_SIDE):
                     party = now[i * SIDE_BY_SIDE + j]
-                    children[j], rights[j] = forks[party.node].left, party.draws & words[forks[party.node].cut]
+                    children[j] = forks[party.node].left
+                    rights[j] = party.draws & words[forks[party.node].cut]
                     lefts[j] = party.draws ^ rights[j]
                 for j in range(SIDE_BY_SIDE):
                     arrived[n_arrived] = later[n_later] = Party(children[j], lefts[j])

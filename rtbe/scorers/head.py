@@ -52,7 +52,7 @@ class Rule(NamedTuple):
 class Link(NamedTuple):
     """How the source turns scores into probabilities: 1 / (1 + exp(slope * score + offset)), or curves.
 
-    Under "temperature" they are softmax(slope * scores), less an offset that was added to each before its log.
+    Under "temperature" they are softmax(slope * scores), less an offset that each had under its log.
     """
 
     kind: str = "default"
@@ -288,7 +288,7 @@ class Source(Head):
         return {}
 
     def with_own_holes(self, columns: Collection[int]) -> Self:
-        """The same model, with a value of its own for a hole in each of these columns in which it takes one."""
+        """The same model, with a value of its own for a hole in those of these columns that take one."""
         return self
 
     @property

@@ -4,7 +4,7 @@ A *slot* is one of the trees' own columns: a feature, or a block of one-hot feat
 category. A *split* sends a row right if its slot's value is above a threshold, or if its category is in a
 set. A slot whose flag is on, or whose value is its blank, holds a hole, which goes the split's default way.
 
-Each leaf adds its values to some of the *sums*. With x for a sum times `scale`, the *ending* gives the scores:
+Each leaf adds its values to some of the *sums*. The *ending* makes a score of x, a sum times `scale`:
 
 ========================================================  ================================================
 identity, exp, sigmoid, softplus, signed_square           that function of x
@@ -194,7 +194,8 @@ class Trees(Source):
         """The regression whose values are this one's times `scale`, plus `shift`."""
         require(self.ending == "identity", "its objective bends its values, so they cannot be scaled back")
         biases = self.biases * scale + shift / self.scale
-        return replace(self, leaves=self.leaves * scale, biases=biases, is_single=False)
+        outputs = tuple(output.rescaled(scale, shift) for output in self.outputs)
+        return replace(self, leaves=self.leaves * scale, biases=biases, is_single=False, outputs=outputs)
 
     @cached_property
     def _layout(self) -> Layout:

@@ -67,7 +67,8 @@ def start_trace(source: Any) -> tuple[Trace, Features]:
     if isinstance(source, type) or not hasattr(source, "fit"):
         raise TypeError(
             "The source must be a fitted scikit-learn estimator, the path of a model file or the result "
-            f"of read_model, or a Booster, not {source if isinstance(source, type) else type(source).__name__}."
+            f"of read_model, not {source if isinstance(source, type) else type(source).__name__}. A Booster "
+            "of XGBoost or LightGBM will do too."
         )
     if not isinstance(source, FixedThresholdClassifier):  # which may wrap a fitted one and not be fitted
         _check_fitted(source)

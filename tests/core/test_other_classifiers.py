@@ -12,6 +12,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 from sklearn.svm import SVC, SVR, LinearSVC
@@ -106,7 +107,7 @@ def test_what_other_classifiers_cannot_do(tmp_path):
         (lambda: rtbe.adapt(source, data=(X, y), strategy="rtbe"), "needs support vectors"),
         (lambda: rtbe.adapt(PCA().fit(X), data=(X, y)), "gives new rows no label or value"),
         (
-            lambda: rtbe.adapt(RandomForestClassifier(2).fit(X, np.c_[y, y]), data=(X, y)),
+            lambda: rtbe.adapt(KNeighborsClassifier().fit(X, np.c_[y, y]), data=(X, y)),
             "one of two or more",
         ),
         (lambda: model.save(tmp_path / "model"), "only an SVM"),

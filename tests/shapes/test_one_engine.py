@@ -25,8 +25,10 @@ KINDS = {
     "bag": ("StandardScaler(), BaggingClassifier(SVC(), 3)", "classes"),
     "text": ("columns(StandardScaler(), TfidfVectorizer()), LinearSVC()", "notes"),
     "sparse": None,
-    "called values": ("RandomForestRegressor(5)", "values"),
-    "called outliers": ("IsolationForest(n_estimators=5)", "outliers"),
+    "forest": ("RandomForestRegressor(5)", "values"),
+    "isolation": ("IsolationForest(n_estimators=5)", "outliers"),
+    "called values": ("PolynomialFeatures(), StandardScaler(), SVR()", "values"),
+    "called outliers": ("StandardScaler(), LocalOutlierFactor(novelty=True)", "outliers"),
 }
 REFUSED = {
     "unitless": ("explain", "next_features"),

@@ -18,7 +18,7 @@ from .models import lgb, lightgbm, table, targets, xgb, xgboost
 
 pytestmark = pytest.mark.usefixtures("hasty")
 X, TOTAL = table()
-ROWS = pd.DataFrame(X, columns=["a", "b", "the c", "d", "e"]).assign(
+ROWS = pd.DataFrame(X, columns=["a", "b", "c (in m)", "d", "e"]).assign(
     f=pd.Categorical(np.where(TOTAL > 1, "u", "v"))
 )
 Y = targets(TOTAL, "two")

@@ -1,4 +1,4 @@
-"""What kernel.h.in, trees.h.in, decision.h.in and circuit.h.in read: from complete features to scores and labels."""
+"""What kernel.h.in, trees.h.in, decision.h.in and circuit.h.in read: from features to scores and labels."""
 
 from __future__ import annotations
 

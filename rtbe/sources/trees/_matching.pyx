@@ -1,7 +1,7 @@
 """Moves made rows, one cell at a time, until as many reach each node as did in training. rows.py prepares it.
 
-A cell holds a *level*. The misfit is the sum over the nodes of (rows there - rows wanted)^2 / (rows wanted + 1).
-A row is taken out of the counts for its turn, so that each node has a fixed price for taking it back. It also
+A cell holds a *level*. The misfit is the nodes' sum of (rows there - rows wanted)^2 / (rows wanted + 1).
+A row is taken out of the counts for its turn, so that each node has a fixed price for taking it back. It
 keeps, for each tree and variable, the levels that leave it in its leaf: only other trees are walked again.
 """
 
@@ -97,12 +97,12 @@ cdef class Matcher:
                     self.note_spans(tree, own)
                 for turn in range(offers.shape[1]):
                     for variable in range(self.n_variables):
-                        self.offer(own, variable, offers[row, turn, variable], allowances[row, turn, variable],
-                                   first, &weights[row, 0])
+                        self.offer(own, variable, offers[row, turn, variable],
+                                   allowances[row, turn, variable], first, &weights[row, 0])
                 for tree in range(self.n_trees):
                     self.forget_spans(tree, own)
                     leaves[row, tree] = self.count(tree, own, first, weights[row, tree])
-                check_interrupt(&work, 1000.0 * self.n_trees + offers.shape[1] * self.n_trees * self.n_variables)
+                check_interrupt(&work, self.n_trees * (1000.0 + offers.shape[1] * self.n_variables))
         return reached
 
     cdef inline void offer(self, int *levels, Py_ssize_t variable, int level, double allowance,

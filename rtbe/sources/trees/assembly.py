@@ -222,7 +222,7 @@ class _Slots:
         is_text = all(isinstance(value, str) for value in values)
         if not is_own or not (is_text or all(isinstance(value, int | float) for value in values)):
             raise Unsupported(
-                f"This {forest.name} has categories that are neither text nor numbers, or that a step has changed",
+                f"This {forest.name} has categories that a step has changed, or neither text nor numbers",
                 "Give it the user's own, or an OrdinalEncoder's",
             )
         categories = tuple(values if is_text else map(float, values))

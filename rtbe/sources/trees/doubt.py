@@ -1,6 +1,6 @@
-"""How far a tree model's probabilities can be believed on new rows, as told by its leaves for each training row.
+"""How far a tree model's probabilities hold on new rows, as told by its leaves for each training row.
 
-A booster fits some of the noise with every leaf, and so grows too sure. A forest's mean over noisy trees is too
+A booster fits some noise with every leaf, and so grows too sure. A forest's mean over noisy trees is too
 unsure, while a single tree is sure of everything.
 """
 

@@ -28,6 +28,11 @@ class Nodes(NamedTuple):
     sums: Indices  # the first of those
     sets: Array  # of objects: for a split on a category, the codes that go the way of `Forest.sets_go_left`
 
+    def reached(self, roots: Indices) -> tuple[Nodes, Indices]:
+        """Those that these roots reach, in the order of `in_order`; and the roots' places among them."""
+        order, lefts, roots = in_order(roots, self.lefts, self.rights)
+        return Nodes._make(part[order] for part in self)._replace(lefts=lefts, rights=lefts + 1), roots
+
 
 @dataclass(frozen=True, kw_only=True)
 class Forest:
@@ -66,8 +71,7 @@ class Forest:
         if nodes.values.shape[1] > 1:  # each leaf has a value for every target
             roots, nodes = self.roots, nodes._replace(values=nodes.values[:, own])
         else:
-            order, lefts, roots = in_order(self.roots[nodes.sums[self.roots] == number], *nodes[:2])
-            nodes = Nodes(lefts, lefts + 1, *(part[order] for part in nodes[2:]))
+            nodes, roots = nodes.reached(self.roots[nodes.sums[self.roots] == number])
         nodes = nodes._replace(sums=np.zeros_like(nodes.sums))
         return replace(self, nodes=nodes, roots=roots, biases=self.biases[own], n_targets=1)
 
@@ -84,8 +88,8 @@ def joined(trees: Iterable[Nodes]) -> tuple[Nodes, Indices]:
     is_split, firsts, ends = nodes.lefts >= 0, roots.repeat(sizes), sizes.repeat(sizes)
     fits = (nodes.lefts < ends) & (nodes.rights >= 0) & (nodes.rights < ends)
     require(fits[is_split].all(), "its nodes do not form trees")
-    order, lefts, roots = in_order(roots, np.where(is_split, nodes.lefts + firsts, -1), nodes.rights + firsts)
-    return Nodes(lefts, lefts + 1, *(part[order] for part in nodes[2:])), roots
+    lefts = np.where(is_split, nodes.lefts + firsts, -1)
+    return nodes._replace(lefts=lefts, rights=nodes.rights + firsts).reached(roots)
 
 
 def in_order(roots: Indices, lefts: Indices, rights: Indices) -> tuple[Indices, Indices, Indices]:
@@ -107,13 +111,13 @@ def in_order(roots: Indices, lefts: Indices, rights: Indices) -> tuple[Indices, 
 
 
 def of_singles(thresholds: Array, is_strict: bool = False) -> Floats:
-    """The largest float64 values that, once rounded to float32, are at most these thresholds, or below them."""
+    """The largest float64 values that round to a float32 which is at most each threshold, or below it."""
     with np.errstate(over="ignore", invalid="ignore"):
         last = thresholds.astype(np.float32)
         passes = last < thresholds if is_strict else last <= thresholds
         last = np.where(passes, last, np.nextafter(last, np.float32(-np.inf)))
         middle = (last.astype(float) + np.nextafter(last, np.float32(np.inf))) / 2
-        return np.where(middle.astype(np.float32) == last, middle, np.nextafter(middle, -np.inf))
+        return np.asarray(np.where(middle.astype(np.float32) == last, middle, np.nextafter(middle, -np.inf)))
 
 
 def no_sets(count: int) -> Array:

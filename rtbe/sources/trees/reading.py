@@ -53,20 +53,20 @@ def read_forest(estimator: Any) -> Forest | None:
     if derives_from(estimator, "rtbe.OneValue") or derives_from(estimator, "rtbe.OneLabel"):
         forest = read_forest(estimator.regressor if hasattr(estimator, "regressor") else estimator.classifier)
         return forest and forest.target(estimator.output, len(getattr(estimator, "classes_", ())))
+    name = type(estimator).__name__
     if derives_from(estimator, "xgboost.XGBModel"):
-        booster, marker = estimator.get_booster(), {"marker": float(np.array(estimator.missing, float))}
-    elif derives_from(estimator, "lightgbm.LGBMModel"):
-        booster, marker = estimator.booster_, {}
-    else:
-        return read_scikit(estimator)
-    forest = read_booster(booster, stops_at_best=True)
-    return forest and replace(forest, name=type(estimator).__name__, **marker)
+        forest = read_booster(estimator.get_booster(), stops_at_best=True)
+        return forest and replace(forest, name=name, marker=float(np.array(estimator.missing, float)))
+    if derives_from(estimator, "lightgbm.LGBMModel"):
+        forest = read_booster(estimator.booster_)
+        return forest and replace(forest, name=name)
+    return read_scikit(estimator)
 
 
 def holed_columns(estimator: Any) -> tuple[Collection[int], int]:
-    """Of a model that is only called: the columns that had holes in training, if it tells, and of how many."""
+    """Of a model that is only called: the columns that it tells had holes in training, and of how many."""
     if derives_from(estimator, "catboost.CatBoost"):
-        ways = getattr(estimator, "_get_nan_treatments", dict)()
+        ways: dict[int, str] = getattr(estimator, "_get_nan_treatments", dict)()
         return [i for i, way in ways.items() if way != "AsIs"], len(estimator.feature_names_)
     try:
         forest = read_forest(estimator)

@@ -86,7 +86,7 @@ def _drawn_classes(trees: Trees, rows: Floats, rng: np.random.Generator) -> Indi
 def _followed(
     trees: Trees, weights: Floats, roots: Indices, sizes: Indices
 ) -> tuple[Indices, Indices, Indices, Floats]:
-    """The nodes that are matched, their left children, the roots, and each group's rows that are wanted there."""
+    """The nodes that are matched, their left children, the roots, and each group's rows wanted there."""
     totals = weights.sum(axis=1)
     owners = np.searchsorted(trees.roots, np.arange(len(totals)), "right") - 1
     is_followed = totals * sizes.sum() >= FEWEST_WANTED * totals[trees.roots][owners]
@@ -116,7 +116,7 @@ def _variables(trees: Trees, counts: Counts) -> Iterator[Variable]:
             continue
         own = thresholds[first][abs(thresholds[first]) < 1e30]
         ends = (np.nan, np.nan) if counts.ranges is None else counts.ranges[number]
-        values, blank = np.c_[_between(own, *ends, trees.is_single)], trees.blanks[number]
+        values, blank = np.c_[_between(own, *ends)], trees.blanks[number]
         if abs(blank) > ABSENT or blank == 0:  # such a hole keeps its value
             yield Variable(np.r_[first], np.r_[values, [[blank]]], len(values), own)
         elif flags:
@@ -138,8 +138,8 @@ def _flag_values(trees: Trees, feature: int) -> Floats:
     return np.clip((np.arange(2.0) - own.shift) * own.scale, own.low, own.high)
 
 
-def _between(thresholds: Floats, least: float, most: float, are_values: bool) -> Floats:
-    """A value for each level. With `are_values`, a training row lay just above each threshold, as in XGBoost."""
+def _between(thresholds: Floats, least: float, most: float) -> Floats:
+    """A value for each level. `least` and `most` are NaN where they are not known."""
     if not len(thresholds):
         return np.nan_to_num([(least + most) / 2])
     # Without the margin that lets a float64 stand for a float32, and LightGBM's own around 0.
@@ -190,7 +190,7 @@ def _splits(
 
 
 def _offers(levels: Array, sizes: Indices, classes: Indices, rng: np.random.Generator) -> Array:
-    """Most are from another row of the class. So where the counts say nothing, the classes become clusters."""
+    """Most are from another row of the class. So where the counts say nothing, classes are clusters."""
     shape = len(levels), TURNS, len(sizes)
     order, counts = np.argsort(classes, kind="stable"), np.bincount(classes)
     firsts, counts = (part[classes, np.newaxis, np.newaxis] for part in (np.cumsum(counts) - counts, counts))
