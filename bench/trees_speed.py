@@ -79,8 +79,10 @@ def print_answering():
 
 @remember
 def long_booster():
-    X, y = make_classification(2000, 100, n_informative=40, flip_y=0.3, random_state=0)
-    booster = LGBMClassifier(n_estimators=10_000, learning_rate=0.002, max_bin=31, n_jobs=1, verbose=-1)
+    X, y = make_classification(1000, 100, n_informative=40, flip_y=0.3, random_state=0)
+    booster = LGBMClassifier(
+        n_estimators=10_000, learning_rate=0.002, colsample_bytree=0.2, n_jobs=1, verbose=-1
+    )
     return booster.fit(X, y).booster_
 
 

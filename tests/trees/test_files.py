@@ -73,6 +73,7 @@ def test_the_command_takes_a_file_and_what_it_saves_needs_only_numpy(saved, tmp_
     ("suffix", "old", "new"),
     [
         ("txt", b"end of trees", b""),
+        ("txt", b"end of parameters", b""),
         ("txt", b"left_child=1", b"left_child=0"),  # a circle
         ("txt", b"left_child=1", b"left_child=2000000000"),
         ("txt", b"num_leaves=", b"num_leaves=99999999"),

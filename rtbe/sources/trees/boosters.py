@@ -158,6 +158,7 @@ def read_lightgbm(saved: bytes) -> Forest:
     columns, kinds = (np.array(entries(key), np.intp) for key in ("split_feature", "decision_type"))
     ranges = [info[1:-1].split(":") if info[0] == "[" else ("nan", "nan") for info in infos]
     coded = [i for i, info in enumerate(infos) if info[0] != "[" and info != "none"]
+    require(not coded or "\nend of parameters" in text, "it ends before the names of its categories")
     listed = json.loads([*re.findall(r"(?m)^pandas_categorical:(.*)", text), "null"][0]) or []
     if listed:  # a frame's categories go by their order, and one of them may have had too few values to count
         chosen = re.findall(r"\d+", setting("categorical_feature", ""))
