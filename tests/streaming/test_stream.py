@@ -16,7 +16,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsRegressor
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PowerTransformer, StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC, OneClassSVM
@@ -47,9 +47,8 @@ KINDS = {
     "linear": lambda: rtbe.adapt(fitted(LogisticRegression(), grades)),
     "a projection": lambda: rtbe.adapt(fitted(make_pipeline(PCA(4), SVR()))),
     "a called regressor": lambda: rtbe.adapt(fitted(KNeighborsRegressor()), data=(X[::5], Y[::5])),
-    "a callback": lambda: rtbe.adapt(
-        fitted(DecisionTreeClassifier(random_state=0), lambda y: y > 0), data=DATA
-    ),
+    "a callback": lambda: rtbe.adapt(fitted(KNeighborsClassifier(), lambda y: y > 0), data=DATA),
+    "a tree": lambda: rtbe.adapt(fitted(DecisionTreeClassifier(random_state=0), lambda y: y > 0)),
 }
 
 
