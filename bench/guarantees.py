@@ -296,7 +296,7 @@ def broken_conditions():
     for X_held, y_held, X, y, rng in splits("magic"):
         calibrated, lost = model.calibrate(X_held, y_held), np.where(np.arange(X.shape[1]) == 8, np.nan, X)
         low, rare = X[:, 8] < np.median(X[:, 8]), np.flatnonzero((y == 1) | (rng.random(len(y)) < 0.1))
-        limit = calibrated.risk_limit(0.15)
+        limit = calibrated.risk_limit(0.15, present=np.ones(X.shape[1], bool))
         for name, (rows, truth) in {
             "rows like the held-out ones": (X, y),
             "the best column missing at random": (lost, y),

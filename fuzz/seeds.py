@@ -76,11 +76,15 @@ def other_sources():
         yield rtbe.adapt(source, cache_bytes=1 << 14, data=(holed, None)).calibrate(X, y)
 
 
+def needs_rows(model):
+    return model.strategy in ("rtbe", "retrain") or "false positive rate" in repr(model)
+
+
 def write_saved(models, corpus):
     pairs = itertools.product(sources(), STRATEGIES)
     machines = (rtbe.adapt(svm, strategy=name, cache_bytes=1 << 14, **own) for (svm, own), name in pairs)
     for i, model in enumerate(itertools.chain(machines, other_sources())):
-        model.save(models / f"{i:03}.rtbe")
+        model.save(models / f"{i:03}.rtbe", keep_rows=needs_rows(model))
         (corpus / f"seed-{i}").write_bytes(bytes([i]))
 
 

@@ -65,7 +65,7 @@ def adapt(
         price is free.
     data : (X, y) or (X, None), optional
         Rows of the population, which are added to what the source shows of it. They may have
-        holes. Labels, if given, must cover every class. The model keeps the rows, and so does its file.
+        holes. Labels, if given, must cover every class. The model keeps the rows, but its file does not.
     priors : sequence or mapping from a label to a share, optional
         The classes' real shares, in the order of ``classes_``. They do not change complete rows. By default
         they are counted in `data`, or estimated from the model.

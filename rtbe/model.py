@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+from collections.abc import Iterable
 from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -12,7 +13,7 @@ import numpy as np
 
 from ._core import Engine
 from ._runtime.lazy import cached_property
-from ._runtime.types import Array, Floats
+from ._runtime.types import Array, Flags, Floats
 from .answers import Answers, one_answer
 from .inputs.rows import NumberRows
 from .inputs.schema import abridged
@@ -22,6 +23,7 @@ from .predictor import Predictor
 from .protocol import FittedEstimator
 from .recipe import Recipe, Recipes
 from .risk.fetching import by_worth, choices_of
+from .risk.held_out import by_mask
 
 if TYPE_CHECKING:
     from .export.footprint import Footprint
@@ -319,11 +321,51 @@ class AdaptedModel(FittedEstimator):
         self._predictor.require("decide")
         return self._predictor.answer_one(x)
 
+    def learn(
+        self, X: Any, y: Any = None, *, memory: int | None = None, progress: bool = False
+    ) -> AdaptedModel:
+        """Return a model that also knows these rows, as if they had been in ``data``. This one is unchanged.
+
+        It keeps a random sample of a fixed size, so it can go on learning without end. Each call fits the
+        model anew, so give it many rows at once.
+
+        Parameters
+        ----------
+        X : array-like, frame, list of dicts, or iterator
+            The rows, which may have holes. An iterator yields blocks of them, or pairs ``(X, y)``.
+        y : array-like, optional
+            Their labels or values.
+        memory : int, optional
+            Lets old rows fade: one that came so many rows ago counts for a third of a new one. At least 500.
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        AdaptedModel
+            A calibration is made again from its held-out rows. Without those it ends, with a warning.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.svm import SVC
+        >>> import rtbe
+        >>> X, y = load_iris(return_X_y=True)
+        >>> rtbe.adapt(SVC().fit(X[::2], y[::2])).learn(X[1::2]).predict([[5.1, None, 1.4, None]])
+        array([0])
+        """
+        from .learning import taught
+
+        recipe, each = self._predictor.recipe, taught(self._recipes(), X, y, memory, progress)
+        if isinstance(recipe, Recipe):
+            return AdaptedModel(Predictor(each[0]))
+        return AdaptedModel(Outputs(recipe._replace(outputs=each)))
+
     def calibrate(self, X: Any, y: Any = None) -> AdaptedModel:
         """Return a model whose probabilities and risk are corrected by held-out rows. This one is unchanged.
 
-        Its labels stay the same. It keeps the rows, and so does a file saved from it. Each new mask costs
-        it one pass over them.
+        Its labels stay the same. It keeps the rows in memory, for sets, intervals and limits under new masks.
+        A saved file does not.
 
         Parameters
         ----------
@@ -404,7 +446,7 @@ class AdaptedModel(FittedEstimator):
             found.append(predictor.over_blanked(X, intervals, progress))
         return np.stack(found, axis=1) if isinstance(self._predictor, Outputs) else found[0]
 
-    def risk_limit(self, error_rate: float, confidence: float = 0.9, *, present: Any = None) -> float:
+    def risk_limit(self, error_rate: float, confidence: float = 0.9, *, present: Any = None) -> Any:
         """Return the highest risk to answer at, for an error rate among answered rows. It needs `calibrate`.
 
         Parameters
@@ -414,18 +456,26 @@ class AdaptedModel(FittedEstimator):
         confidence : float, default 0.9
             How often, over draws of the held-out rows, that must be true.
         present : sequence or mapping of bool, optional
-            A mask as for `for_mask`, for a limit that holds under it. Without one, the limit is for rows
-            whose holes are like those of the held-out rows.
+            A mask as for `for_mask`, for a limit that holds under it, or a table with a mask for each row.
+            Without it, the limit is for rows whose holes are like those of the held-out rows, which must then
+            have some.
 
         Returns
         -------
-        float
+        float, or ndarray of shape (n_rows,)
             The limit. It is minus infinity, which answers no row, where none can be shown to hold.
         """
         predictor = self._one("risk_limit")
         guarantees = predictor.guarantees("risk_limit")
-        mask = None if present is None else read_mask(present, self._inputs)[predictor.inputs.given_columns]
-        return guarantees.risk_limit(error_rate, confidence, mask)
+        columns = predictor.inputs.given_columns
+        if np.ndim(present) != 2:
+            mask = None if present is None else read_mask(present, self._inputs)[columns]
+            return guarantees.risk_limit(error_rate, confidence, mask)
+        masks = np.array(self._masks(present), bool).reshape(-1, self.n_features_in_)
+        limits = np.empty(len(masks))
+        for mask, rows in by_mask(masks):
+            limits[rows] = guarantees.risk_limit(error_rate, confidence, mask[columns])
+        return limits
 
     def novelty(self, X: Any, *, progress: bool = False) -> Floats:
         """Return how odd each row looks. Above 0.99, suspect its units or its sensors.
@@ -609,20 +659,35 @@ class AdaptedModel(FittedEstimator):
         """
         return transform_view(predictor_of(self, "for_transform"), M, self.for_transform)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one versioned, pickle-free file for `rtbe.load`. It holds training rows.
+    def save(
+        self, path: str | os.PathLike[str], *, masks: Iterable[Any] | None = None, keep_rows: bool = False
+    ) -> None:
+        """Write one versioned, pickle-free file for `rtbe.load`. It holds none of the rows that you gave.
+
+        It does hold the source's support vectors, which are rows of its training set.
 
         Parameters
         ----------
         path : str or path
             The file to write. A failure leaves an existing one whole.
+        masks : list of masks as for `for_mask`, optional
+            For a calibrated model, those to store sets, intervals and limits for. By default every mask, if
+            there are at most 1,024, with a group as one column. For the risk alone, ``[]`` will do.
+        keep_rows : bool, default False
+            Whether the file holds the rows of ``data``, `learn` and `calibrate` as they are. A model
+            needs those under ``false_positive_rate``, and under "rtbe" or "retrain" with ``data``.
         """
         from ._runtime.files import replacing
         from .storage import saved
+        from .withholding import without_rows
 
         self._predictor.require("save")
+        recipe, present = self._predictor.recipe, None if masks is None else self._masks(masks)
+        if not keep_rows:
+            each = without_rows(self._each, present)
+            recipe = each[0] if isinstance(recipe, Recipe) else recipe._replace(outputs=each)
         with replacing(path) as temporary, open(temporary, "wb") as file:
-            saved.write(self._predictor.recipe, file)
+            saved.write(recipe, file)
 
     def export_c(
         self,
@@ -632,6 +697,7 @@ class AdaptedModel(FittedEstimator):
         max_flash: int | None = None,
         max_ram: int | None = None,
         rows: Any = None,
+        keep_rows: bool = False,
     ) -> Footprint:
         """Write one C99 header that answers as this model does, with no allocation and only libm.
 
@@ -648,6 +714,8 @@ class AdaptedModel(FittedEstimator):
         rows : array or frame, optional
             Rows that the model was not trained on, to choose the cuts by and to measure their loss on. They
             need no labels, and do not go into the header.
+        keep_rows : bool, default False
+            Whether the header may hold rows of ``data``, as for `save`.
 
         Returns
         -------
@@ -655,11 +723,21 @@ class AdaptedModel(FittedEstimator):
             The header's ``flash`` and ``ram`` in bytes, and what any cuts lost. It prints readably.
         """
         from .export.header import write_header
+        from .withholding import without_data
 
-        return write_header(self._one("export_c"), path, name, max_flash, max_ram, rows)
+        predictor = self._one("export_c")
+        if not keep_rows and (recipe := without_data([predictor])[0]) is not predictor.recipe:
+            predictor = Predictor(recipe)
+        return write_header(predictor, path, name, max_flash, max_ram, rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _pickled(self._predictor.recipe)
+
+    def _masks(self, masks: Any) -> list[Flags]:
+        """A frame's are matched by name."""
+        if hasattr(masks, "columns"):
+            masks = [dict(zip(masks.columns, row, strict=True)) for row in np.asarray(masks)]
+        return [read_mask(mask, self._inputs) for mask in masks]
 
     def _recipes(self) -> list[Recipe]:
         return [predictor.recipe for predictor in self._each]

@@ -141,7 +141,7 @@ class Parts:
                     -1e120,
                     1e120,
                 )
-            if source.n_classes and not data.is_labelled:
+            if source.n_classes and np.isnan(data.targets).any():
                 classes = self.learned(
                     "labels",
                     (len(rows),),
@@ -171,8 +171,9 @@ class Parts:
     def terms(self) -> LossTerms:
         if self.source.n_classes:
             return classifier_terms(self.source, self.sample)
-        has_targets = self.data is not None and self.data.is_labelled and self.source.scheme == "regression"
-        return value_terms(self.data.targets if self.data and has_targets else self.complete_values)
+        if self.data is None or self.source.scheme != "regression":
+            return value_terms(self.complete_values)
+        return value_terms(np.where(np.isnan(self.data.targets), self.complete_values, self.data.targets))
 
     @property
     def machine(self) -> Machine:

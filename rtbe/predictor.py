@@ -99,10 +99,14 @@ class Predictor:
         self.encoder: Encoder = first.encoder if first else Encoder(self._encoded(source.inputs))
         cache = first.engine.cache if first else share.n_together * mask_bytes
         self.engine: Engine = self.make_engine(strategy, complete, cache)
-        self._guarantees = recipe.held_out and Guarantees(
-            self.engine, recipe.held_out, source, held_out_bytes
-        )
-        self.recipe = replace(recipe, fitted=dict(parts.fitted))
+        self._guarantees, calibrated = None, {}
+        if recipe.held_out or recipe.calibrated:
+            groups = [columns for _, columns in options.groups]
+            self._guarantees = Guarantees(
+                self.engine, recipe.held_out, recipe.calibrated, source, groups, held_out_bytes
+            )
+            calibrated = self._guarantees.arrays
+        self.recipe = replace(recipe, fitted=dict(parts.fitted), calibrated=calibrated)
 
     def make_engine(self, strategy: Strategy, complete: Strategy, cache: int | MaskCache) -> Engine:
         engine = Engine(self.encoder, strategy, complete, self.labels, self.rate_limit, cache)
@@ -145,7 +149,7 @@ class Predictor:
         else:
             targets = read_targets(y, len(numbers), self.classes, "the held-out set").astype(float)
         self.engine.answer(numbers, 0, bytearray(1))  # a row that overflows is an error now, not later
-        return replace(self.recipe, held_out=HeldOut(numbers, targets))
+        return replace(self.recipe, held_out=HeldOut(numbers, targets), calibrated={})
 
     @property
     def complete_scores(self) -> Floats:
@@ -330,13 +334,26 @@ class Predictor:
             "bypassed": ", ".join(source.bypassed),
             "model": repr(source)[1:-1] + precision,
             "threshold": source.rule.is_threshold and f"{source.rule.threshold:g}",
-            "held out": self.recipe.held_out and f"{len(self.recipe.held_out.targets)} rows",
-            "data": data and f"{len(data.rows)} rows" + (", unlabelled" if is_unlabelled else ""),
+            "held out": self._held_out_in_words(),
+            "data": data and self._data_in_words(len(data.rows)) + (", unlabelled" if is_unlabelled else ""),
             "class shares": self._shares_in_words(),
             "holes left to the source": abridged(
                 [inputs.keys[i] for i, c in enumerate(inputs.columns) if c.learned]
             ),
         }
+
+    def _held_out_in_words(self) -> str:
+        if not self._guarantees:
+            return ""
+        if self.recipe.held_out:
+            return f"{self._guarantees.n_rows} rows, kept"
+        n_masks = len(self.recipe.calibrated["masks"])
+        return f"{self._guarantees.n_rows} rows, not kept; their results under {n_masks} masks"
+
+    def _data_in_words(self, n_rows: int) -> str:
+        n_made = self.recipe.history.n_made
+        counts = (n_rows - n_made, "rows, kept"), (n_made, "made-up rows in place of yours")
+        return "; ".join(f"{count} {words}" for count, words in counts if count)
 
     def _shares_in_words(self) -> str:
         machine, data = self.source.machine, self.recipe.data

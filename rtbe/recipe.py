@@ -11,6 +11,7 @@ from . import capabilities
 from ._runtime.types import Array
 from .inputs.sets import Data
 from .options import Options
+from .reference.reservoir import History
 from .risk.held_out import HeldOut
 from .scorers.head import Source, is_moderate
 
@@ -22,6 +23,8 @@ class Recipe:
     data: Data | None = None
     fitted: dict[str, Array] = field(default_factory=dict)  # what was learned when adapting
     held_out: HeldOut | None = None
+    calibrated: dict[str, Array] = field(default_factory=dict)  # what held-out rows showed, kept or not
+    history: History = field(default_factory=History)
 
     def __post_init__(self) -> None:
         # The compiled code trusts what passes here, and it may have come from a damaged file.
@@ -30,19 +33,29 @@ class Recipe:
         options.check_against(
             source.inputs.given,
             source.n_classes,
-            self.data is not None,
+            self.data is not None and not self.history.n_made,  # a rate needs real rows
             source.task == "one_class",
         )
         source.check_scores(None, options.dtype)
+        n_made, n_learned, chance = self.history
+        if not (
+            0 <= n_made <= (len(self.data.rows) if self.data else 0)
+            and n_learned >= 0
+            and 1e-30 < chance <= 1
+        ):
+            raise ValueError("The counts of rows do not fit the data.")
         if self.data is not None:
             self._check_rows(self.data)
         if self.held_out is not None:
             self._check_held_out(*self.held_out)
 
     def with_options(self, **changes: Any) -> Recipe:
-        """For changes that leave what was learned true. Under a rate, the rows to learn from may change."""
+        """For changes that leave what was learned true. Under a rate, the rows to learn from may change.
+
+        A calibration is made again if its rows are kept, and is lost otherwise.
+        """
         fitted = self.fitted if self.options.false_positive_rate is None else {}
-        return replace(self, options=replace(self.options, **changes), fitted=fitted)
+        return replace(self, options=replace(self.options, **changes), fitted=fitted, calibrated={})
 
     def _check_held_out(self, numbers: Array, targets: Array) -> None:
         known, n_classes = targets[~np.isnan(targets)], self.source.n_classes
@@ -59,17 +72,14 @@ class Recipe:
     def _check_rows(self, data: Data) -> None:
         source, (rows, targets) = self.source, data
         present = np.where(np.isnan(rows), 0, rows)
-        if targets.dtype == np.float64 and not data.is_labelled:
-            targets = np.zeros(targets.shape)
+        known = targets[~np.isnan(targets)]
         if not (
             targets.ndim == 1
+            and len(targets)
             and rows.shape == (len(targets), len(source.inputs.features))
-            and all(part.dtype == np.float64 and is_moderate(part) for part in (present, targets))
-            and (
-                not source.n_classes
-                or not data.is_labelled
-                or np.array_equal(np.unique(targets), np.arange(source.n_classes))
-            )
+            and all(part.dtype == np.float64 and is_moderate(part) for part in (present, known))
+            and (not source.n_classes or np.isin(known, range(source.n_classes)).all())
+            and (self.options.false_positive_rate is None or len(known) in (0, len(targets)))
         ):
             raise ValueError("The rows or labels of data do not fit the model.")
         source.check_scores(present, self.options.dtype)

@@ -23,14 +23,21 @@ from ..options import STRATEGIES
 from .destination import as_path, protect, refuse_terminal, streaming
 from .flags import FILE, FILE_OR_INPUT, MISSING_VALUES, byte_count, model_flags, table_flags
 from .layout import Request
-from .models import ModelFlags, open_model
+from .models import ModelFlags, masks_of, open_model
 from .output import TextWriter
 from .predict import Wanted, predict_file
 from .streams import StreamFlags, stream_flags
-from .tables import read_labelled
+from .tables import labelled_blocks, read_labelled
 from .watching import monitor
 
 OUT = click.Path(dir_okay=False, readable=False, allow_dash=True)
+KEEP_ROWS = click.option("--keep-rows", is_flag=True, help="Let OUT hold the rows that the model was given.")
+MASKS = click.option(
+    "--masks",
+    multiple=True,
+    metavar="A,B,C",
+    help="Columns that go missing together, to save a calibration's sets for. Repeatable.  [default: any]",
+)
 
 
 class Command(click.Command):
@@ -61,7 +68,7 @@ def _as_flag(part: Part) -> Part:
     if part.name == "zero_based":
         return "--zero-based" if part.value else "--one-based"
     flag = ("--no-" if part.value is False else "--") + part.name.replace("_", "-")
-    return flag if part.value is None or part.value is False else f"{flag} {part.value}"
+    return flag if part.value is None or isinstance(part.value, bool) else f"{flag} {part.value}"
 
 
 class Commands(click.Group):
@@ -130,13 +137,53 @@ def predict(
 @rtbe.command()
 @click.argument("model", type=FILE)
 @click.option("-o", "--out", type=OUT, required=True, help="The saved model, such as model.rtbe.")
+@KEEP_ROWS
+@MASKS
 @model_flags
 @table_flags
-def adapt(model: str, out: str, flags: ModelFlags, request: Request) -> None:
+def adapt(
+    model: str, out: str, keep_rows: bool, masks: tuple[str, ...], flags: ModelFlags, request: Request
+) -> None:
     """Adapt a model and save it, to load quickly and with no pickle."""
     refuse_terminal(out, "A saved model")
     with as_path(out) as path:
-        open_model(model, flags, request).save(path)
+        adapted = open_model(model, flags, request)
+        adapted.save(path, masks=masks_of(masks, predictor_of(adapted).inputs.given), keep_rows=keep_rows)
+
+
+@rtbe.command()
+@click.argument("model", type=FILE)
+@click.argument("rows", type=FILE_OR_INPUT)
+@click.option("-o", "--out", type=OUT, required=True, help="The new saved model.")
+@click.option("--memory", type=int, metavar="ROWS", help="Let rows fade: one this old counts for a third.")
+@KEEP_ROWS
+@MASKS
+@model_flags
+@table_flags
+def learn(
+    model: str,
+    rows: str,
+    out: str,
+    memory: int | None,
+    keep_rows: bool,
+    masks: tuple[str, ...],
+    flags: ModelFlags,
+    request: Request,
+) -> None:
+    """Save a model that also knows ROWS, which may have holes.
+
+    They are labelled if --target is given. Any number of them take the same memory.
+    """
+    refuse_terminal(out, "A saved model")
+    with as_path(out) as path:
+        adapted = open_model(model, flags, request)
+        predictor = predictor_of(adapted)
+        predictor.require("save")
+        inputs, is_labelled = predictor.inputs.given, request.target is not None
+        is_labelled &= predictor.source.task != "one_class"
+        blocks = labelled_blocks(rows, replace(request, inputs=inputs), predictor.classes, is_labelled)
+        taught = adapted.learn(((X, y if is_labelled else None) for X, y, _ in blocks), memory=memory)
+        taught.save(path, masks=masks_of(masks, inputs), keep_rows=keep_rows)
 
 
 @rtbe.command()
@@ -146,6 +193,7 @@ def adapt(model: str, out: str, flags: ModelFlags, request: Request) -> None:
 @click.option("--max-flash", type=byte_count, metavar="BYTES", help="Cut the model to fit, such as 64K.")
 @click.option("--max-ram", type=byte_count, metavar="BYTES", help="The same for RAM, stack included.")
 @click.option("--rows", type=FILE, help="Rows to choose the cuts by, and to measure their loss on.")
+@KEEP_ROWS
 @model_flags
 @table_flags
 def export(
@@ -155,6 +203,7 @@ def export(
     max_flash: int | None,
     max_ram: int | None,
     rows: str | None,
+    keep_rows: bool,
     flags: ModelFlags,
     request: Request,
 ) -> None:
@@ -168,7 +217,9 @@ def export(
         predictor = predictor_of(adapted)
         request = replace(request, inputs=predictor.inputs.given)
         X = read_labelled(rows, request, predictor.classes, False)[0] if rows else None
-        footprint = adapted.export_c(path, name=name, max_flash=max_flash, max_ram=max_ram, rows=X)
+        footprint = adapted.export_c(
+            path, name=name, max_flash=max_flash, max_ram=max_ram, rows=X, keep_rows=keep_rows
+        )
     click.echo(repr(footprint), err=True)  # the header itself may be on standard output
 
 

@@ -12,6 +12,7 @@ from .._runtime.types import Array
 from ..adaptation import adapt
 from ..inputs.schema import Inputs
 from ..model import AdaptedModel, load, predictor_of
+from ..options import settle_costs, settle_groups
 from ..predictor import Predictor
 from ..scorers.head import Source
 from ..sources.files.content import opened
@@ -46,6 +47,11 @@ class ModelFlags:
     def change_the_model(self) -> bool:
         return replace(self, allow_pickle=False, reading={}, calibrate=None) != ModelFlags()
 
+    @property
+    def leave_the_answers(self) -> bool:
+        settings = {name: own for name, own in self.settings.items() if name not in ("n_jobs", "cache_bytes")}
+        return not replace(self, settings=settings, groups=(), costs=()).change_the_model
+
 
 def open_model(path: str, flags: ModelFlags, request: Request) -> AdaptedModel:
     """`request` says how to read --data."""
@@ -57,14 +63,22 @@ def open_model(path: str, flags: ModelFlags, request: Request) -> AdaptedModel:
         request = replace(request, inputs=predictor.inputs.given)
         X, y, _ = read_labelled(flags.calibrate, request, predictor.classes, is_labelled)
         return model.calibrate(X, y if is_labelled else None)
-    if model is not source and isinstance(source, AdaptedModel):
-        held_out = predictor_of(source).recipe.held_out
-        return AdaptedModel(Predictor(replace(predictor.recipe, held_out=held_out))) if held_out else model
+    if model is source or not isinstance(source, AdaptedModel):
+        return model
+    old = predictor_of(source).recipe
+    if old.held_out:
+        return AdaptedModel(Predictor(replace(predictor.recipe, held_out=old.held_out)))
+    if old.calibrated and not flags.leave_the_answers:
+        raise ValueError(
+            f"{path} is calibrated and was saved without its held-out rows, so these flags would end its "
+            "guarantees. Give the rows again, with --calibrate."
+        )
     return model
 
 
 def _adapted(source: Any, flags: ModelFlags, request: Request) -> AdaptedModel:
     options: dict[str, Any] = {}
+    recipe = None
     if isinstance(source, AdaptedModel):
         if not flags.change_the_model:
             return source
@@ -98,8 +112,19 @@ def _adapted(source: Any, flags: ModelFlags, request: Request) -> AdaptedModel:
         is_labelled = outline.is_labelled and request.target is not None
         X, y, _ = read_labelled(flags.data, request, classes, is_labelled)
         options["data"] = X, y if is_labelled else None
+    if recipe and flags.leave_the_answers:  # what was learned from rows that are gone cannot be learned again
+        settled = replace(
+            recipe.options,
+            **flags.settings,
+            groups=settle_groups(options["groups"], inputs),
+            costs=settle_costs(options["costs"]),
+        )
+        return AdaptedModel(Predictor(replace(recipe, options=settled)))
     markers = {i: list(column.markers) for i, column in enumerate(inputs.columns) if column.markers}
-    return adapt(source, missing_values=markers, **options)
+    model = adapt(source, missing_values=markers, **options)
+    if recipe is None or flags.data or not any(recipe.history[:2]):
+        return model
+    return AdaptedModel(Predictor(replace(predictor_of(model).recipe, history=recipe.history)))
 
 
 class Outline(NamedTuple):
@@ -187,15 +212,27 @@ def _group(word: str, inputs: Inputs) -> tuple[str, list[int]]:
     name, equals, listed = word.partition("=")
     if not equals:
         raise ValueError(f"--group takes NAME=COLUMN,COLUMN, not {word!r}.")
+    return name, _columns(listed, inputs, "--group")
+
+
+def _columns(listed: str, inputs: Inputs, flag: str) -> list[int]:
     names = column_names(inputs)
     columns: list[int] = []
     for part in listed.split(","):
         first, dash, last = part.partition("-")
         if dash and is_position(first) and is_position(last) and part not in names:
-            columns += range(column_of(first, names, "--group"), column_of(last, names, "--group") + 1)
+            columns += range(column_of(first, names, flag), column_of(last, names, flag) + 1)
         else:
-            columns.append(column_of(part, names, "--group"))
-    return name, columns
+            columns.append(column_of(part, names, flag))
+    return columns
+
+
+def masks_of(words: tuple[str, ...], inputs: Inputs) -> list[Array] | None:
+    """For --masks, which names the columns that are missing."""
+    masks = [np.ones(len(inputs.columns), bool) for _ in words]
+    for mask, word in zip(masks, words, strict=True):
+        mask[_columns(word, inputs, "--masks") if word else []] = False
+    return masks or None
 
 
 def _cost(word: str, inputs: Inputs, groups: dict[Any, Any]) -> tuple[Any, float]:

@@ -86,7 +86,16 @@ def read_labelled(
     path: str, request: Request, classes: Array | None, needs_targets: bool = True
 ) -> tuple[Array, Array, Layout]:
     """X, y and the layout. y is among `classes`, or numbers if they are empty, or text if they are None."""
-    parts, notation = [], Notation(request.decimal, request.thousands)
+    blocks = list(labelled_blocks(path, request, classes, needs_targets))
+    X, y, layouts = zip(*blocks, strict=True)
+    return np.concatenate(X), np.concatenate(y), layouts[0]
+
+
+def labelled_blocks(
+    path: str, request: Request, classes: Array | None, needs_targets: bool
+) -> Iterator[tuple[Array, Array, Layout]]:
+    """The same, a chunk at a time."""
+    is_empty, notation = True, Notation(request.decimal, request.thousands)
     with open_table(path, request) as (layout, chunks):
         if layout.target is None and needs_targets:
             raise ValueError(f"Say which column of {path} holds the labels, with --target.")
@@ -97,13 +106,14 @@ def read_labelled(
                     encoder.features(Rows(chunk.cells, layout.inputs, encoder).numbers())
             if needs_targets and layout.target is not None:
                 texts = as_text(chunk.others[layout.target])
-                parts.append((chunk.cells, _targets(texts, chunk, classes, notation)))
+                targets = _targets(texts, chunk, classes, notation)
             else:
-                parts.append((chunk.cells, np.zeros(len(chunk.cells))))
-    if not (parts := [part for part in parts if len(part[0])]):
+                targets = np.zeros(len(chunk.cells))
+            if len(chunk.cells):
+                is_empty = False
+                yield chunk.cells, targets, layout
+    if is_empty:
         raise ValueError(f"{path} has no rows.")
-    X, y = (np.concatenate(side) for side in zip(*parts, strict=True))
-    return X, y, layout
 
 
 def _targets(texts: Any, chunk: Chunk, classes: Array | None, notation: Notation) -> Array:

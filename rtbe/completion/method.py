@@ -9,6 +9,7 @@ import numpy as np
 
 from .._runtime.lazy import cached_property
 from .._runtime.types import Array, Flags, Floats
+from ..reference.crowds import spliced
 from ..reference.gradients import Gradients
 from ..reference.knowledge import Knowledge
 from ..reference.picture import softmax
@@ -147,7 +148,10 @@ class Fitting:
         """
         source, reference = self._source, self._reference if kept is None else self._reference.only(kept)
         count = min(N_DONORS, len(reference.rows))
-        donors = reference.rows[reference.resampled(count)] if count else source.origin[np.newaxis]
+        chosen = reference.resampled(count) if count else np.empty(0, np.intp)
+        donors = reference.rows[chosen] if count else source.origin[np.newaxis]
+        if (is_private := reference.is_private[chosen]).any():
+            donors[is_private] = spliced(reference.rows[reference.is_private], int(is_private.sum()))
         if self._has_classes and count:
             groups = np.array_split(reference.resampled(len(reference.rows)), count)
             donors = np.array([reference.rows[group].mean(axis=0) for group in groups])

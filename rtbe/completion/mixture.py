@@ -1,7 +1,8 @@
 """Learns how the features vary together within each class, as plain arrays for `_mixture.Mixture`.
 
 In the units of warp.py, a class is a mean, a few *factors* and independent noise. Each family of rows gives
-one component, whose *centre* in the factors' coordinates is that family's, pulled towards the mean.
+one component, whose *centre* in the factors' coordinates is that family's, pulled towards the mean. The
+user's rows are first replaced by points that stand for crowds of them.
 docs/conditional.md has the reasons.
 """
 
@@ -15,6 +16,7 @@ import numpy as np
 from .._runtime.errors import Argument, InputError
 from .._runtime.types import Array, Flags, Floats, Indices
 from ..inputs.schema import Inputs
+from ..reference.crowds import CROWD, condensed
 from ..reference.picture import Reference, capped
 from . import warp
 from .warp import IN_BLOCK, KNOTS, NUMBER, ratio
@@ -70,7 +72,7 @@ class Fitter:
     """Fits mixtures to a reference, or to some of its rows, all with one warp and one locality.
 
     `slopes` are the gradients of the source's score at the rows, by which a mixture tells how far holes could
-    move that score. A fit without them is for draws alone.
+    move that score. A fit without them is for draws alone, and is never kept.
     """
 
     def __init__(
@@ -85,9 +87,12 @@ class Fitter:
         if not len(reference.rows):  # a model with no support vectors is a constant
             reference, slopes = Reference.of(np.zeros((1, len(inputs.features))), n_classes), None
         self._reference = reference._replace(
-            weights=np.maximum(reference.weights, 1e-12 * reference.weights.max())
+            weights=np.maximum(reference.weights, 1e-12 * reference.weights.max()),
+            is_private=reference.is_private & (slopes is not None),
         )
-        self._warp, self._warped = warp.fit(reference.rows, reference.weights, inputs, has_common_units)
+        self._warp, self._warped = warp.fit(
+            self._reference._replace(weights=reference.weights), inputs, has_common_units
+        )
         units = ratio(reference.rows.std(axis=0), self._warped.std(axis=0))
         self._slopes = np.zeros(reference.rows.shape) if slopes is None else units * slopes
         self._loading = 1 if n_classes > 1 and slopes is not None else LOADING_WITHOUT_CLASSES
@@ -99,6 +104,8 @@ class Fitter:
         classes, load = self._whole if kept is None else self._classes(kept)
         if not self._locality:  # the components would all be the same
             classes = [own._replace(components=np.zeros_like(own.components)) for own in classes]
+        else:
+            classes = [self._in_crowds(own) for own in classes]
         residuals, masses = np.array([own.residuals for own in classes]), [own.masses for own in classes]
         score_axes, score_residuals, steepness = zip(*map(self._sensitivity, classes), strict=True)
         return self._warp | {
@@ -117,11 +124,27 @@ class Fitter:
             "sharpness": np.array(1.0),  # a classifier's trial measures it
         }
 
+    def _in_crowds(self, own: _Class) -> _Class:
+        """With made-up places for the user's rows. Too few for a crowd go to the class's mean."""
+        is_private, latents = self._reference.is_private[own.members], own.latents.copy()
+        points, lengths = latents[is_private], np.linalg.norm(own.factors, axis=0)
+        latents[is_private] = condensed(points, lengths) if len(points) >= CROWD else 0
+        return own._replace(latents=latents)
+
+    def _enough(self, members: Indices, kept: Flags) -> Indices:
+        """A class needs a row. Too few to hide one of the user's are joined by their nearest neighbours."""
+        members = members if len(members) else np.flatnonzero(kept)[:1]
+        if len(members) >= CROWD or not self._reference.is_private[members].any():
+            return members
+        others = np.setdiff1d(np.flatnonzero(kept), members)
+        distances = np.square(self._warped[others] - self._warped[members].mean(axis=0)).sum(axis=1)
+        return np.union1d(members, others[distances.argsort()[: CROWD - len(members)]])
+
     def _classes(self, kept: Flags) -> tuple[list[_Class], Floats]:
         """Each class, and the noise that is added to each feature."""
         reference, warped, rank, rng = self._reference, self._warped, self._rank, np.random.default_rng(0)
         members = [np.flatnonzero(kept & (reference.classes == label)) for label in range(self._n_classes)]
-        members = [own if len(own) else np.flatnonzero(kept)[:1] for own in members]
+        members = [self._enough(own, kept) for own in members]
         weights = [reference.weights[own] / reference.weights[own].sum() for own in members]
         means = [shares @ warped[own] for own, shares in zip(members, weights, strict=True)]
         families = [np.unique(reference.families[own], True, True)[1:] for own in members]

@@ -8,6 +8,8 @@ from .._runtime.errors import Argument, InputError
 from .._runtime.types import Array, Floats, Indices
 from ..inputs.drawing import NORMAL, normal_quantiles
 from ..inputs.schema import Inputs
+from ..reference.crowds import blurred
+from ..reference.picture import Reference
 
 KNOTS = 16  # of each feature's warp
 WARP = 0.85  # the weight of the normal scores, against the feature itself
@@ -17,11 +19,10 @@ FINEST = 1e-3  # of a feature's spread: the least that a normal score takes, whi
 NUMBER, DISCRETE, ONE_HOT, AT_MOST_ONE_HOT, IN_BLOCK = range(5)
 
 
-def fit(
-    rows: Floats, weights: Floats, inputs: Inputs, has_common_units: bool
-) -> tuple[dict[str, Array], Floats]:
+def fit(reference: Reference, inputs: Inputs, has_common_units: bool) -> tuple[dict[str, Array], Floats]:
     """The arrays of the warp, and the rows warped. Without common units each feature is standardised."""
-    knots, warped_knots = _knots(rows, has_common_units)
+    rows, weights = reference.rows, reference.weights
+    knots, warped_knots = _knots(_shown(reference), has_common_units)
     warped = warp(rows, knots, warped_knots)
     arrays = {"knots": knots, "warped_knots": warped_knots, "kinds": _kinds(rows, blocks_of(inputs))}
     return arrays | {"cuts": _cuts(rows, weights / weights.sum(), warped, knots)}, warped
@@ -57,6 +58,17 @@ def runs(blocks: Indices) -> list[Indices]:
 def ratio(numerator: Floats, denominator: Floats) -> Floats:
     """0 where the denominator is 0."""
     return numerator / np.where(denominator > 0, denominator, np.inf)
+
+
+def _shown(reference: Reference) -> Floats:
+    """The values that may become knots. A feature with only a few must keep them, to be drawn as one."""
+    rows, is_private = reference.rows, reference.is_private
+    if not is_private.any():
+        return rows
+    has_many = np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0), axis=0) >= min(KNOTS, len(rows) // 2)
+    shown, cells = rows.copy(), np.ix_(is_private, has_many)
+    shown[cells] = blurred(rows[cells])
+    return shown
 
 
 def _knots(rows: Floats, has_common_units: bool) -> tuple[Floats, Floats]:

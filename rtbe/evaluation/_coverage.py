@@ -30,9 +30,9 @@ def measure(
 ) -> Coverage | None:
     """None for a model that has neither, or with too few rows. The rows take each name's masks in turn."""
     predictor, order = predictor_of(model), np.random.default_rng(0).permutation(len(numbers))
-    has_sets, held_out = predictor.can("predict_set"), predictor.recipe.held_out
-    n_set_aside = 0 if held_out else min(len(order) // 2, MAX_HELD_OUT)
-    n_held_out = len(held_out.labelled().targets) if held_out else n_set_aside
+    has_sets, calibrated = predictor.can("predict_set"), predictor.recipe.calibrated
+    n_set_aside = 0 if calibrated else min(len(order) // 2, MAX_HELD_OUT)
+    n_held_out = calibrated["class_counts"].sum() if calibrated else n_set_aside
     if not (has_sets or predictor.can("predict_interval")) or n_held_out < 2 * rows_needed(COVERAGE):
         return None
     held, tested = order[:n_set_aside], order[n_set_aside:][:MAX_TESTED]

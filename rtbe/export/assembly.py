@@ -28,7 +28,7 @@ def assemble(predictor: Predictor, prefix: str, bits: int | None = None) -> CSou
     c.declare_workspace()
     for name in "common", "inputs", "kernel", "decision", "circuit", "reference", *strategy, "engine":
         c.template(name)
-    if c.defined["N_HELD_OUT"]:
+    if c.defined["N_ANCHORS"]:
         c.template("calibration")
     c.template("predict")
     c.define(TABLE_BYTES=c.constant_bytes, WORKSPACE_BYTES=c.workspace_bytes)

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime.shuffling import shuffled_places
 from .._runtime.types import Array, Floats
 from ..completion.warp import ratio
 from ..inputs.sets import Data
 from ..predictor import Predictor
 from ..recipe import Recipe
+from ..reference.reservoir import History
 from ..scorers.composite import Composite
 from ..scorers.head import Source
 from .factors import rank_of, turned
@@ -35,7 +35,6 @@ class Cuts(NamedTuple):
     components: int = 0
     factors: int = 0
     rows: int = 0
-    held_out: int = 0
 
     def further(self) -> Iterator[Cuts]:
         yield from (self._replace(bits=bits) for bits in (16, 8) if bits < (self.bits or 32))
@@ -57,11 +56,6 @@ class Cutter:
             recipe.fitted.update(_cut_mixture(mixture, cuts))
         if not whole.parts.sample.is_support and not whole.rate_limit:  # whose promise rests on every row
             recipe = self._with_fewer_rows(recipe, cuts)
-        if recipe.held_out and cuts.held_out:
-            held_out = recipe.held_out.labelled()
-            n = len(held_out.targets)
-            is_kept = shuffled_places(*held_out) < max(n * KEPT**cuts.held_out, FEWEST_ROWS)
-            recipe = replace(recipe, held_out=held_out.only(is_kept))
         return Predictor(recipe)
 
     def _cut_source(self, rounds: int, bits: int | None) -> Source:
@@ -86,19 +80,19 @@ class Cutter:
         recipe.fitted["labels"] = reference.classes[kept].astype(float)
         recipe.fitted.pop("fills", None)
         rows = reference.rows[kept] if recipe.source.is_sparse else rounded(reference.rows[kept], cuts.bits)
-        return replace(recipe, data=Data(rows, data.targets[kept] if data else np.full(len(kept), np.nan)))
+        targets = data.targets[kept] if data else np.full(len(kept), np.nan)
+        return replace(recipe, data=Data(rows, targets), history=History())
 
 
 def counts(predictor: Predictor, bits: int | None) -> dict[str, int]:
     """What the cuts reduce, in users' words."""
-    mixture, held_out, parts = _mixture(predictor), predictor.recipe.held_out, _parts(predictor.source)
+    mixture, parts = _mixture(predictor), _parts(predictor.source)
     return {
         "bits of a value in the large tables": bits or 8 * np.dtype(predictor.options.dtype).itemsize,
         "support vectors": sum(len(part.machine.support_vectors) for part in parts if part.machine),
         "components of the mixture": len(mixture["centres"]) if mixture else 0,
         "factors of the mixture": rank_of(mixture) if mixture else 0,
         "reference rows": 0 if predictor.parts.sample.is_support else len(predictor.assessed_rows()),
-        "held-out rows": len(held_out.labelled().targets) if held_out else 0,
     }
 
 

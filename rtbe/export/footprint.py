@@ -14,7 +14,7 @@ MORE_CODE_BYTES = {
     "N_CLASSES": 2304,
     "N_FAMILIES": 2560,
     "N_STAGES": 1536,
-    "N_HELD_OUT": 1536,
+    "N_ANCHORS": 1536,
     "N_NEGATIVES": 1536,
     "N_TRIED": 1024,
     "HAS_CURVES": 2048,

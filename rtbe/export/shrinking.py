@@ -48,6 +48,8 @@ def shrunk(whole: Predictor, max_flash: int | None, max_ram: int | None, rows: F
         prices = [(own - loss) / (over - excess(one.size)) for own, one in offers]
         loss, best = offers[int(np.argmin(prices))]
 
+    if whole.recipe.held_out:  # calibrating each candidate would take too long
+        best = best._replace(predictor=Predictor(replace(best.predictor.recipe, calibrated={})))
     judge = Judge(whole, rows, seed=1)  # the rows and masks that chose the cuts would flatter them
     before, after = counts(whole, None), counts(best.predictor, best.cuts.bits)
     cuts = {name: (before[name], after[name]) for name in before if after[name] != before[name]}

@@ -60,7 +60,11 @@ def read_features(X: Any, inputs: Inputs, name: str = "data") -> Floats:
     encoder = Encoder(inputs)
     rows = _not_empty(X, inputs, encoder, name)
     check_dense_size(len(rows), max(len(inputs.columns), len(inputs.features)))
-    features = encoder.features(rows.numbers())
+    return moderate_features(rows.numbers(), encoder, 0, name)
+
+
+def moderate_features(numbers: Floats, encoder: Encoder, first_row: int, name: str) -> Floats:
+    features = encoder.features(numbers, first_row)
     if (abs(features) > 1e100).any():
         raise InputError(
             f"There is a huge value in {name}. If such values mark missing data, pass them as ",

@@ -47,9 +47,10 @@ class Knowledge:
         if self._given is None:
             return self._own
         given = self._given
-        if self.source.n_classes and not given.is_labelled.any():
-            margins = margins_of(self.source, self.scorer, given.rows)
-            given = given._replace(classes=drawn_classes(self.source, margins, self.slope))
+        if self.source.n_classes and not given.is_labelled.all():
+            margins, classes = margins_of(self.source, self.scorer, given.rows), given.classes.copy()
+            classes[~given.is_labelled] = drawn_classes(self.source, margins[~given.is_labelled], self.slope)
+            given = given._replace(classes=classes)
         return self._own.joined(given)
 
     def completed_data(self) -> tuple[Floats, Indices]:
@@ -86,7 +87,7 @@ class Knowledge:
         if self._given is None:
             return shares
         given = self.reference.only(np.arange(len(self._own.rows), len(self.reference.rows)))
-        worth = 0 if given.is_labelled.any() else min(recorded.weights.sum(), SHARES_WORTH * n_classes)
+        worth = 0 if given.is_labelled.all() else min(recorded.weights.sum(), SHARES_WORTH * n_classes)
         counts = worth * shares + np.bincount(given.classes, minlength=n_classes)
         counts = np.maximum(counts, 0.5)
         return np.asarray(counts / counts.sum())
@@ -123,17 +124,18 @@ class Knowledge:
         if self._data is None:
             return None
         source, own, order = self.source, self._own, np.argsort(self._places)
-        has_classes = source.n_classes and self._data.is_labelled
-        classes = self._data.targets[order].astype(np.intp) if has_classes else None
-        given = Reference.of(tamed(self._data.rows[order], own.rows), source.n_classes, classes)
+        targets = self._data.targets[order] if source.n_classes else np.full(len(order), np.nan)
+        given = Reference.of(tamed(self._data.rows[order], own.rows), source.n_classes)
+        given = given._replace(classes=np.nan_to_num(targets).astype(np.intp), is_labelled=~np.isnan(targets))
         if self.has_common_units:
             given = related(given, own)
         else:
             given = given._replace(families=given.families + len(own.rows))
+        given = given._replace(is_private=~np.isin(given.families, own.families))
         if not given.holes.any():
             return given
         both = own._replace(holes=np.zeros_like(own.holes)).joined(given)
-        both = both if has_classes else both._replace(classes=np.zeros_like(both.classes))
+        both = both if given.is_labelled.all() else both._replace(classes=np.zeros_like(both.classes))
         return given._replace(rows=self._impute(both)[len(own.rows) :])
 
     @cached_property

@@ -24,6 +24,7 @@ class Reference(NamedTuple):
     families: Indices  # a real row shares its number with its copies, and with the rows made from it
     # How much lower its margins would be had the source been trained without it. NaN if that is not known.
     advantages: Floats
+    is_private: Flags  # whether the user gave it, and the source does not hold it
 
     @classmethod
     def of(cls, rows: Floats, n_classes: int, classes: Indices | None = None, worth: float = 0) -> Reference:
@@ -37,6 +38,7 @@ class Reference(NamedTuple):
             np.full(count, worth / count if worth else 1.0),
             np.arange(count),
             np.zeros((count, max(n_classes, 1))),
+            np.zeros(count, bool),
         )
 
     def only(self, chosen: Flags | Indices) -> Reference:

@@ -1,10 +1,9 @@
-from collections.abc import Callable
-
 from .._core import Corrector
-from .._runtime.types import Flags, Floats
+from .._runtime.types import Floats, Indices
 from ..inputs._encoder import Encoder
+from .anchors import Anchors
 
 class Correction(Corrector):
     def __init__(
-        self, encoder: Encoder, n_classes: int, fit: Callable[[Flags], Floats], floor: float, cache_bytes: int
+        self, encoder: Encoder, columns: Indices, anchors: Anchors, parameters: Floats, floor: float
     ) -> None: ...

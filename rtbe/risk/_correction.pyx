@@ -1,6 +1,6 @@
-"""Applies calibration.py's correction to each row's probabilities, and remembers it for each mask."""
+"""Applies calibration.py's correction to each row's probabilities, blended as anchors.py says."""
 
-from libc.math cimport INFINITY, exp, log
+from libc.math cimport INFINITY, exp, fabs, log
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
@@ -8,11 +8,12 @@ cimport cython
 cimport numpy as cnp
 
 from .._core cimport Corrector
-from .._runtime._cache cimport MaskCache
-from .._runtime._common cimport copy_in, mask_words, same_holes
+from .._runtime._common cimport hold, mask_words, same_holes
 from ..inputs._encoder cimport Encoder
 
 import numpy as np
+
+from .anchors import MISMATCH, NEAREST
 
 cnp.import_array()
 
@@ -22,24 +23,55 @@ cdef enum:
 
 @cython.final
 cdef class Correction(Corrector):
-    """`fit` takes flags for the missing columns, and gives the parameters of calibration.fit.
+    """`parameters` are those of calibration.fit under each anchor, whose masks are of these `columns`.
 
     Masks are of columns here, since a hole that the source fills itself does not show among the features.
     """
 
     cdef Encoder encoder
-    cdef MaskCache cache
-    cdef object fit
-    cdef Py_ssize_t n_classes, words
-    cdef double floor
+    cdef Py_ssize_t n_classes, n_columns, n_anchors, words
+    cdef double floor, mismatch, nearest
+    cdef const Py_ssize_t *columns
+    cdef const double *worth
+    cdef const double *hidden_worth  # for each column, its worth in each anchor that hides it
+    cdef const double *sizes  # of the anchors: the worth of their holes
+    cdef const double *parameters
+    cdef list arrays
 
-    def __init__(self, Encoder encoder not None, Py_ssize_t n_classes, fit, double floor,
-                 Py_ssize_t cache_bytes):
-        self.encoder, self.fit, self.n_classes, self.floor = encoder, fit, n_classes, floor
+    def __init__(self, Encoder encoder not None, columns, anchors, parameters, double floor):
+        self.encoder, self.floor, self.mismatch, self.nearest = encoder, floor, MISMATCH, NEAREST
+        self.n_anchors, self.n_columns = anchors.masks.shape
+        self.n_classes, self.arrays = parameters.shape[1] - N_SHARED, []
         self.words = mask_words(encoder.n_columns)
-        self.cache = MaskCache(encoder.n_columns, n_classes + N_SHARED, cache_bytes)
-        # The row's holes; then whether there was a row before, its holes and its parameters.
-        self.scratch_size = 2 * self.words + n_classes + N_SHARED + 1
+        self.columns = <const Py_ssize_t *>hold(self.arrays, columns, np.intp)
+        self.worth = <const double *>hold(self.arrays, anchors.worth, np.float64)
+        hidden_worth = np.ascontiguousarray((anchors.masks * anchors.worth).T)
+        self.hidden_worth = <const double *>hold(self.arrays, hidden_worth, np.float64)
+        self.sizes = <const double *>hold(self.arrays, hidden_worth.sum(axis=0), np.float64)
+        self.parameters = <const double *>hold(self.arrays, parameters, np.float64)
+        # The row's holes; whether there was a row before, its holes and its parameters; then the overlaps.
+        self.scratch_size = 2 * self.words + 1 + self.n_classes + N_SHARED + self.n_anchors
+
+    cdef void blend(self, const uint64_t *holes, double *parameters) noexcept nogil:
+        cdef Py_ssize_t i, anchor, width = self.n_classes + N_SHARED
+        cdef double *overlaps = parameters + width
+        cdef double gap, weight, size = 0, total = 0
+        for i in range(width + self.n_anchors):
+            parameters[i] = 0
+        for i in range(self.n_columns):
+            if holes[self.columns[i] >> 6] >> (self.columns[i] & 63) & 1:
+                size += self.worth[i]
+                for anchor in range(self.n_anchors):
+                    overlaps[anchor] += self.hidden_worth[i * self.n_anchors + anchor]
+        for anchor in range(self.n_anchors):
+            gap = size - self.sizes[anchor]
+            gap = gap * gap + self.mismatch * fabs(size + self.sizes[anchor] - 2 * overlaps[anchor])
+            weight = 1 / ((gap + self.nearest) * (gap + self.nearest))
+            total += weight
+            for i in range(width):
+                parameters[i] += weight * self.parameters[anchor * width + i]
+        for i in range(width):
+            parameters[i] /= total
 
     cdef int correct(self, const double *numbers, Py_ssize_t label, double *probabilities,
                      double *scratch) except -1 nogil:
@@ -49,11 +81,7 @@ cdef class Correction(Corrector):
         cdef double *parameters = scratch + 2 * self.words + 1
         self.encoder.find_holes(numbers, holes)
         if not (has_last[0] and same_holes(holes, last_holes, self.words)):
-            has_last[0] = False
-            if not self.cache.get(holes, parameters):
-                with gil:
-                    copy_in(parameters, self.fit(self.flags(holes)), np.float64, self.cache.value_size)
-                self.cache.put(holes, parameters)
+            self.blend(holes, parameters)
             memcpy(last_holes, holes, self.words * sizeof(uint64_t))
             has_last[0] = True
 
@@ -73,7 +101,3 @@ cdef class Correction(Corrector):
         for i in range(self.n_classes):
             probabilities[i] /= total
         return 0
-
-    cdef object flags(self, const uint64_t *holes):
-        cdef Py_ssize_t i
-        return np.array([holes[i >> 6] >> (i & 63) & 1 for i in range(self.encoder.n_columns)], bool)

@@ -2,50 +2,83 @@
 
 The correction is a multinomial logistic regression on the log probabilities, with one power for all classes
 and an offset for each. The label's logit has three more terms, those of Kull, Silva Filho and Flach's beta
-calibration. It starts from no correction, and a weak prior holds it there.
+calibration. It starts from no correction, and a weak prior holds it there. It is fitted under each of a few
+masks, the anchors, and any other mask blends their parameters.
 """
 
 from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 
 from .._core import Engine
 from .._runtime.shuffling import shuffled_places
-from .._runtime.types import Flags, Floats, Indices
-from ._correction import Correction
+from .._runtime.types import Array, Flags, Floats, Indices
+from ..inputs.schema import Inputs
+from .anchors import Anchors, leaders, widened
 from .held_out import HeldOut, by_mask, labels_and_probabilities
 
 FLOOR = 1e-4  # so that one sure mistake cannot outweigh all the other rows
 PRIOR_PRECISION = 1.0  # of each parameter
 N_FOLDS = 10
 MAX_STEPS = 50
+LEAST_WEIGHT = 1e-6  # of an anchor, to be worth fitting again
+RISKS = np.r_[0, 1 / (1 + np.exp(np.linspace(12, -6, 451))), 1]  # that a limit may be
 N_SHARED = 4  # parameters before the offsets
 
 
 class Calibration:
-    def __init__(self, engine: Engine, held_out: HeldOut) -> None:
-        self._engine, self._rows = engine, held_out.labelled()
-        self._classes = self._rows.targets.astype(np.intp)
+    """`rows` are labelled."""
 
-    def corrector(self, n_classes: int, cache_bytes: int) -> Correction:
-        return Correction(self._engine.encoder, n_classes, self.parameters, FLOOR, cache_bytes)
+    def __init__(self, engine: Engine, rows: HeldOut, inputs: Inputs, anchors: Anchors) -> None:
+        self._engine, self._rows, self._inputs, self._anchors = engine, rows, inputs, anchors
+        self._classes, self._folds = rows.targets.astype(np.intp), shuffled_places(*rows) % N_FOLDS
+        self._left_out = cache(self._fit_without_each_fold)
 
-    def parameters(self, holes: Flags) -> Floats:
-        return fit(*labels_and_probabilities(self._engine, self._rows.under(holes)), self._classes)
+    def parameters(self) -> Floats:
+        return np.array([fit(*self._answers(mask), self._classes) for mask in self._anchors.masks])
 
     def errors_and_risks(self, holes: Flags) -> tuple[Flags, Floats]:
-        """Of the held-out rows with these columns hidden too. No row helps to correct its own risk."""
-        wrong, risks = np.empty(len(self._classes), bool), np.empty(len(self._classes))
-        folds = shuffled_places(*self._rows) % N_FOLDS
-        for mask, rows in by_mask(np.isnan(self._rows.under(holes))):
-            labels, probabilities = labels_and_probabilities(self._engine, self._rows.under(mask))
-            wrong[rows] = labels[rows] != self._classes[rows]
+        """Of the held-out rows with these columns hidden too. No row helps to correct its own risk.
+
+        Each risk is rounded up to one of RISKS, so that a file need only count the rows at each.
+        """
+        numbers, folds = self._rows.under(holes), self._folds
+        labels, probabilities = labels_and_probabilities(self._engine, numbers)
+        risks = np.empty(len(labels))
+        for mask, rows in by_mask(np.isnan(numbers[:, leaders(self._inputs)])):
+            weights = self._anchors.weights(mask)
+            near = np.flatnonzero(weights > LEAST_WEIGHT).tolist()
+            parameters = np.tensordot(weights[near], [self._left_out(anchor) for anchor in near], 1)
             for fold in np.unique(folds[rows]):
-                others, mine = folds != fold, rows[folds[rows] == fold]
-                parameters = fit(labels[others], probabilities[others], self._classes[others])
-                shares = corrected(parameters, labels[mine], probabilities[mine])
+                mine = rows[folds[rows] == fold]
+                shares = corrected(parameters[fold], labels[mine], probabilities[mine])
                 risks[mine] = 1 - shares[np.arange(len(mine)), labels[mine]]
-        return wrong, risks
+        return labels != self._classes, RISKS[RISKS.searchsorted(risks)]
+
+    def _answers(self, mask: Flags) -> tuple[Indices, Floats]:
+        return labels_and_probabilities(self._engine, self._rows.under(widened(mask, self._inputs)))
+
+    def _fit_without_each_fold(self, anchor: int) -> Floats:
+        known = *self._answers(self._anchors.masks[anchor]), self._classes
+        return np.array([fit(*(part[self._folds != fold] for part in known)) for fold in range(N_FOLDS)])
+
+
+def checked(
+    arrays: Mapping[str, Array],
+    name: str,
+    kind: str,
+    shape: tuple[int, ...],
+    low: float = -1e6,
+    high: float = 1e6,
+) -> Array:
+    """One of a calibration's arrays, which may come from a damaged file."""
+    array = arrays[name]
+    if array.dtype.kind != kind or array.shape != shape or not np.all((low <= array) & (array <= high)):
+        raise ValueError(f"The calibration's array {name!r} does not fit the model.")
+    return array
 
 
 def fit(labels: Indices, probabilities: Floats, classes: Indices) -> Floats:

@@ -8,7 +8,7 @@ that has it. Where too few do, the mask grows until enough fit, and the new row 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -44,19 +44,19 @@ def quantile(misfits: Floats, coverage: float) -> float:
     return float(misfits[rank - 1]) if rank <= len(misfits) else math.inf
 
 
-class Conformal:
-    """The model's own correction has seen every held-out row, so it cannot be used here. Sets among several
-    classes are much smaller with one, so a third of the rows are spared to fit another, if there are enough.
-    """
+def demands(coverage: float, by_class: bool, n_rows: int) -> tuple[int, int]:
+    """The fewest held-out rows that must fit a mask, and the fewest of each class."""
+    needed = rows_needed(coverage)
+    return max(needed, min(ENOUGH_ROWS, n_rows // 10)), needed * by_class
 
-    def __init__(self, engine: Engine, held_out: HeldOut, n_classes: int, cache_bytes: int) -> None:
-        self._engine, self._rows, self._n_classes = engine, held_out.labelled(), n_classes
-        n_rows, n_columns = self._rows.numbers.shape
-        self._classes = self._rows.targets.astype(np.intp) if n_classes else np.zeros(n_rows, np.intp)
-        can_spare = n_classes > 2 and n_rows >= FEWEST_TO_SPARE
-        self._spare = (shuffled_places(*self._rows) % SPARE_ONE_IN == 0) & can_spare
-        self.class_counts = np.bincount(self._classes, minlength=n_classes)
-        self._scores = lru_cache(cache_bytes // (16 * n_rows + 2 * n_columns + 800))(self._find_scores)
+
+class Conformal:
+    """`find` is that of Scoring, or of what stands in for it."""
+
+    def __init__(
+        self, engine: Engine, class_counts: Indices, find: Callable[[bytes, int, int], Scores]
+    ) -> None:
+        self._engine, self.class_counts, self._find = engine, class_counts, find
 
     def sets(self, numbers: Floats, coverage: float, by_class: bool) -> Flags:
         """`numbers` has NaN in every hole."""
@@ -68,7 +68,7 @@ class Conformal:
         for scores, rows in groups:
             limits = [
                 quantile(scores.misfits[scores.classes == label] if by_class else scores.misfits, coverage)
-                for label in range(self._n_classes if by_class else 1)
+                for label in range(len(self.class_counts) if by_class else 1)
             ]
             misfits = _misfits(labels[rows], probabilities[rows], scores.correction)
             sets[rows] = misfits <= np.multiply(limits, 1 - ROUNDING)
@@ -86,9 +86,25 @@ class Conformal:
         return np.column_stack([centres - reach, centres + reach])
 
     def _by_mask(self, numbers: Floats, coverage: float, by_class: bool) -> Iterator[tuple[Scores, Indices]]:
-        needed, enough = rows_needed(coverage), min(ENOUGH_ROWS, len(self._classes) // 10)
+        fewest = demands(coverage, by_class, int(self.class_counts.sum()))
         for holes, rows in by_mask(np.isnan(numbers)):
-            yield self._scores(holes.tobytes(), max(needed, enough), needed * by_class), rows
+            yield self._find(holes.tobytes(), *fewest), rows
+
+
+class Scoring:
+    """The model's own correction has seen every held-out row, so it cannot be used here. Sets among several
+    classes are much smaller with one, so a third of the rows are spared to fit another, if there are enough.
+    """
+
+    def __init__(self, engine: Engine, held_out: HeldOut, n_classes: int, cache_bytes: int) -> None:
+        self._engine, self._rows, self._n_classes = engine, held_out.labelled(), n_classes
+        n_rows, n_columns = self._rows.numbers.shape
+        self._classes = self._rows.targets.astype(np.intp) if n_classes else np.zeros(n_rows, np.intp)
+        can_spare = n_classes > 2 and n_rows >= FEWEST_TO_SPARE
+        self._spare = (shuffled_places(*self._rows) % SPARE_ONE_IN == 0) & can_spare
+        self.class_counts = np.bincount(self._classes, minlength=max(n_classes, 1))
+        self.depends_on_by_class = can_spare or bool(np.isnan(self._rows.numbers).any())
+        self.find = lru_cache(cache_bytes // (16 * n_rows + 2 * n_columns + 800))(self._find_scores)
 
     def _find_scores(self, mask: bytes, fewest: int, fewest_of_a_class: int) -> Scores:
         holes, own, correction = np.frombuffer(mask, bool), np.isnan(self._rows.numbers), None

@@ -3,29 +3,76 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from .._core import Engine
 from .._runtime.checks import check_share
-from .._runtime.types import Flags, Floats
+from .._runtime.errors import Argument, InputError
+from .._runtime.types import Array, Flags, Floats
 from ..inputs.schema import abridged
 from ..scorers.head import Source
-from .calibration import Calibration
-from .conformal import Conformal, rows_needed
+from . import anchors
+from ._correction import Correction
+from .calibration import FLOOR, N_SHARED, Calibration, checked
+from .conformal import Conformal, Scoring, rows_needed
 from .held_out import HeldOut
+from .results import Results, recorded
 from .selection import certified_threshold
 
 
 class Guarantees:
-    """From now on the engine's probabilities are corrected. Half of `cache_bytes` goes to that."""
+    """From now on the engine's probabilities are corrected.
 
-    def __init__(self, engine: Engine, held_out: HeldOut, source: Source, cache_bytes: int) -> None:
-        self._source = source
-        self.conformal = Conformal(engine, held_out, source.n_classes, cache_bytes // 2)
-        self._calibration = Calibration(engine, held_out)
-        if source.n_classes:
-            engine.correct_by(self._calibration.corrector(source.n_classes, cache_bytes // 2))
+    `saved` is what was worked out before, if anything was. Without `held_out` it has results for some masks.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        held_out: HeldOut | None,
+        saved: Mapping[str, Array],
+        source: Source,
+        groups: Sequence[Sequence[int]],
+        cache_bytes: int,
+    ) -> None:
+        self._source, self.arrays, inputs, n_classes = source, dict(saved), source.inputs, source.n_classes
+        self._scoring: Scoring | Results
+        self._calibration: Calibration | None = None
+        if held_out:
+            self._scoring, rows = Scoring(engine, held_out, n_classes, cache_bytes), held_out.labelled()
+            self.arrays["class_counts"] = self._scoring.class_counts
+            self.arrays["n_rows"] = np.array(
+                [len(held_out.targets), np.isnan(rows.numbers).any(axis=1).sum()]
+            )
+        else:
+            self._scoring = Results(saved, len(inputs.columns), n_classes)
+        self.n_rows, self._n_with_holes = checked(self.arrays, "n_rows", "i", (2,), 0, 1e12).tolist()
+        self.conformal = Conformal(engine, self._scoring.class_counts, self._scoring.find)
+        if not n_classes:
+            return
+        if held_out and "anchors" not in saved:
+            self.arrays["anchors"], self.arrays["worth"] = anchors.chosen(engine, rows, inputs, groups)
+        columns, count = anchors.leaders(inputs), max(len(self.arrays["anchors"]), 1)
+        own = anchors.Anchors(
+            checked(self.arrays, "anchors", "b", (count, len(columns))),
+            checked(self.arrays, "worth", "f", columns.shape, 0, 1),
+        )
+        if held_out:
+            self._calibration = Calibration(engine, rows, inputs, own)
+            if "anchors" not in saved:
+                self.arrays["parameters"] = self._calibration.parameters()
+        parameters = checked(self.arrays, "parameters", "f", (count, N_SHARED + n_classes))
+        engine.correct_by(Correction(engine.encoder, columns, own, parameters, FLOOR))
+
+    def under(self, masks: Flags) -> dict[str, Array]:
+        """The arrays that do without the held-out rows, for these holes."""
+        if isinstance(self._scoring, Scoring):
+            return self.arrays | recorded(self._scoring, self._calibration, masks)
+        for holes in masks:
+            self._scoring.place(holes)
+        return self.arrays
 
     def check_coverage(self, coverage: float, by_class: bool = False) -> None:
         """Warn if the answers will be the safe ones that say nothing."""
@@ -45,8 +92,18 @@ class Guarantees:
 
     def risk_limit(self, error_rate: float, confidence: float, present: Flags | None) -> float:
         check_share("error_rate", error_rate)
+        check_share("confidence", confidence)
+        if present is None and not self._n_with_holes:
+            raise InputError(
+                "The held-out rows have no holes, so their limit would be too generous for rows that do. "
+                "Pass the rows' mask as ",
+                Argument("present"),
+                ".",
+            )
         holes = np.zeros(len(self._source.inputs.columns), bool) if present is None else ~present
-        wrong, risks = self._calibration.errors_and_risks(holes & self._source.inputs.used)
+        judge = self._scoring if isinstance(self._scoring, Results) else self._calibration
+        assert judge is not None
+        wrong, risks = judge.errors_and_risks(holes & self._source.inputs.used)
         return certified_threshold(wrong, risks, error_rate, confidence)
 
 

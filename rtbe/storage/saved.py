@@ -21,6 +21,7 @@ from ..inputs.sets import Data
 from ..inputs.text import Vectoriser
 from ..options import Options
 from ..recipe import Recipe, Recipes
+from ..reference.reservoir import History
 from ..risk.held_out import HeldOut
 from ..scorers.head import Records, Stored
 from ..scorers.sparse import SparseRows
@@ -67,6 +68,7 @@ def _written(
         "found": source.found,
         "bypassed": source.bypassed,
         "options": asdict(recipe.options),
+        "history": recipe.history._asdict(),
     }
     sections = {
         "scorer": stored.arrays,
@@ -75,6 +77,7 @@ def _written(
         "kept": write_records(source.kept),
         "fitted": recipe.fitted,
         "held_out": recipe.held_out._asdict() if recipe.held_out else {},
+        "calibrated": recipe.calibrated,
     }
     arrays = {f"{prefix}.{name}": a for prefix, parts in sections.items() for name, a in parts.items()}
     return (metadata, arrays), stored.objects
@@ -138,6 +141,8 @@ def _recipe(
         Data(**data) if data else None,
         fitted | fitted_of_old(metadata, source),
         HeldOut(**held_out) if held_out else None,
+        section(arrays, "calibrated."),
+        _history(**metadata.get("history", {})),
     )
 
 
@@ -171,6 +176,10 @@ def _open(file: io.BufferedIOBase) -> tuple[dict[str, Any], dict[str, Array]]:
     del arrays["metadata"]
     upgrade(metadata, arrays)
     return metadata, arrays
+
+
+def _history(n_made: Any = 0, n_learned: Any = 0, chance: Any = 1) -> History:
+    return History(exactly(int, n_made), exactly(int, n_learned), float(chance))
 
 
 def _options(entry: dict[str, Any]) -> Options:

@@ -46,7 +46,7 @@ def test_answers_are_identical_after_loading(tmp_path, kind, strategy):
     source = make_pipeline(clinic_steps(), svm).fit(X, y)
     options |= {"groups": {"visit": ["age", "pain"]}, "missing_values": {"dose": -1, "ward": "?"}}
     model = rtbe.adapt(source, strategy=strategy, **options)
-    model.save(tmp_path / "model.rtbe")
+    model.save(tmp_path / "model.rtbe", keep_rows=True)
     loaded, rows = rtbe.load(tmp_path / "model.rtbe"), clinic(25, seed=1, holes=0.2)[0].fillna({"dose": -1})
     assert [path.name for path in tmp_path.iterdir()] == ["model.rtbe"]
     assert (str(loaded), loaded.groups) == (str(model), model.groups)

@@ -19,7 +19,8 @@ def test_sets_from_a_calibrated_file_that_is_then_changed(shell, clinic):
         sets = expected.predict_set(clinic.rows, 0.95, by_class=bool(flags))
         assert table["set"].tolist() == ["|".join(expected.classes_[row]) for row in sets]
         assert "ill|well" in set(table["set"])
-    assert_allclose(table[["risk", "novelty"]].T, [expected.risk(clinic.rows), expected.novelty(clinic.rows)])
+    assert_allclose(table["risk"], expected.risk(clinic.rows))
+    assert_allclose(table["novelty"], clinic.named.novelty(clinic.rows))  # the held-out rows are gone
 
 
 def test_intervals_from_unlabelled_rows(shell, clinic):
@@ -61,3 +62,21 @@ def test_data_without_a_target_is_unlabelled(shell, clinic):
     expected = rtbe.adapt(source, data=(clinic.X, None)).risk(clinic.numbers)
     assert_allclose(rtbe.load("informed").risk(clinic.numbers), expected)
     assert "negatives" in shell.error("info", "model", "--data", "data.npy", "--false-positive-rate", 0.1)
+
+
+def test_learning_from_a_file(shell, clinic):
+    shell("learn", "named.rtbe", "train.csv", "--target", "y", "-o", "taught")
+    expected = clinic.named.learn(clinic.train, clinic.y)
+    assert_allclose(rtbe.load("taught").risk(clinic.rows), expected.risk(clinic.rows))
+    for flags in [], ["--priors", "1,2"]:
+        assert "made-up rows in place of yours" in shell("info", "taught", *flags)
+    assert "--data" in shell.error("info", "taught", "--false-positive-rate", 0.1)
+
+
+def test_a_file_keeps_held_out_rows_only_if_asked(shell):
+    words = "adapt", "named.rtbe", "--calibrate", "train.csv", "--target", "y"
+    shell(*words, "--masks", "age,income", "-o", "results")
+    assert "not kept; their results under 3 masks" in shell("info", "results")
+    assert "--calibrate" in shell.error("info", "results", "--priors", "1,2")
+    shell(*words, "--keep-rows", "-o", "rows")
+    assert "rows, kept" in shell("info", "rows", "--priors", "1,2")

@@ -77,7 +77,7 @@ def test_the_options_of_adapt_are_flags(shell, clinic, model):
         "--missing-values AGE=0 --group money=income --group body=0-1,ward --false-positive-rate 0.1 "
         "--data train.csv --target y"
     )
-    shell("adapt", *model, "-o", "new.rtbe", *flags.split())
+    shell("adapt", *model, "-o", "new.rtbe", "--keep-rows", *flags.split())
     expected = rtbe.adapt(
         clinic.source,
         strategy="rtbe",

@@ -28,7 +28,7 @@ CUBIC = (
 def edited(tmp_path):
     def load(source, edit, y=Y, **options):
         path = tmp_path / "model.npz"
-        rtbe.adapt(source.fit(X, y), **options).save(path)
+        rtbe.adapt(source.fit(X, y), **options).save(path, keep_rows=True)
         with np.load(path) as file:
             arrays = {name: file[name] for name in file if name != "checksum"}
         metadata = json.loads(arrays["metadata"].tobytes())

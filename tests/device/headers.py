@@ -51,7 +51,7 @@ class Compiled:
     """A model's header, checked as C++ and built as C."""
 
     def __init__(self, model, folder, dtype="float64", **options):
-        self.footprint = model.export_c(folder / "pump.h", **options)
+        self.footprint = model.export_c(folder / "pump.h", **{"keep_rows": True} | options)
         (folder / "driver.c").write_text(DRIVER)
         for command in (
             ["g++", "-x", "c++", "-std=c++11", "-fsyntax-only", "driver.c"],

@@ -64,7 +64,7 @@ MODELS = {
 @pytest.mark.usefixtures("many_components")
 def test_the_header_is_the_model_that_was_judged(name, tmp_path, monkeypatch):
     monkeypatch.setattr(method, "TOLERATED_LOSS", -1 if name == "draws" else np.inf)
-    whole, cuts = predictor_of(MODELS[name]()), Cuts(8, 1, 1, 1, 1, 1)
+    whole, cuts = predictor_of(MODELS[name]()), Cuts(8, 1, 1, 1, 1)
     smaller = Cutter(whole).predictor(cuts)
     monkeypatch.setattr("rtbe.export.header.shrunk", lambda *_: (cuts, smaller, None))
     assert assemble(smaller, "a", 8).constant_bytes < assemble(whole, "a").constant_bytes / 2

@@ -88,7 +88,7 @@ def test_too_few_rows_give_the_safe_answer_and_say_how_many_it_takes():
     with pytest.warns(UserWarning, match="at least 9 held-out rows, and there are 8"):
         assert model.predict_set(X).all()
     with pytest.warns(UserWarning, match="at least 45 held-out rows"):
-        assert model.risk_limit(0.05) == -np.inf
+        assert model.risk_limit(0.05, present=MASKS[0]) == -np.inf
     with pytest.warns(UserWarning, match="at least 99 held-out rows.*infinite"):
         ranges = rtbe.adapt(regressor()).calibrate(X, value).predict_interval(X, 0.99)
     assert_array_equal(ranges, [[-np.inf, np.inf]] * 8)
@@ -98,10 +98,10 @@ def test_too_few_rows_give_the_safe_answer_and_say_how_many_it_takes():
     assert sets[:, 2].all() and not sets[:, 0].all()
 
 
-@pytest.mark.parametrize("mask", [None, MASKS[1]])
+@pytest.mark.parametrize("mask", MASKS[:2])
 def test_a_risk_limit_holds_as_often_as_it_says(mask):
     model, (fresh, truth, _) = rtbe.adapt(classifier(), strategy="mean"), draw(10_000, 1)
-    rows = fresh if mask is None else np.where(mask, fresh, np.nan)
+    rows = np.where(mask, fresh, np.nan)
     wrong, exceeded, answered = model.predict(rows) != truth, [], []
     for seed in range(2, 42):
         calibrated = model.calibrate(*draw(500, seed)[:2])
@@ -156,21 +156,33 @@ def test_the_correction_is_the_least_penalised_log_loss():
     assert_allclose(model.calibrate(X, y).predict_proba(fresh), expected, atol=1e-3)
 
 
-@pytest.mark.parametrize(("cache_bytes", "n_fits"), [(1 << 20, 3), (0, 6)])
-def test_a_mask_is_worked_out_once(monkeypatch, cache_bytes, n_fits):
-    fits, fit = [], calibration.fit
-    monkeypatch.setattr(calibration, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
-    X, y, _ = draw(60, 1)
-    model = rtbe.adapt(classifier(), missing_values=-9, cache_bytes=cache_bytes).calibrate(X, y)
-    present = np.tile(MASKS, (20, 1))
-    assert_array_equal(model.risk(np.where(present, X, np.nan)), model.risk(np.where(present, X, -9)))
-    assert len(fits) == n_fits
+def test_a_new_mask_needs_no_fit_and_its_risk_is_true(monkeypatch):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=5200)
+    X = rng.normal(size=(5200, 12)) + np.outer(y, np.linspace(0.1, 1, 12))
+    plain = rtbe.adapt(SVC(C=100).fit(X[:200], y[:200]), strategy="zero", missing_values=-9)
+    y ^= rng.random(5200) < 0.15  # later labels are noisier than the source knows
+    model = plain.calibrate(X[200:1200], y[200:1200])
+    monkeypatch.setattr(calibration, "fit", None)
+    for share in 0.2, 0.6:
+        rows = with_holes(X[1200:], share)
+        (labels, risks), before = model.answer(rows), plain.risk(rows)
+        error = np.mean(labels != y[1200:])
+        assert abs(risks.mean() - error) < 0.03 < abs(before.mean() - error)
+    assert_array_equal(model.risk(np.nan_to_num(rows, nan=-9)), risks)
+
+
+def test_a_limit_for_each_row():
+    model = rtbe.adapt(classifier()).calibrate(*draw(500, 1)[:2])
+    limits = [model.risk_limit(0.3, present=mask) for mask in MASKS]
+    assert len(set(limits)) > 1
+    assert model.risk_limit(0.3, present=np.tile(MASKS, (2, 1))).tolist() == 2 * limits
 
 
 def test_held_out_rows_are_saved(tmp_path):
     X, y, _ = draw(200, 1)
     model, rows = rtbe.adapt(classifier(), n_jobs=2).calibrate(with_holes(X, 0.1), y), with_holes(X)
-    model.save(tmp_path / "model")
+    model.save(tmp_path / "model", keep_rows=True)
     for other in rtbe.load(tmp_path / "model"), pickle.loads(pickle.dumps(model)):
         assert "held out: 200 rows" in repr(other)
         assert_array_equal(other.risk(rows), model.risk(rows))
@@ -181,7 +193,7 @@ def test_held_out_rows_are_saved(tmp_path):
 @pytest.mark.parametrize("damage", ["class", "width", "length"])
 def test_a_files_held_out_rows_must_fit_its_model(tmp_path, damage):
     X, y, _ = draw(50, 1)
-    rtbe.adapt(classifier()).calibrate(X, y).save(path := tmp_path / "model.npz")
+    rtbe.adapt(classifier()).calibrate(X, y).save(path := tmp_path / "model.npz", keep_rows=True)
     with np.load(path) as file:
         arrays = {name: file[name] for name in file if name != "checksum"}
     arrays |= {
@@ -202,6 +214,7 @@ def test_refusals():
         (lambda: model.predict_set(X), "needs held-out rows.*calibrate"),
         (lambda: calibrated.predict_interval(X), "for regression"),
         (lambda: calibrated.predict_set(X, 90), "coverage must be"),
+        (lambda: calibrated.risk_limit(0.1), "no holes.*present"),
         (lambda: calibrated.risk_limit(0.1, 1), "confidence must be"),
         (lambda: calibrated.predict_set(np.where(MASKS[1], X, np.inf)), "Row 0, column 0 is infinity"),
         (lambda: model.calibrate(X, y + 1), "does not know"),

@@ -97,7 +97,7 @@ def test_a_released_file_holds_its_rate(tmp_path):
     """Its rows with holes get the current method, so the threshold is set anew."""
     path = Path(__file__).parents[1] / "core" / "formats" / "version-2-rate.rtbe"
     expected = json.loads(path.with_suffix(".json").read_text())
-    rtbe.load(path).save(tmp_path / "again.rtbe")
+    rtbe.load(path).save(tmp_path / "again.rtbe", keep_rows=True)
     model = rtbe.load(tmp_path / "again.rtbe")
     assert_allclose(model.decision_function(expected["rows"][:1]), expected["scores"][:1], atol=1e-5)
     limit = predictor_of(model).rate_limit

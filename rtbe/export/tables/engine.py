@@ -1,4 +1,4 @@
-"""What engine.h.in, bias.h.in and calibration.h.in read: the rows that each mask is judged on."""
+"""What engine.h.in, bias.h.in and calibration.h.in read: what each mask is judged by."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ import numpy as np
 from ..._runtime.types import Floats, Indices
 from ...bias.sample import LOSSES, loss_unit
 from ...predictor import Predictor
-from ...risk import calibration
-from ...risk.held_out import HeldOut, labels_and_probabilities
+from ...risk import anchors, calibration
+from ...risk.held_out import labels_and_probabilities
 from ...risk.rates import RateLimit
 from ...scorers.sparse import SparseRows
 from ..c_source import CSource
@@ -30,10 +30,9 @@ def declare(c: CSource, predictor: Predictor) -> None:
         _negatives(c, predictor, predictor.rate_limit)
     _caution(c, predictor)
     _empty_row(c, predictor)
-    held_out = predictor.recipe.held_out if predictor.source.n_classes else None
-    c.define(N_HELD_OUT=len(held_out.labelled().targets) if held_out else 0)
-    if held_out:
-        _held_out(c, predictor, held_out.labelled())
+    c.define(N_ANCHORS=len(predictor.recipe.calibrated.get("anchors", ())))
+    if c.defined["N_ANCHORS"]:
+        _calibration(c, predictor)
 
 
 def declare_bias(c: CSource, predictor: Predictor) -> list[str]:
@@ -134,22 +133,20 @@ def _empty_row(c: CSource, predictor: Predictor) -> None:
         c.reals("empty_features", features[0])
 
 
-def _held_out(c: CSource, predictor: Predictor, held_out: HeldOut) -> None:
-    (n_rows, n_columns), n_classes = held_out.numbers.shape, predictor.source.n_classes
-    order = np.lexsort(np.isnan(held_out.numbers).T)  # neighbours then share the work for their mask
-    n = calibration.N_SHARED + n_classes
-    c.code("\n/* The held-out rows that correct the risk under each mask. */")
-    c.define(N_SHARED=calibration.N_SHARED, N_PARAMETERS=n, MAX_STEPS=calibration.MAX_STEPS)
-    c.define(FLOOR=calibration.FLOOR, PRIOR_PRECISION=calibration.PRIOR_PRECISION)
-    c.reals("held_out", held_out.numbers[order])
-    c.indices("held_out_classes", held_out.targets[order])
-    c.indices("is_used", predictor.inputs.used)
-    nothing = np.full((1, n_columns), np.nan)
+def _calibration(c: CSource, predictor: Predictor) -> None:
+    arrays, n_classes = predictor.recipe.calibrated, predictor.source.n_classes
+    columns, n = anchors.leaders(predictor.inputs), calibration.N_SHARED + n_classes
+    c.code("\n/* The risk's correction under each of a few masks, the anchors. */")
+    c.define(N_SHARED=calibration.N_SHARED, N_PARAMETERS=n, FLOOR=calibration.FLOOR)
+    c.define(N_USED=len(columns), MISMATCH=anchors.MISMATCH, NEAREST=anchors.NEAREST)
+    c.indices("used_columns", columns)
+    c.reals("column_worth", arrays["worth"])
+    c.indices("anchors", np.packbits(arrays["anchors"], axis=1, bitorder="little"))
+    c.reals("anchor_parameters", arrays["parameters"])
+    nothing = np.full((1, len(predictor.inputs.columns)), np.nan)
     c.reals("empty_probabilities", labels_and_probabilities(predictor.engine, nothing)[1][0])
-    c.work(held_row=n_columns, held_logs=(n_rows, n_classes + 1), corrected=n_classes)
-    c.work(parameters=n, tried=n, gradient=n, step=n, term_means=n, hessian=(n, n))
-    c.work("int", held_labels=n_rows)
-    c.work("unsigned char", hidden=n_columns, is_corrected=())
+    c.work(logs=n_classes + 1, corrected=n_classes, parameters=n)
+    c.work("unsigned char", hidden=len(columns), is_corrected=())
 
 
 def _complete_losses(predictor: Predictor) -> Floats:

@@ -1,0 +1,96 @@
+"""Learning from more rows."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, OneClassSVM
+
+import rtbe
+from rtbe.model import predictor_of
+from rtbe.reference import reservoir
+
+from ..core.samples import with_holes
+
+RNG = np.random.default_rng(0)
+Y = RNG.integers(2, size=3000)
+# The first column tells only beside the second, which a scaler's moments do not show.
+X = np.c_[RNG.normal(size=3000)] * [3, 3, 3, 0] + np.c_[Y] * [2, 0, 0, 0] + RNG.normal(size=(3000, 4)) / 2
+LINEAR = make_pipeline(StandardScaler(), LogisticRegression(C=100)).fit(X[:300], Y[:300])
+ROWS = np.where([True, False, True, True], X[1500:], np.nan)
+
+
+def accuracy(model):
+    return np.mean(model.predict(ROWS) == Y[1500:])
+
+
+def test_a_saved_model_learns_block_by_block(tmp_path):
+    rows, alone = with_holes(X[300:600], 0.1), rtbe.adapt(LINEAR)
+    alone.save(path := tmp_path / "model")
+    for block in np.split(rows, 3):
+        rtbe.load(path).learn(block).save(path)
+    assert accuracy(rtbe.load(path)) > accuracy(alone.learn(rows)) - 0.015 > accuracy(alone) + 0.1
+
+
+@pytest.mark.parametrize(
+    ("end", "y"), [(SVC(), Y), (Ridge(), X[:, 0]), (Ridge(), X[:, :2]), (OneClassSVM(), Y), (GaussianNB(), Y)]
+)
+def test_learning_is_adapting_with_data(end, y):
+    source = make_pipeline(StandardScaler(), end).fit(X[:80], y[:80])
+    model = rtbe.adapt(source, data=(X[80:120], y[80:120]))
+    before, blocks = model.answer(ROWS[:20]), iter([(X[120:150], y[120:150]), (X[150:180], y[150:180])])
+    expected = rtbe.adapt(source, data=(X[80:180], y[80:180])).answer(ROWS[:20])
+    assert_allclose(model.learn(blocks).answer(ROWS[:20]), expected, atol=0.02)
+    assert_array_equal(model.answer(ROWS[:20]), before)
+
+
+def test_the_shares_follow_rows_with_labels_and_without():
+    rare = np.flatnonzero((Y == 0) | (np.arange(3000) % 20 == 0))
+    source = LogisticRegression(C=100).fit(X[rare[:900]] + 9, Y[rare[:900]])
+    model = rtbe.adapt(source, strategy="mean", data=(X[rare[900:920]] + 9, None))
+    model = model.learn(X[rare[920:]] + 9)
+    assert predictor_of(model).parts.shares[1] == pytest.approx(Y[rare[900:]].mean(), abs=0.01)
+    parts = predictor_of(model.learn(X[:600] + 9, Y[:600])).parts
+    assert_array_equal(parts.sample.classes[-600:], Y[:600])
+    assert parts.shares[1] == pytest.approx(parts.sample.classes.mean())
+
+
+@pytest.mark.parametrize(("memory", "usual_age"), [(np.inf, 50_000), (5000, 5000)])
+def test_the_sample_stops_growing_and_keeps_a_column_that_is_down(monkeypatch, memory, usual_age):
+    monkeypatch.setattr(reservoir, "MOST_ROWS", 2000)
+    ages = np.arange(100_000.0)[::-1]
+    rows = np.c_[ages, np.where(ages < 99_500, np.nan, 1)]
+    sample = reservoir.Reservoir(rows[:0], rows[:0], reservoir.History(), memory)
+    for block in np.split(rows, 50):
+        sample.add(block, block)
+        assert len(sample.rows) <= 2000
+    is_down = np.isnan(sample.rows[:, 1])
+    assert (~is_down).sum() >= reservoir.WITNESSES and is_down.sum() > 1000
+    assert sample.rows[is_down, 0].mean() == pytest.approx(usual_age, rel=0.1)
+
+
+def test_a_calibration_is_made_again_or_ends_aloud(tmp_path):
+    plain, held_out = rtbe.adapt(LINEAR), (X[900:1000], Y[900:1000])
+    (model := plain.calibrate(*held_out)).save(tmp_path / "model")
+    taught = plain.learn(X[300:400])
+    assert_array_equal(model.learn(X[300:400]).risk(ROWS), taught.calibrate(*held_out).risk(ROWS))
+    with pytest.warns(UserWarning, match="Calibrate the new model again"):
+        assert_array_equal(rtbe.load(tmp_path / "model").learn(X[300:400]).risk(ROWS), taught.risk(ROWS))
+
+
+def test_refusals():
+    model = rtbe.adapt(LINEAR, strategy="mean")
+    with_rate = rtbe.adapt(LINEAR, strategy="mean", data=(X, Y), false_positive_rate=0.1)
+    for call, message in [
+        (lambda: model.learn(X[:0]), "no rows"),
+        (lambda: model.learn(X, Y + 1), "does not know"),
+        (lambda: model.learn(X * 1e200), "huge"),
+        (lambda: model.learn(X, memory=3), "at least 500"),
+        (lambda: model.learn(iter([X]), Y), "own labels"),
+        (lambda: with_rate.learn(X), "give y"),
+    ]:
+        with pytest.raises((ValueError, TypeError), match=message):
+            call()
