@@ -17,7 +17,7 @@ import rtbe
 from .datasets import raw_split
 from .tables import print_table
 
-TABLES = ("satimage", "spambase", "magic", "pendigits")
+TABLES = ("satimage", "spambase", "letter")
 SIZES = 1000, 1500, 500, 1000  # rows to train on, to learn from, to hold out and to test on
 N_BLOCKS, N_MASKS, N_BINS = 20, 6, 10
 

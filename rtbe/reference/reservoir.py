@@ -50,6 +50,6 @@ def _witnesses(rows: Floats, order: Indices) -> Indices:
     present = ~np.isnan(rows)
     is_plentiful = present[order[: 4 * WITNESSES]].sum(axis=0) >= WITNESSES
     present = present[:, ~is_plentiful][order]
-    is_witness = (present & (present.cumsum(axis=0) <= WITNESSES)).any(axis=1)
+    is_witness = np.asarray((present & (present.cumsum(axis=0) <= WITNESSES)).any(axis=1))
     is_witness[:WITNESSES] = True
     return np.flatnonzero(is_witness)
