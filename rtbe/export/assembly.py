@@ -38,7 +38,7 @@ def assemble(predictor: Predictor, prefix: str, bits: int | None = None) -> CSou
         "engine",
     ):
         c.template(name)
-    if c.defined["N_HELD_OUT"]:
+    if c.defined["N_ANCHORS"]:
         c.template("calibration")
     c.template("predict")
     c.define(TABLE_BYTES=c.constant_bytes, WORKSPACE_BYTES=c.workspace_bytes)
