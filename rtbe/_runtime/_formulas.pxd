@@ -13,7 +13,7 @@ cdef extern from * nogil:
     ctypedef struct model_pool:
         double trust, weight
 
-    model_pool model_weigh_evidence(const model_weights *weights, double slope, double variance, double unknown,
+    model_pool model_weigh_evidence(const model_weights *k, double slope, double variance, double unknown,
                                     const double *log_likelihoods, const double *log_priors, int n_classes,
                                     double *evidence)
     void model_move_scores(model_pool pool, const double *margins, const double *evidence, int n_classes,

@@ -105,7 +105,8 @@ cdef class Mixture(Completer):
         for label in range(self.n_classes):
             family = &self.families[label]
             self.lay_out(family, tables.of_class(fitted, label))
-            family.log_prior, family.size, family.slot = log(priors[label]), fitted["counts"][label], self.n_slots
+            family.log_prior = log(priors[label])
+            family.size, family.slot = fitted["counts"][label], self.n_slots
             self.n_slots += family.n_panels * PANEL
         self.state_size = self.n_classes * self.rank * self.rank + self.n_slots + (
             self.n_classes * sizeof(Marginal) + sizeof(Powers)) // sizeof(double)
@@ -311,8 +312,8 @@ cdef class Mixture(Completer):
                 out[feature] += weight / (total + weight) * (room.amounts[feature] - out[feature])
             total += weight
 
-    cdef inline void complete(self, const Room *room, const Mask *mask, Py_ssize_t label, const double *centre,
-                              const double *jitter, double *warped) noexcept nogil:
+    cdef inline void complete(self, const Room *room, const Mask *mask, Py_ssize_t label,
+                              const double *centre, const double *jitter, double *warped) noexcept nogil:
         """Write the holes' warped mean under a component at `centre`."""
         cdef const Family *family = &self.families[label]
         cdef Py_ssize_t i, rank = self.rank

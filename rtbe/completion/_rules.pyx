@@ -28,7 +28,7 @@ cdef Py_ssize_t OBSERVED_VALUES = 1 << 20  # of the completions that `observe` h
 
 
 cdef struct Note:
-    # What a rule keeps of a row. Each class's log-likelihood follows, and then its excess: what the log of its
+    # What a rule keeps of a row. Each class's log-likelihood follows, then its excess: what the log of its
     # mean probability over the draws has, in the units of a margin, beyond the mean scores' own margin.
     double variance, unknown  # as in a Posterior
     double n_present
@@ -212,7 +212,8 @@ cdef class LabelRule(Rule):
         cdef model_weights tried = weights._asdict()
         cdef Py_ssize_t row, n_rows = len(margins), n = self.decision.n_classes
         found, evidence = np.array(np.reshape(margins, (n_rows, n)), np.float64, order="C"), np.empty(n)
-        cdef const double *variances = <const double *>hold(arrays, seen.variances.reshape(n_rows), np.float64)
+        cdef const double *variances = <const double *>hold(
+            arrays, seen.variances.reshape(n_rows), np.float64)
         cdef const double *unknown = <const double *>hold(arrays, seen.unknown.reshape(n_rows), np.float64)
         cdef const double *log_likelihoods = <const double *>hold(
             arrays, seen.log_likelihoods.reshape(n_rows, n), np.float64)
@@ -221,8 +222,8 @@ cdef class LabelRule(Rule):
         for row in range(n_rows):
             pool = model_weigh_evidence(&tried, self.decision.slope, variances[row], unknown[row],
                                         log_likelihoods + row * n, self.log_priors, n, values_of(evidence))
-            model_logits(self.decision.slope, pool.weight, beliefs, values_of(evidence), self.decision.offsets,
-                         n, beliefs)
+            model_logits(self.decision.slope, pool.weight, beliefs, values_of(evidence),
+                         self.decision.offsets, n, beliefs)
             softmax(beliefs, n)
             beliefs += n
         return found
@@ -230,7 +231,7 @@ cdef class LabelRule(Rule):
 
 @cython.final
 cdef class ValueRule(Rule):
-    """Regression: the mean score, and its standard deviation. Of `weights` it takes the spread and the gain."""
+    """Regression: the mean score, and its standard deviation. Of `weights` it takes the spread and gain."""
 
     cdef model_weights weights
     cdef double drift

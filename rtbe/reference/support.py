@@ -23,6 +23,7 @@ EDGE = 0.9  # the quantile of the support vectors' own margins beyond which a ro
 ON_EDGE = 0.2  # the weight of a candidate there: it is its parent again, unless rows repeat
 CROSSED = 0.1  # the weight of a regression's made rows beside those, until a scaler's moments call for more
 TAIL_POWER = 0.8  # counts that are read from a tail are too far apart, so they are drawn together
+TELLING_VECTORS, MOST_TURNS = 300, 3
 USUAL_VECTORS = 5  # a class's shortfall is steadied by so many of the average class's
 
 
@@ -35,9 +36,11 @@ def with_deep_rows(source: Source, scorer: Scorer, vectors: Reference, n_rows: f
     margins = own_margins(source, scorer, vectors.rows, vectors.classes)
     deep = _candidates(source, scorer, vectors, margins)
     is_counted, counts = _deep_counts(source, vectors, margins, n_rows)
-    weights = raked(deep._replace(weights=_shared_out(counts, deep)), vectors, n_rows, source)
-    if is_counted:
-        weights = _shared_out(counts, deep._replace(weights=weights))
+    # Few support vectors say little of the shares, so the moments then get several turns to move them.
+    for _ in range(1 if is_counted else min(1 + TELLING_VECTORS // len(vectors.rows), MOST_TURNS)):
+        weights = raked(deep._replace(weights=_shared_out(counts, deep)), vectors, n_rows, source)
+        counts = counts if is_counted else np.bincount(deep.classes, weights, len(counts)) + 1e-9
+    weights = _shared_out(counts, deep._replace(weights=weights))
     # They are thinned class by class, so that each keeps its weight.
     totals, count = np.bincount(deep.classes, weights).astype(float), max(len(vectors.rows), FEWEST_MADE)
     order = np.argsort(deep.classes, kind="stable")
