@@ -300,6 +300,7 @@ cdef class Engine:
         cdef Py_ssize_t i
         if group.probabilities != NULL:
             group.shows_own = space.shows_own or self.trusts_source[space.mask.n_missing > 0]
+            group.needs_scores |= group.shows_own and not space.shows_own  # a risk needs its label too
         if space.mask.n_missing:
             self.strategy.finish(group, &space.mask, &space.work)
         else:

@@ -17,7 +17,9 @@ from .assembly import as_trees
 from .boosters import read_lightgbm, read_xgboost
 from .forest import CALL_IT, Forest
 
-XGBOOST_START = re.compile(rb'(?s)(\xef\xbb\xbf)?\s*\{(\s*"|[LlIiU].{1,8})learner["{]')
+XGBOOST_START = re.compile(
+    rb'(?s)(\xef\xbb\xbf)?\s*\{((\s*"version":[][\d\s,]+)?\s*"|[LlIiU].{1,8})learner["{]'
+)
 LIGHTGBM_START = re.compile(rb"(\xef\xbb\xbf)?\s*tree\s*\nversion=")
 
 
