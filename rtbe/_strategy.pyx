@@ -85,7 +85,7 @@ cdef class Deferring(Strategy):
 
     cdef bint needs_labels(self, const Group *group) noexcept nogil:
         """Not where all that is wanted is what predict_proba shows."""
-        wants_more = group.needs_scores or group.decisions != NULL
+        cdef bint wants_more = group.needs_scores or group.decisions != NULL
         return wants_more or not group.shows_own or self.predict_proba is None
 
     cdef int finish(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
