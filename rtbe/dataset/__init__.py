@@ -3,8 +3,9 @@
 After Aghazadeh and Carlsson, "Properties of Datasets Predict the Performance of Classifiers" (2013).
 """
 
+from ._classes import ClassDescription, Suspect
 from ._describe import describe, forest_similarity
-from ._description import ClassDescription, Description, Suspect
+from ._description import Description
 from ._moments import ForestMoments, Moments, moments, shortest_paths
 from ._page import report
 from ._plots import ConnectivityDisplay, PredictedAPDisplay

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 from .._runtime.display import label_text
+from ._classes import ClassDescription, Suspect
 from ._forecast import MORE_ROWS
-
-if TYPE_CHECKING:
-    from ._description import ClassDescription, Description
 
 HARD = 0.8  # a class with a lower AP has room to improve
 LITTLE = 0.005  # a gain that prints as 0.00
@@ -22,8 +20,8 @@ CLASSIFIERS = {
 }
 
 
-def advise(description: Description) -> list[str]:
-    classes = [described for described in description.values() if described.doubt is not None]
+def advise(every_class: Iterable[ClassDescription], n_mislabelled: int, suspects: list[Suspect]) -> list[str]:
+    classes = [described for described in every_class if described.doubt is not None]
     if not classes:
         return []
     return [
@@ -31,7 +29,7 @@ def advise(description: Description) -> list[str]:
         _columns(classes),
         *_classifiers(classes),
         _confusion(classes),
-        _labels(description),
+        _labels(n_mislabelled, suspects),
     ]
 
 
@@ -97,10 +95,9 @@ def _confusion(classes: list[ClassDescription]) -> str:
     )
 
 
-def _labels(description: Description) -> str:
-    if not (count := description.n_mislabelled):
+def _labels(count: int, suspects: list[Suspect]) -> str:
+    if not count:
         return "No label looks wrong."
-    suspects = description.suspects(min(count, MOST_NAMED))
     named = ", ".join(f"{s.row} (probably {label_text(s.probable_label)})" for s in suspects)
     if count == 1:
         return f"One label looks wrong: that of row {named}, counted from 0."

@@ -14,7 +14,8 @@ from .._runtime.types import Floats, Indices
 from ..inputs.labels import find_classes
 from ..inputs.mixed import MixedTable, read_mixed
 from ._advice import CLASSIFIERS
-from ._description import ClassDescription, Description
+from ._classes import ClassDescription
+from ._description import Description
 from ._forecast import Extent, forecast, outside
 from ._forest import N_TREES
 from ._judges import Verdict, judge

@@ -12,7 +12,8 @@ from .._runtime.checks import check_count
 from .._runtime.display import axes_or_new, height_for, label_text
 from .._runtime.types import Array
 from ..inputs.sets import read_table
-from ._description import ClassDescription, Description
+from ._classes import ClassDescription
+from ._description import Description
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -23,7 +23,7 @@ EDGE = 0.9  # the quantile of the support vectors' own margins beyond which a ro
 ON_EDGE = 0.2  # the weight of a candidate there: it is its parent again, unless rows repeat
 CROSSED = 0.1  # the weight of a regression's made rows beside those, until a scaler's moments call for more
 TAIL_POWER = 0.8  # counts that are read from a tail are too far apart, so they are drawn together
-TELLING_VECTORS, MOST_TURNS = 300, 3
+TELLING_VECTORS = 150  # fewer say little of the shares, so the moments then get a second turn to move them
 USUAL_VECTORS = 5  # a class's shortfall is steadied by so many of the average class's
 
 
@@ -36,8 +36,7 @@ def with_deep_rows(source: Source, scorer: Scorer, vectors: Reference, n_rows: f
     margins = own_margins(source, scorer, vectors.rows, vectors.classes)
     deep = _candidates(source, scorer, vectors, margins)
     is_counted, counts = _deep_counts(source, vectors, margins, n_rows)
-    # Few support vectors say little of the shares, so the moments then get several turns to move them.
-    for _ in range(1 if is_counted else min(1 + TELLING_VECTORS // len(vectors.rows), MOST_TURNS)):
+    for _ in range(1 if is_counted or len(vectors.rows) >= TELLING_VECTORS else 2):
         weights = raked(deep._replace(weights=_shared_out(counts, deep)), vectors, n_rows, source)
         counts = counts if is_counted else np.bincount(deep.classes, weights, len(counts)) + 1e-9
     weights = _shared_out(counts, deep._replace(weights=weights))
