@@ -38,7 +38,8 @@ def with_deep_rows(source: Source, scorer: Scorer, vectors: Reference, n_rows: f
     is_counted, counts = _deep_counts(source, vectors, margins, n_rows)
     for _ in range(1 if is_counted or len(vectors.rows) >= TELLING_VECTORS else 2):
         weights = raked(deep._replace(weights=_shared_out(counts, deep)), vectors, n_rows, source)
-        counts = counts if is_counted else np.bincount(deep.classes, weights, len(counts)) + 1e-9
+        if not is_counted:
+            counts = np.bincount(deep.classes, weights, len(counts)).astype(float) + 1e-9
     weights = _shared_out(counts, deep._replace(weights=weights))
     # They are thinned class by class, so that each keeps its weight.
     totals, count = np.bincount(deep.classes, weights).astype(float), max(len(vectors.rows), FEWEST_MADE)
