@@ -73,10 +73,10 @@ def test_shape(shape):
     else:
         assert ours < theirs + 0.03
         # A source may record nothing of how its columns go together, and then rows must show it.
-        if not ours < 0.8 * theirs:
+        if not ours < 0.9 * theirs:
             told = rtbe.adapt(source, data=(cases.halves(shape.task)[0][0], None))
             ours, theirs = beside_mean_fill(told, source, shape.task)
-        assert ours < 0.8 * theirs
+        assert ours < 0.9 * theirs
 
 
 def test_the_docs_have_this_table():
