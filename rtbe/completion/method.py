@@ -152,7 +152,9 @@ class Fitting:
         chosen = reference.resampled(count) if count else np.empty(0, np.intp)
         donors = reference.rows[chosen] if count else source.origin[np.newaxis]
         if (is_private := reference.is_private[chosen]).any():
-            donors[is_private] = spliced(reference.rows[reference.is_private], int(is_private.sum()))
+            donors[is_private] = spliced(
+                reference.rows[reference.is_private], int(is_private.sum()), source.inputs
+            )
         if self._has_classes and count:
             groups = np.array_split(reference.resampled(len(reference.rows)), count)
             donors = np.array([reference.rows[group].mean(axis=0) for group in groups])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._runtime.types import Floats, Indices
+from ..inputs.schema import Inputs
 
 CROWD = 5  # the fewest of the user's rows that anything kept may stand for
 AXES = 2  # of a crowd's shape. With all four, some of a row's values would give away the rest.
@@ -48,8 +49,11 @@ def blurred(rows: Floats) -> Floats:
     return np.asarray(means)
 
 
-def spliced(rows: Floats, count: int) -> Floats:
+def spliced(rows: Floats, count: int, inputs: Inputs) -> Floats:
     """So many rows, each with its values from a crowd of these. Unlike a mean, it is as sparse as they."""
     rng, columns = np.random.default_rng(0), np.arange(rows.shape[1])
     members = np.resize(rng.permutation(len(rows)), (count, CROWD))
-    return rows[members[:, rng.integers(CROWD, size=len(columns))], columns]
+    # A category's features go together, so that just one of them is on.
+    is_category = np.array([feature.kind == "table" for feature in inputs.features], bool)
+    _, owners = np.unique(np.where(is_category, -1 - inputs.feature_columns, columns), return_inverse=True)
+    return rows[members[:, rng.integers(CROWD, size=len(columns))[owners]], columns]

@@ -39,6 +39,8 @@ from .trees.forest import Forest
 from .trees.reading import derives_from, read_forest
 
 THRESHOLDS = (FixedThresholdClassifier, TunedThresholdClassifierCV)
+TREE_LIBRARIES = "sklearn.", "imblearn.", "xgboost.", "lightgbm.", "rtbe."
+ANSWERING = "predict", "predict_proba", "decision_function", "score_samples"
 
 
 def read_estimator(estimator: Any, room: int = 0) -> tuple[Source, Graph]:
@@ -160,6 +162,12 @@ def _read(estimator: Any, features: Features, trace: Graph) -> Source:
         trace.is_sparse = was_sparse  # for the next member of an ensemble
         return source
     if (forest := read_forest(estimator)) is not None:
+        # Rows that are made from thresholds are too unlike real ones to show what such code changes.
+        own_code = [
+            kind for kind in type(estimator).__mro__ if not kind.__module__.startswith(TREE_LIBRARIES)
+        ]
+        if any(method in vars(kind) for kind in own_code for method in ANSWERING):
+            raise Unsupported(f"{name} answers by code of its own", "Fit the library's own class")
         return _of_trees(forest, estimator, features, trace)
     if svm_kind(estimator) or is_linear(estimator):
         _check_fitted(estimator)

@@ -231,3 +231,11 @@ def test_one_against_the_rest_limits_the_larger_labels_false_positives():
     X, y = blobs(2, 2, 400)
     model = rtbe.adapt(OneVsRestClassifier(SVC()).fit(X, y), data=(X, y), false_positive_rate=0.02)
     assert model.predict(X[y == 0]).mean() < 0.05
+
+
+def test_a_tree_that_answers_by_its_own_code_is_called():
+    (X, y), (fresh, _) = (table("whole", 60, seed, 3) for seed in (0, 1))
+    source = make_pipeline(pre.FunctionTransformer(np.log1p), ZerosAreHoles(max_depth=4, random_state=0))
+    with pytest.raises(ValueError, match="ZerosAreHoles answers by code of its own"):
+        rtbe.adapt(source.fit(X, y))
+    assert_allclose(rtbe.adapt(source, data=(X, None)).predict_proba(fresh), source.predict_proba(fresh))

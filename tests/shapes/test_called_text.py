@@ -17,6 +17,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.svm import SVC
 
 import rtbe
+from tests.completion.fits import parts_of
 
 from .test_text import tickets
 
@@ -126,7 +127,9 @@ def test_text_that_only_the_users_code_reads():
 
 def test_a_regressor():
     (X, y), fresh = rows(0), rows(1)[0]
-    source = make_pipeline(table((TfidfVectorizer(), "note")), RandomForestRegressor(5)).fit(X, y)
+    source = make_pipeline(table((TfidfVectorizer(), "note")), RandomForestRegressor(5, random_state=0)).fit(
+        X, y
+    )
     assert_allclose(rtbe.adapt(source, data=(X, None)).predict(fresh), source.predict(fresh))
 
 
@@ -145,3 +148,12 @@ def test_text_that_is_read_with_other_columns_is_refused_at_once(steps):
     X, y = rows(0)
     with pytest.raises(ValueError, match="takes other columns with them"):
         rtbe.adapt(make_pipeline(steps, forest()).fit(X, y), data=(X, None))
+
+
+def test_a_donor_that_hides_the_users_rows_has_one_category():
+    X, y = rows(0)
+    source = make_pipeline(table((TfidfVectorizer(), "note")), RandomForestRegressor(2, random_state=0))
+    parts = parts_of(rtbe.adapt(source.fit(X, y), data=(X, None)))
+    is_category = [feature.kind == "table" for feature in parts.source.inputs.features]
+    donors = parts.completer.draws(np.full((1, len(is_category)), np.nan), parts.completer.n_draws)
+    assert_allclose(donors.reshape(-1, len(is_category))[:, is_category].sum(axis=1), 1)

@@ -26,7 +26,7 @@ KINDS = {
     "text": ("columns(StandardScaler(), TfidfVectorizer()), LinearSVC()", "notes"),
     "sparse": None,
     "forest": ("RandomForestRegressor(5)", "values"),
-    "isolation": ("IsolationForest(n_estimators=5)", "outliers"),
+    "forest outliers": ("IsolationForest(n_estimators=5)", "outliers"),
     "called values": ("PolynomialFeatures(), StandardScaler(), SVR()", "values"),
     "called outliers": ("StandardScaler(), LocalOutlierFactor(novelty=True)", "outliers"),
 }
