@@ -99,8 +99,11 @@ class Fitting:
 
     def arrays(self) -> dict[str, Array]:
         measure = {"classification": self._labels, "regression": self._values, "one_class": self._inliers}
+        return self._whole_completer() | measure[self._source.task]()
+
+    def _whole_completer(self) -> dict[str, Array]:
         whole = self._completer_arrays(None)
-        return whole | {"optimism": np.array(self._optimism(whole))} | measure[self._source.task]()
+        return whole | {"optimism": np.array(self._optimism(whole))}
 
     def _optimism(self, whole: Fitted) -> float:
         """How many times as far from a completer new rows lie as those that it has learned from."""
@@ -149,17 +152,18 @@ class Fitting:
         """
         source, reference = self._source, self._reference if kept is None else self._reference.only(kept)
         count = min(N_DONORS, len(reference.rows))
-        chosen = reference.resampled(count) if count else np.empty(0, np.intp)
-        donors = reference.rows[chosen] if count else source.origin[np.newaxis]
-        if (is_private := reference.is_private[chosen]).any():
-            donors[is_private] = spliced(
-                reference.rows[reference.is_private], int(is_private.sum()), source.inputs
-            )
-        if self._has_classes and count:
+        if not count:
+            donors = source.origin[np.newaxis]
+        elif not self._has_classes:
+            chosen = reference.resampled(count)
+            donors, is_private = reference.rows[chosen], reference.is_private[chosen]
+            if n_private := int(is_private.sum()):
+                donors[is_private] = spliced(reference.rows[reference.is_private], n_private, source.inputs)
+        elif not self._knowledge.has_data and (means := source.own_means(count)) is not None:
+            donors = means  # a wide model has room for too few rows to take means of
+        else:
             groups = np.array_split(reference.resampled(len(reference.rows)), count)
             donors = np.array([reference.rows[group].mean(axis=0) for group in groups])
-            if not self._knowledge.has_data and (means := source.own_means(count)) is not None:
-                donors = means  # a wide model has room for too few rows to take means of
         starts, indices, values, _ = SparseRows.from_dense(donors)
         return {"donor_starts": starts, "donor_indices": indices, "donor_values": values}
 

@@ -28,8 +28,7 @@ class SharedFitting(Fitting):
 
     def arrays_of_each(self) -> list[dict[str, Array]]:
         n_draws = self._n_draws(LABEL_DRAWS)
-        whole = self._completer_arrays(None)
-        common = whole | {"n_draws": np.array(n_draws), "optimism": np.array(self._optimism(whole))}
+        common = self._whole_completer() | {"n_draws": np.array(n_draws)}
         spreads = np.zeros(len(self._members)) if self._has_classes else self._spreads(n_draws)
         return [
             common | {"drift": np.zeros(member.n_outputs), "weights": np.array([Weights(spread)] * 2, float)}

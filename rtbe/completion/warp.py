@@ -9,7 +9,7 @@ from .._runtime.types import Array, Floats, Indices
 from ..inputs.drawing import NORMAL, normal_quantiles
 from ..inputs.schema import Inputs
 from ..reference.crowds import blurred
-from ..reference.picture import Reference
+from ..reference.picture import Reference, are_discrete
 
 KNOTS = 16  # of each feature's warp
 WARP = 0.85  # the weight of the normal scores, against the feature itself
@@ -102,14 +102,12 @@ def _normal_scores(shares: Floats) -> Floats:
 
 
 def _kinds(rows: Floats, blocks: Indices) -> Indices:
-    """A feature is discrete if it has few values, or if most rows have the same one."""
-    ordered = np.sort(rows, axis=0)
-    n_values, half = 1 + np.count_nonzero(np.diff(ordered, axis=0), axis=0), len(rows) // 2
-    is_sparse = (ordered[half:] == ordered[: len(rows) - half]).any(axis=0)
-    kinds = np.where((n_values <= min(KNOTS, half)) | is_sparse, DISCRETE, NUMBER).astype(np.intp)
+    kinds = np.where(are_discrete(rows, min(KNOTS, len(rows) // 2)), DISCRETE, NUMBER).astype(np.intp)
+    lows = rows.min(axis=0)
+    is_flag = np.asarray(((rows == lows) | (rows == rows.max(axis=0))).all(axis=0))
     for block in runs(blocks):
-        if len(block) > 1 and (n_values[block] <= 2).all():
-            n_on = (rows[:, block] > ordered[0, block]).sum(axis=1)
+        if len(block) > 1 and is_flag[block].all():
+            n_on = (rows[:, block] > lows[block]).sum(axis=1)
             if n_on.max() == 1:
                 kinds[block] = IN_BLOCK
                 kinds[block[0]] = ONE_HOT if n_on.all() else AT_MOST_ONE_HOT

@@ -22,6 +22,11 @@ def crowds(points: Floats) -> Indices:
     return np.unique(numbers, return_inverse=True)[1]
 
 
+def crowd_means(rows: Floats, sizes: Indices) -> Floats:
+    """For each row, its crowd's mean. The rows come crowd by crowd, in these sizes."""
+    return np.asarray((np.add.reduceat(rows, sizes.cumsum() - sizes) / np.c_[sizes]).repeat(sizes, axis=0))
+
+
 def condensed(points: Floats, scales: Floats) -> Floats:
     """As many points, made from nothing but each crowd's mean and its spread along its main axes.
 
@@ -41,12 +46,11 @@ def condensed(points: Floats, scales: Floats) -> Floats:
 def blurred(rows: Floats) -> Floats:
     """Each column in order, with the mean of its crowd for each value that too few rows have."""
     ordered, starts = np.sort(rows, axis=0), CROWD * np.arange(max(len(rows) // CROWD, 1))
-    sizes = np.diff(starts, append=len(rows))
-    means = (np.add.reduceat(ordered, starts) / np.c_[sizes]).repeat(sizes, axis=0)
+    means = crowd_means(ordered, np.diff(starts, append=len(rows)))
     for column, own in zip(ordered.T, means.T, strict=True):
         is_common = column.searchsorted(column, "right") - column.searchsorted(column) >= CROWD
         own[is_common] = column[is_common]
-    return np.asarray(means)
+    return means
 
 
 def spliced(rows: Floats, count: int, inputs: Inputs) -> Floats:

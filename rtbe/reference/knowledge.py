@@ -95,7 +95,7 @@ class Knowledge:
             )
         if self._given is None:
             return shares
-        given = self.reference.only(np.arange(len(self._own.rows), len(self.reference.rows)))
+        given = self._users_part()
         worth = 0 if given.is_labelled.all() else min(recorded.weights.sum(), SHARES_WORTH * n_classes)
         counts = worth * shares + np.bincount(given.classes, minlength=n_classes)
         counts = np.maximum(counts, 0.5)
@@ -106,7 +106,7 @@ class Knowledge:
         """A centre and a scale for each feature, in which all that is known lies within a distance of 1."""
         reference, features = self.reference, self.source.inputs.features
         if self._are_from_counts:  # those do not show how far the values go
-            reference = reference.only(np.arange(len(self._own.rows), len(reference.rows)))
+            reference = self._users_part()
         if not len(reference.rows):
             return np.zeros((2, len(features)))
         spreads = np.nan_to_num(np.sqrt(np.abs([feature.variance for feature in features])))
@@ -116,6 +116,9 @@ class Knowledge:
         farthest = np.linalg.norm((reference.rows - centres) * scales, axis=1).max()
         reach = max(farthest, 2 * float(np.linalg.norm(spreads * scales)), 1e-100)
         return np.array([centres, scales / reach / (1 + FEW_ROWS / len(np.unique(reference.families)))])
+
+    def _users_part(self) -> Reference:
+        return self.reference.only(np.arange(len(self._own.rows), len(self.reference.rows)))
 
     @cached_property
     def _compacted(self) -> Knowledge | None:

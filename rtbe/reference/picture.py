@@ -87,6 +87,13 @@ def capped(classes: Indices, most: int, most_each: int, rng: np.random.Generator
     return order[np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts) < cap]
 
 
+def are_discrete(rows: Floats, most_values: int) -> Flags:
+    """A feature is discrete if it has so few values, or if most rows have the same one."""
+    ordered, half = np.sort(rows, axis=0), len(rows) // 2
+    n_values = 1 + np.count_nonzero(np.diff(ordered, axis=0), axis=0)
+    return np.asarray((n_values <= most_values) | (ordered[half:] == ordered[: len(rows) - half]).any(axis=0))
+
+
 def softmax(logits: Floats) -> Floats:
     """scipy.special has this, but a file of an older version is fitted when it is loaded, by NumPy alone."""
     powers = np.exp(logits - logits.max(axis=-1, keepdims=True))

@@ -12,7 +12,8 @@ import numpy as np
 
 from .._runtime.types import Floats, Indices
 from ..inputs.sets import FEW_VALUES, Data
-from .crowds import CROWD, crowds
+from .crowds import CROWD, crowd_means, crowds
+from .picture import are_discrete
 
 BLOCK_ROWS = 1024  # that are blended together, at a cost that grows as their square
 FEWEST_ROWS = 2 * CROWD  # to blend
@@ -28,7 +29,7 @@ def stand_ins(data: Data, filled: Floats, columns: Indices, has_classes: bool) -
     kinds = np.nan_to_num(data.targets * has_classes, nan=-1)
     _, places, counts = np.unique(kinds, return_inverse=True, return_counts=True)
     kinds[counts[places] < FEWEST_ROWS] = -1
-    is_discrete = np.isin(columns, columns[_is_discrete(filled)])
+    is_discrete = np.isin(columns, columns[are_discrete(filled, min(FEW_VALUES, len(filled) // CROWD))])
     parts = [Data(data.rows[:0], data.targets[:0])]
     for kind in np.unique(kinds):
         members = rng.permutation(np.flatnonzero(kinds == kind))
@@ -48,27 +49,13 @@ def stand_ins(data: Data, filled: Floats, columns: Indices, has_classes: bool) -
     return Data(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _is_discrete(rows: Floats) -> Indices:
-    """Features whose values are few and shared, or mostly the same."""
-    ordered, half = np.sort(rows, axis=0), len(rows) // 2
-    n_values = 1 + np.count_nonzero(np.diff(ordered, axis=0), axis=0)
-    is_sparse = (ordered[half:] == ordered[: len(rows) - half]).any(axis=0)
-    return np.flatnonzero((n_values <= min(FEW_VALUES, len(rows) // CROWD)) | is_sparse)
-
-
 def _blended(values: Floats, numbers: Indices, rng: np.random.Generator) -> Floats:
     """In the order of their crowds. The deviations are turned at random, which keeps their covariance."""
     order, sizes = np.argsort(numbers, kind="stable"), np.bincount(numbers)
-
-    def means(rows: Floats) -> Floats:
-        return np.asarray(
-            (np.add.reduceat(rows, sizes.cumsum() - sizes) / np.c_[sizes]).repeat(sizes, axis=0)
-        )
-
-    centres = means(values[order])
+    centres = crowd_means(values[order], sizes)
     _, lengths, axes = np.linalg.svd(values[order] - centres, full_matrices=False)
     rank = min(len(lengths), len(values) - len(sizes))
     noise = rng.standard_normal((len(values), rank))
-    made = centres + np.linalg.qr(noise - means(noise)).Q * lengths[:rank] @ axes[:rank]
+    made = centres + np.linalg.qr(noise - crowd_means(noise, sizes)).Q * lengths[:rank] @ axes[:rank]
     never_negative = (values >= 0).all(axis=0)  # as a histogram's kernel needs
     return np.asarray(np.where(never_negative, made.clip(0), made))
