@@ -61,4 +61,6 @@ def main(other, *words):
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2 or not Path(sys.argv[1], "rtbe").is_dir():
+        sys.exit("Name another built checkout: python -m bench.compare CHECKOUT [WORD ...]")
     main(*sys.argv[1:])

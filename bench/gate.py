@@ -1,7 +1,8 @@
 """`python -m bench.gate`: whether the default strategy does harm, and whether its risk is true.
 
-With `--beside CHECKOUT`, another built checkout is judged too. The first run trains many models, which takes
-about half an hour; .bench_cache keeps those, and the other checkout's figures.
+A cell is one source, table, set of given rows and way to make holes. With `--beside CHECKOUT`, another built
+checkout is judged too. A whole run trains hundreds of models, so choose some with `--kinds`. .bench_cache
+keeps those, and the other checkout's figures.
 """
 
 import argparse
@@ -16,11 +17,12 @@ from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
+from tqdm import tqdm
 
 import rtbe
 
-from . import protocol
-from .conditional_cases import remember
+from . import datasets, protocol
+from .harness import remember
 from .protocol import GIVEN, KINDS, SET_ASIDE
 from .tables import print_table
 
@@ -111,7 +113,6 @@ def gains_from_rows(found):
 
 def summary(found):
     ratios = [ratio for cell in found for ratio in cell.alarms]
-    n_outside = sum(not 0.5 <= ratio <= 2 for ratio in ratios)
     return {
         "points above its own imputer, with no rows": spread(
             [cell for cell in found if cell.given == "none"], lambda cell: cell.gain, digits=2
@@ -119,15 +120,12 @@ def summary(found):
         "the same with rows": spread(
             [cell for cell in found if cell.given != "none"], lambda cell: cell.gain
         ),
-        "cells more than 2 below, more than 3 below, and in all": ", ".join(
-            str(sum(cell.gain < -limit for cell in found)) for limit in (2, 3, -np.inf)
-        ),
+        "cells that lose more than 2 points": f"{sum(cell.gain < -2 for cell in found)} of {len(found)}",
         "points that rows add": spread(gains_from_rows(found), lambda cell: cell.gain),
         "gap between mean risk and error": spread(found, lambda cell: abs(cell.risk - cell.error), max),
         "risk less error": spread(found, lambda cell: cell.risk - cell.error),
         "percent within two `std`": spread(found, lambda cell: cell.covered),
-        "false alarms over the complete rows'": ratios
-        and f"{min(ratios):.2f} to {max(ratios):.2f}; {n_outside} of {len(ratios)} beyond a factor of 2",
+        "false alarms over the complete rows'": ratios and f"{min(ratios):.2f} to {max(ratios):.2f}",
     }
 
 
@@ -147,6 +145,22 @@ def print_summaries(runs):
                 print_table(heading, ["", *runs], [line for line in lines if any(line[1:])])
 
 
+def print_sources(found):
+    """The table of docs/results.md."""
+    groups, lines = defaultdict(list), []
+    for cell in found:
+        groups[cell.kind, cell.given].append(cell)
+    for key, own in groups.items():
+        gains, excess = np.array([[cell.gain, cell.risk - cell.error] for cell in own]).T
+        figures = gains.mean(), gains.min(), abs(excess).mean(), -excess.min(), excess.max()
+        lines.append(
+            [*key, len({cell.name for cell in own}), *(f"{x:.1f}".replace("nan", "") for x in figures)]
+        )
+    header = ["source", "rows given", "tables", "mean gain", "least gain"]
+    header += ["mean gap", "risk at most too low", "risk at most too high"]
+    print_table("Each source, in points", header, lines)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--beside", type=Path, metavar="CHECKOUT")
@@ -156,16 +170,20 @@ def main():
     parser.add_argument("--blind", action="store_true", help="leave out the tables that are set aside")
     parser.add_argument("--cells", action="store_true", help="print every cell")
     options = parser.parse_args()
+    kinds = [k for k in KINDS if not options.kinds or {k, KINDS[k].group} & set(options.kinds)]
+    if not kinds:
+        parser.error(f"--kinds takes {'; '.join(KINDS)}")
+    datasets.chosen = options.tables
+    names = protocol.available(dict.fromkeys(name for kind in kinds for name in KINDS[kind].tables))
     keys = [
         (kind, name, given)
-        for kind, entry in KINDS.items()
-        if not options.kinds or {kind, entry.group} & set(options.kinds)
-        for name in entry.tables
-        if name in (options.tables or [name]) and not (options.blind and name in SET_ASIDE)
+        for kind in kinds
+        for name in KINDS[kind].tables
+        if name in names and not (options.blind and name in SET_ASIDE)
         for given in options.given
     ]
     with threadpool_limits(1):
-        runs = {"here": [cell for key in keys for cell in cells(*key)]}
+        runs = {"here": [cell for key in tqdm(keys, leave=False, disable=None) for cell in cells(*key)]}
     if options.beside:
         commit = subprocess.check_output(
             ["git", "rev-parse", "--short", "HEAD"], cwd=options.beside, text=True
@@ -175,6 +193,7 @@ def main():
         lines = [[cell.place, *(f"{value:.1f}" for value in cell[4:9])] for cell in found]
         print_table(f"Cells, {title}", ["", *Cell._fields[4:9]], lines)
     print_summaries(runs)
+    print_sources(runs["here"])
 
 
 if __name__ == "__main__":

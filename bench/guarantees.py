@@ -3,10 +3,7 @@
 Each table's model is fitted once. Each split then draws its held-out and its test rows from the rest.
 """
 
-import argparse
-import timeit
-import warnings
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
@@ -19,7 +16,7 @@ import rtbe
 from rtbe.evaluation import reliability_curve, risk_threshold
 
 from . import datasets, protocol
-from .conditional_cases import case, remember
+from .harness import remember, run
 from .tables import print_table
 
 CLASSES = ("pendigits", "splice", "page_blocks", "credit_g", "magic", "wall_robot", "yeast", "cells")
@@ -30,6 +27,10 @@ FRACTIONS = (0, 0.3, 0.8)
 LAB_TESTS = ("TSH", "T3", "TT4", "T4U")
 
 
+def at_hand(*names):
+    return datasets.available(names, otherwise=["digits"])
+
+
 @remember
 def fit(svm, data):
     return protocol.pipeline(svm, data).fit(data.X_train, data.y_train)
@@ -38,7 +39,7 @@ def fit(svm, data):
 @cache
 def table(name):
     """A pipeline with an imputer, and the rows and labels that it was not fitted on."""
-    arrays = datasets.read(f"tables/{name}")
+    arrays = datasets.read(name)
     X, y = arrays["X"].astype(float), arrays["y"]
     y = (y - y.mean()) / y.std() if name in VALUES else y
     X, y = (X[y == 0], y[y == 0]) if name in ANOMALIES else (X, y)
@@ -99,7 +100,7 @@ def mapie_answers(name, X_held, y_held, rows):
 
 def coverage():
     lines = []
-    for name in (*CLASSES, *VALUES):
+    for name in at_hand(*CLASSES, *VALUES):
         model = rtbe.adapt(table(name)[0])
         classes, found = getattr(model, "classes_", None), {}
         for X_held, y_held, X, y, rng in splits(name):
@@ -135,8 +136,8 @@ def calibration_error(wrong, risk):
 
 def calibration():
     """Of each split's three masks together, and of all splits. Chance alone gives a true risk some error."""
-    errors = []
-    for name in CLASSES:
+    errors, names = [], at_hand(*CLASSES)
+    for name in names:
         model, found, pooled = rtbe.adapt(table(name)[0]), [], []
         for X_held, y_held, X, y, rng in splits(name):
             cases = [under(X, y, fraction, rng, N_TEST) for fraction in FRACTIONS]
@@ -147,7 +148,7 @@ def calibration():
             found.append([calibration_error(wrong, after) for wrong in (labels != truth, by_chance)])
         wrong, *risks = map(np.concatenate, zip(*pooled, strict=True))
         errors.append([*(calibration_error(wrong, risk) for risk in risks), *np.mean(found, axis=0)])
-    rows = zip([*CLASSES, "**mean**"], [*errors, np.mean(errors, axis=0)], strict=True)
+    rows = zip([*names, "**mean**"], [*errors, np.mean(errors, axis=0)], strict=True)
     print_table(
         "Calibration error",
         ["", "all splits, before", "after", "one split, after", "of a true risk"],
@@ -158,7 +159,7 @@ def calibration():
 def limits():
     """The true rate is that of up to 3,000 other rows. Only rows that have no hole outside the mask count."""
     lines = []
-    for name in CLASSES:
+    for name in at_hand(*CLASSES):
         model, cells = rtbe.adapt(table(name)[0]), []
         for fraction, rate in (0, 0.05), (0.3, 0.05), (0.3, 0.15):
             found = []
@@ -198,7 +199,7 @@ def rate_cases():
         data[np.random.default_rng(seed).random(data.shape) < 0.5] = np.nan
         cases.append((svm, (data, labels), X[y == 0]))
     yield "half of data missing", cases
-    for name in ANOMALIES:
+    for name in datasets.available(ANOMALIES, otherwise=()):
         for fraction in 0, 0.3, 0.7:
             yield (
                 f"{name}, {fraction:.0%} missing",
@@ -229,8 +230,8 @@ def rates():
 def novelty():
     """An SVM on standardised numbers, with no data, is given them as they are published."""
     lines = []
-    for name in (*CLASSES, *VALUES):
-        arrays = datasets.read(f"tables/{name}")
+    for name in at_hand(*CLASSES, *VALUES):
+        arrays = datasets.read(name)
         X, y = arrays["X"][:, ~arrays["categorical"]].astype(float), arrays["y"]
         if not X.size:
             continue
@@ -251,8 +252,8 @@ def novelty():
 
 def ranges():
     found = {}
-    for name in (*CLASSES, *VALUES):
-        (source, X, _), is_number = table(name), ~datasets.read(f"tables/{name}")["categorical"]
+    for name in at_hand(*CLASSES, *VALUES):
+        (source, X, _), is_number = table(name), ~datasets.read(name)["categorical"]
         model, rng, held = rtbe.adapt(source), np.random.default_rng(0), []
         for row in X[:60] if is_number.any() else ():
             hidden = rng.random(len(row)) < 0.3
@@ -271,7 +272,7 @@ def ranges():
 
 def costs():
     """A test that the patient never had is paid for, and stays missing."""
-    arrays, (source, X, y) = datasets.read("tables/hypothyroid"), table("hypothyroid")
+    arrays, (source, X, y) = datasets.read("hypothyroid"), table("hypothyroid")
     labs = np.flatnonzero(np.isin(arrays["feature_names"], LAB_TESTS)).tolist()
     prices, X, y = dict(enumerate(arrays["cost"].tolist())), X[:N_TEST], y[:N_TEST]
     model, lines = rtbe.adapt(source, costs={i: prices[i] for i in labs}), []
@@ -318,33 +319,5 @@ def broken_conditions():
     )
 
 
-def speed():
-    lines = []
-    for name in "cancer", "digits", "usps":
-        svm, _, X, _, y = case(name)
-        model, row = (
-            rtbe.adapt(svm),
-            np.where(np.random.default_rng(0).random(X.shape[1]) < 0.3, np.nan, X[0]),
-        )
-        calibrated = model.calibrate(X[:N_HELD_OUT], y[:N_HELD_OUT])
-        calls = [partial(each.decide, row) for each in (model, calibrated)]
-        new_mask = timeit.timeit(calls[1], number=1)
-        times = [[timeit.timeit(call, number=200) for call in calls] for _ in range(31)]
-        plain, corrected = np.median(times, axis=0) / 200 * 1e6
-        lines.append(
-            [name, f"{plain:.1f}", f"{corrected:.1f}", f"{corrected / plain:.2f}", f"{1e3 * new_mask:.1f}"]
-        )
-    print_table("`decide`", ["", "µs", "calibrated", "ratio", "a new mask, ms"], lines)
-
-
-PARTS = {
-    f.__name__: f
-    for f in (coverage, calibration, limits, rates, novelty, ranges, costs, broken_conditions, speed)
-}
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}")
-    warnings.simplefilter("ignore", UserWarning)  # too few rows for a level, which the tables show
-    for part in parser.parse_args().parts or PARTS:
-        PARTS[part]()
+    run(__doc__, coverage, calibration, limits, rates, novelty, ranges, costs, broken_conditions)

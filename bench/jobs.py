@@ -1,7 +1,6 @@
-"""`python -m bench.jobs`: the clinic, score fusion and land cover, as the guides in docs/ report them."""
+"""`python -m bench.jobs [PART ...]`: the clinic, score fusion and land cover, as the guides report them."""
 
 import itertools
-import timeit
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,8 @@ from sklearn.svm import SVC
 
 import rtbe
 
-from .datasets import read
+from .datasets import raw_split, read
+from .harness import run
 from .tables import print_table
 
 CATEGORIES = ["sex", "cp", "fbs", "restecg", "exang", "slope", "thal"]
@@ -44,22 +44,6 @@ def clinic():
         "Heart disease: accuracy in percent at the three other hospitals",
         ["pipeline", "its own imputer", "rtbe", "conditional", "gain"],
         rows,
-    )
-
-    frame = X[hospital == 1][:1]
-    forms = {"dict": frame.to_dict("records")[0], "tuple": tuple(frame.iloc[0])}
-    calls = {"pipeline": (lambda: pipeline.predict(frame), 10)}
-    for strategy, form in itertools.product(("rtbe", "conditional"), forms):
-        calls[strategy, form] = (lambda call=models[strategy].predict_one, row=forms[form]: call(row), 1000)
-    passes = [[1e6 * timeit.timeit(call, number=n) / n for call, n in calls.values()] for _ in range(7)]
-    theirs, *ours = np.median(passes, axis=0)
-    print_table(
-        f"predict_one, against the pipeline's {theirs:,.0f} microseconds",
-        ["strategy", "row", "microseconds", "ratio"],
-        [
-            [*key, f"{time:.1f}", f"{theirs / time:,.0f}x"]
-            for key, time in zip(list(calls)[1:], ours, strict=True)
-        ],
     )
 
 
@@ -106,9 +90,8 @@ def fusion():
 
 
 def land_cover():
-    data = read("satimage")
-    X, y, X_test, y_test = (data[key] for key in ("X_train", "y_train", "X_test", "y_test"))
-    bands = [data["feature_group"] != band for band in range(4)]
+    X, X_test, y, y_test = raw_split("satimage")
+    bands = [np.arange(36) % 4 != band for band in range(4)]  # a row is nine pixels of four bands each
 
     def line(name, predict):
         accuracies = [100 * np.mean(predict(present) == y_test) for present in bands]
@@ -133,6 +116,4 @@ def land_cover():
 
 
 if __name__ == "__main__":
-    clinic()
-    fusion()
-    land_cover()
+    run(__doc__, clinic, fusion, land_cover)

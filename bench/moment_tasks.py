@@ -1,13 +1,10 @@
 """One-against-rest tasks of every difficulty, and the AP that reference classifiers reach on them."""
 
-import pickle
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
@@ -68,13 +65,7 @@ class Task(NamedTuple):
 @cache
 def pooled(name):
     """All rows as published, their classes, and which columns are categories."""
-    if name == "lfw":
-        arrays = dict(zip("Xy", datasets.lfw_pairs(), strict=False))
-    elif name in ("digits", "cancer"):
-        load = load_digits if name == "digits" else load_breast_cancer
-        arrays = dict(zip("Xy", load(return_X_y=True), strict=True))
-    else:
-        arrays = datasets.read(name if (datasets.FOLDER / f"{name}.npz").exists() else f"tables/{name}")
+    arrays = dict(zip("Xy", datasets.lfw_pairs(), strict=False)) if name == "lfw" else datasets.read(name)
     X = arrays["X"] if "X" in arrays else np.vstack([arrays["X_train"], arrays["X_test"]])
     y = arrays.get("y", arrays.get("person"))
     y = np.concatenate([arrays["y_train"], arrays["y_test"]]) if y is None else y
@@ -201,25 +192,15 @@ def mmi_moments(task):
     )
 
 
-def tasks(sizes=tuple(SIZES), most=None):
+def tasks(names):
     return [
         Task(name, size, seed)
-        for size in sizes
-        for name in DATA_SETS
+        for size in SIZES
+        for name in names
         if "large" not in size or len(pooled(name)[1]) >= 4000
-        for seed in range(COUNTS[size])[:most]
+        for seed in range(COUNTS[size])
     ]
 
 
-def measure(function, cases, folder=None):
-    """`function` of each case. A folder keeps the results: empty it after a change to either."""
-    path = folder and Path(folder, f"{function.__name__}.pickle")
-    found = pickle.loads(path.read_bytes()) if path and path.exists() else {}
-    try:
-        for case in tqdm([case for case in cases if tuple(case) not in found], leave=False, disable=None):
-            found[tuple(case)] = function(case)
-    finally:
-        if path:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(pickle.dumps(found))
-    return [found[tuple(case)] for case in cases]
+def measure(function, cases):
+    return [function(case) for case in tqdm(cases, leave=False, disable=None)]

@@ -1,22 +1,142 @@
-"""Judge `rtbe.dataset` beside its peers: python -m bench.moments [labels] [rows] [ap] [speed] [pictures]"""
+"""`python -m bench.moments [PART ...]`: `rtbe.dataset` beside its peers, as docs/dataset.md reports it.
 
-import argparse
+`labels` flips some labels on purpose, `rows` gives one class 100 more rows, and `ap` judges the forecast.
+"""
+
 import time
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse.csgraph import csgraph_from_dense, floyd_warshall
-from threadpoolctl import threadpool_limits
+from sklearn.metrics import balanced_accuracy_score, recall_score
+from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.svm import SVC
 
-from bench import datasets
-from bench import moment_trials as trials
-from bench.moment_tasks import KEPT_ASIDE, as_frame, cross_validated_ap, measure, pooled, tasks
-from bench.moments_fit import Measured, judge
 from rtbe import dataset
 
-IMAGES = Path(__file__).parents[1] / "docs" / "images"
+from . import datasets
+from .harness import remember, run
+from .moment_tasks import (
+    DATA_SETS,
+    KEPT_ASIDE,
+    MORE_ROWS,
+    as_frame,
+    as_points,
+    cross_validated_ap,
+    measure,
+    pooled,
+    tasks,
+)
+from .moments_fit import Measured, judge
+
+FLIPPED_SHARE = 0.05
+MOST_CLASSES = 6
+TABLES = (
+    *("pendigits", "adult", "flavia", "hpc_jobs", "phoneme", "hypothyroid", "support2", "weather_aus"),
+    *("letter", "satimage", "spambase", "pima", "heart_disease", "usps", "mnist"),
+    *("cells", "credit_g", "magic", "page_blocks", "splice", "wall_robot", "yeast", "cmc"),
+    *("credit_scoring", "telco_churn"),
+)
 VALIDATED_SEEDS = 20  # of each data set's usual tasks; cross-validation is the slow part
+
+
+def booster_probabilities(table, y):
+    """LightGBM with its defaults, cross-validated in 5 folds."""
+    from lightgbm import LGBMClassifier
+
+    folds = KFold(5, shuffle=True, random_state=0)
+    return cross_val_predict(LGBMClassifier(verbose=-1, n_jobs=1), table, y, cv=folds, method="predict_proba")
+
+
+class Flipped(NamedTuple):
+    data_set: str
+    towards: str  # "random", "similar" or "none"
+    n_rows: int
+    seed: int = 0
+
+    def draw(self):
+        """The table, the labels as given, and the true ones."""
+        X, y, is_category = pooled(self.data_set)
+        rng = np.random.default_rng([self.seed, *self.data_set.encode(), *self.towards.encode()])
+        rows = rng.permutation(len(y))[: self.n_rows]
+        X, y = X[rows], np.unique(y[rows], return_inverse=True)[1]
+        n_classes = y.max() + 1
+        if self.towards == "similar":  # the class with the nearest mean
+            points = as_points(self.data_set, X, is_category, len(X))
+            means = np.array([points[y == label].mean(axis=0) for label in range(n_classes)])
+            other = np.argsort(np.linalg.norm(means[:, None] - means, axis=2))[y, 1]
+        else:
+            other = (y + rng.integers(1, n_classes, len(y))) % n_classes
+        is_flipped = rng.permutation(len(y)) < (self.towards != "none") * FLIPPED_SHARE * len(y)
+        return as_frame(X, is_category), np.where(is_flipped, other, y), y
+
+
+def cleanlab_suspects(case):
+    """The rows by rising label quality, the likeliest other label of each, and the number held wrong."""
+    from cleanlab.count import num_label_issues
+    from cleanlab.rank import get_label_quality_scores
+
+    table, given, _ = case.draw()
+    probabilities = booster_probabilities(table, given)
+    rows = np.argsort(get_label_quality_scores(given, probabilities), kind="stable")
+    count = num_label_issues(given, probabilities)
+    probabilities[np.arange(len(given)), given] = -1
+    return rows, probabilities[rows].argmax(axis=1), count
+
+
+def our_suspects(case):
+    table, given, _ = case.draw()
+    description = dataset.describe(table, given)
+    suspects = description.suspects(len(given))
+    return [s.row for s in suspects], [s.probable_label for s in suspects], description.n_mislabelled
+
+
+class Scarce(NamedTuple):
+    """A training set with classes of unequal sizes, of which one is to get more rows."""
+
+    data_set: str
+    seed: int
+
+    def draw(self):
+        """For each of at most MOST_CLASSES classes: its training rows, the rows to add, and its test rows."""
+        _, y, _ = pooled(self.data_set)
+        rng = np.random.default_rng([self.seed, *self.data_set.encode()])
+        labels, counts = np.unique(y, return_counts=True)
+        parts = []
+        for label in rng.permutation(labels[counts >= 2 * MORE_ROWS + 20])[:MOST_CLASSES]:
+            rows = rng.permutation(np.flatnonzero(y == label))
+            size = round(np.exp(rng.uniform(np.log(20), np.log(min(200, len(rows) - 2 * MORE_ROWS)))))
+            parts.append(np.split(rows, np.cumsum([size, MORE_ROWS, 300]))[:3])
+        return parts
+
+
+def measured_gains(case):
+    """For each class: an RBF SVM's gain in balanced accuracy, its cross-validated recall, and the size."""
+    X, _, is_category = pooled(case.data_set)
+    train, more, test = zip(*case.draw(), strict=True)
+    rows, n = np.concatenate([*train, *more, *test]), sum(map(len, train))
+    points = as_points(case.data_set, X[rows], is_category, n)
+    labels = np.concatenate(
+        [np.repeat(range(len(train)), list(map(len, part))) for part in (train, more, test)]
+    )
+    tested = slice(n + MORE_ROWS * len(train), None)
+
+    def accuracy(added):
+        fitted = np.concatenate([np.arange(n), n + np.flatnonzero(labels[n : tested.start] == added)])
+        guesses = SVC().fit(points[fitted], labels[fitted]).predict(points[tested])
+        return balanced_accuracy_score(labels[tested], guesses)
+
+    gains = np.array([accuracy(added) for added in range(len(train))]) - accuracy(None)
+    guesses = cross_val_predict(SVC(), points[:n], labels[:n], cv=5)
+    return gains, recall_score(labels[:n], guesses, average=None), list(map(len, train))
+
+
+def predicted_gains(case):
+    X, _, is_category = pooled(case.data_set)
+    train = [rows for rows, _, _ in case.draw()]
+    labels = np.repeat(range(len(train)), list(map(len, train)))
+    description = dataset.describe(as_frame(X[np.concatenate(train)], is_category), labels)
+    return [described.predicted_gain for described in description.values()]
 
 
 def show(title, table):
@@ -28,22 +148,22 @@ def by_data_set(title, records, summarise=pd.DataFrame.mean):
     frame = pd.DataFrame(records).set_index("data set")
     groups = dict(list(frame.groupby(level=0, sort=False)))
     groups |= {"kept aside": frame[frame.index.isin(KEPT_ASIDE)], "all": frame}
+    groups = {name: group for name, group in groups.items() if len(group)}
     show(title, pd.DataFrame({name: summarise(group) for name, group in groups.items()}).T)
 
 
-def labels(cache):
+def labels():
     """Precision is among as many suspects as there are flipped labels."""
+    tables = datasets.available(TABLES, otherwise=["digits", "cancer"])
     for n_rows in 1500, 6000:
-        names = [
-            n for n in trials.TABLES if n_rows < 3000 or (len(pooled(n)[1]) > 3000 and pooled(n)[1].max() < 4)
-        ]
-        for towards in "random", "similar":
-            cases, records = [trials.Flipped(name, towards, n_rows) for name in names], []
-            for case, peer in zip(cases, measure(trials.cleanlab_suspects, cases, cache), strict=True):
+        names = [n for n in tables if n_rows < 3000 or (len(pooled(n)[1]) > 3000 and pooled(n)[1].max() < 4)]
+        for towards in ("random", "similar") if names else ():
+            cases, records = [Flipped(name, towards, n_rows) for name in names], []
+            for case, peer in zip(cases, measure(remember(cleanlab_suspects), cases), strict=True):
                 _, given, true = case.draw()
                 n_flipped, record = np.sum(given != true), {"data set": case.data_set}
                 for name, (rows, probable, count) in {
-                    "rtbe": trials.our_suspects(case),
+                    "rtbe": our_suspects(case),
                     "cleanlab": peer,
                 }.items():
                     rows, probable = np.array(rows[:n_flipped]), np.array(probable[:n_flipped])
@@ -55,14 +175,12 @@ def labels(cache):
             by_data_set(f"5% of up to {n_rows:,} labels flipped, to a {towards} class", records)
 
 
-def rows(cache):
-    names = [name for name in trials.TABLES if np.sum(np.bincount(pooled(name)[1]) >= 220) > 1]
-    cases, records = [trials.Scarce(name, seed) for name in names for seed in range(40)], []
-    for case, (gains, recalls, sizes) in zip(
-        cases, measure(trials.measured_gains, cases, cache), strict=True
-    ):
+def rows():
+    names = [n for n in datasets.available(TABLES) if np.sum(np.bincount(pooled(n)[1]) >= 220) > 1]
+    cases, records = [Scarce(name, seed) for name in names for seed in range(40)], []
+    for case, (gains, recalls, sizes) in zip(cases, measure(remember(measured_gains), cases), strict=True):
         choices = {
-            "highest predicted_gain": np.argmax(trials.predicted_gains(case)),
+            "highest predicted_gain": np.argmax(predicted_gains(case)),
             "lowest recall": np.argmin(recalls),
             "smallest": np.argmin(sizes),
             "best in hindsight": np.argmax(gains),
@@ -72,13 +190,13 @@ def rows(cache):
     by_data_set("Points of an RBF SVM's balanced accuracy from 100 more rows, by the class chosen", records)
 
 
-def ap(cache):
+def ap():
     """Each family of data sets is judged by constants that were fitted without it."""
-    chosen = tasks()
-    measured = Measured.of(chosen, cache)
+    chosen = tasks(datasets.available(DATA_SETS))
+    measured = Measured.of(chosen)
     (predicted, low, high), (gain, gain_low, gain_high), by_moments = judge(measured)
     validated = [task for task in chosen if task.size == "usual" and task.seed < VALIDATED_SEEDS]
-    expected = dict(zip(validated, measure(cross_validated_ap, validated, cache), strict=True))
+    expected = dict(zip(validated, measure(remember(cross_validated_ap), validated), strict=True))
     peer_error = np.array([expected.get(task, np.nan) for task in chosen]) - measured.ap
     has_gain = np.where(np.isnan(measured.gain), np.nan, 1)
     frame = pd.DataFrame(
@@ -112,46 +230,20 @@ def cpu_seconds(function, *arguments, **options):
     return time.process_time() - start
 
 
-def speed(_):
+def speed():
     """LightGBM takes minutes on many classes or on images, so those get 1,000 rows."""
     records = {}
-    for name in trials.TABLES:
+    for name in datasets.available(TABLES, otherwise=["digits", "cancer"]):
         X, y, is_category = pooled(name)
         kept = np.random.default_rng(0).permutation(len(y))[: 1000 if y.max() >= 9 else None]
         table, y = as_frame(X[kept], is_category), y[kept]
         ours, theirs = (
             cpu_seconds(dataset.describe, table, y),
-            cpu_seconds(trials.booster_probabilities, table, y),
+            cpu_seconds(booster_probabilities, table, y),
         )
         records[name] = {"describe": ours, "5-fold LightGBM": theirs, "ratio": ours / theirs}
     show("Seconds of CPU time, on one thread", pd.DataFrame(records).T)
 
-    X, _, y, _ = datasets.raw_split("mnist")
-    print(f"\nAll of MNIST: {cpu_seconds(dataset.describe, X, y):.1f} s")
-    K = dataset.similarity(X[y == 5][:1000], X[y != 5][:2000])
-    ours = cpu_seconds(dataset.moments, K)
-    theirs = cpu_seconds(floyd_warshall, csgraph_from_dense(1 - K, null_value=np.inf))
-    print(f"The moments of 1,000 rows: {ours:.3f} s. SciPy's path costs alone: {theirs:.3f} s")
-
-
-def pictures(_):
-    X, _, y, _ = datasets.split("mnist", max_train=3000, max_test=1)
-    display = dataset.ConnectivityDisplay.from_description(dataset.describe(X, y), X, image_shape=(28, 28))
-    display.figure_.savefig(IMAGES / "connectivity.png", dpi=80)
-
-
-def main():
-    parts = {part.__name__: part for part in (labels, rows, ap, speed, pictures)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help="by default all but pictures, which redraws the manual's")
-    parser.add_argument("--cache", help="a folder that keeps the peers' results, and each task's")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(parts):
-        parser.error(f"choose among {', '.join(parts)}, not {', '.join(unknown)}")
-    with threadpool_limits(1):
-        for name in arguments.parts or list(parts)[:-1]:
-            parts[name](arguments.cache)
-
 
 if __name__ == "__main__":
-    main()
+    run(__doc__, labels, rows, ap, speed)

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
+from bench import datasets
+from bench.harness import remember
 from bench.moment_tasks import CLASSIFIERS, DATA_SETS, findings, measure, mmi_moments, tasks, truth
 from rtbe.dataset import Moments, PerformancePredictor
 from rtbe.dataset._forecast import Extent, Trial, ap_terms, band_terms, estimates, forecast, gain_terms
@@ -28,10 +30,12 @@ class Measured(NamedTuple):
     gain: np.ndarray
 
     @classmethod
-    def of(cls, chosen, cache):
-        found = map(np.array, zip(*measure(findings, chosen, cache), strict=True))
+    def of(cls, chosen):
+        found = map(np.array, zip(*measure(findings, chosen), strict=True))
         return cls(
-            np.array([task.family for task in chosen]), *found, *np.transpose(measure(truth, chosen, cache))
+            np.array([task.family for task in chosen]),
+            *found,
+            *np.transpose(measure(remember(truth), chosen)),
         )
 
     def where(self, chosen):
@@ -96,10 +100,11 @@ def judge(measured):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cache", help="a folder that keeps each task's results")
     parser.add_argument("--mmi", action="store_true", help="also fit K_MMI's predictor again, which is slow")
-    arguments, chosen = parser.parse_args(), tasks()
-    measured = Measured.of(chosen, arguments.cache)
+    arguments = parser.parse_args()
+    datasets.require(DATA_SETS)  # fewer would replace the constants with worse ones
+    chosen = tasks(DATA_SETS)
+    measured = Measured.of(chosen)
     shipped = {
         "written_by": "python -m bench.moments_fit",
         "classifiers": list(CLASSIFIERS),
@@ -114,7 +119,7 @@ def main():
     }
     moments = {"forest": measured.moments}
     if arguments.mmi:
-        moments["mmi"] = measure(mmi_moments, chosen, arguments.cache)
+        moments["mmi"] = measure(mmi_moments, chosen)
     for similarity, values in moments.items():
         predictor = fit_moments(values, measured.ap)
         shipped[similarity] = {

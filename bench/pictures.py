@@ -1,5 +1,6 @@
-"""`python -m bench.pictures`: draw the manual's explanatory pictures into docs/images."""
+"""`python -m bench.pictures [PART ...]`: draw the manual's explanatory pictures into docs/images."""
 
+from functools import wraps
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -14,9 +15,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import rtbe
-from rtbe import evaluation
+from rtbe import dataset, evaluation
 from rtbe.model import predictor_of
 
+from . import datasets
+from .harness import run
+
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
 BLUE, ORANGE, GREEN = "#0072b2", "#d55e00", "#009e73"
 X_TRAIN, X, Y_TRAIN, Y = train_test_split(*load_digits(return_X_y=True), train_size=700, random_state=0)
 SVM = SVC(C=10).fit(X_TRAIN, Y_TRAIN)
@@ -137,7 +142,21 @@ def coverage():
     return figure
 
 
+def connectivity():
+    X, _, y, _ = datasets.split("mnist", max_train=3000, max_test=1)
+    display = dataset.ConnectivityDisplay.from_description(dataset.describe(X, y), X, image_shape=(28, 28))
+    return display.figure_
+
+
+def saving(draw, dpi=130):
+    @wraps(draw)
+    def part():
+        with plt.rc_context({"axes.titlesize": "medium"}):
+            draw().savefig(path := IMAGES / f"{draw.__name__}.png", dpi=dpi)
+        print(path)
+
+    return part
+
+
 if __name__ == "__main__":
-    plt.rcParams |= {"axes.titlesize": "medium", "savefig.dpi": 130}
-    for draw in idea, completions, risk, coverage:
-        draw().savefig(Path(__file__).parents[1] / "docs" / "images" / f"{draw.__name__}.png")
+    run(__doc__, *map(saving, (idea, completions, risk, coverage)), saving(connectivity, dpi=80))

@@ -13,7 +13,6 @@ import numpy as np
 from sklearn.base import clone, is_outlier_detector, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.datasets import load_diabetes
 from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.ensemble import (
     BaggingClassifier,
@@ -35,8 +34,9 @@ from sklearn.preprocessing import MinMaxScaler, Normalizer, OneHotEncoder, Stand
 from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR, OneClassSVM
 
 from . import datasets
-from .conditional_cases import NAMES, random_masks, remember
+from .harness import remember
 
+NAMES = ("digits", "cancer", "usps", "satimage", "letter", "mfeat", "pima", "lfw", "spambase")
 CONSTRUCTED = ("sharp", "grades", "flags", "levels", "counts", "words")
 CLASSES = (
     *NAMES,
@@ -149,6 +149,18 @@ class Case(NamedTuple):
     complete: np.ndarray  # its answers with nothing hidden
 
 
+def available(names):
+    return datasets.available(names, made=(*CONSTRUCTED, *PACKAGES))
+
+
+def random_masks(n_features, fractions=(0.3, 0.5, 0.7), count=3):
+    """True where a feature is present."""
+    rng = np.random.default_rng(0)
+    return np.array(
+        [rng.permutation(n_features) >= round(f * n_features) for f in np.repeat(fractions, count)]
+    )
+
+
 def constructed(name):
     """X, y and which columns are categories."""
     rng = np.random.default_rng(0)
@@ -192,15 +204,13 @@ def table(name):
     categorical = False
     if name in NAMES:
         X_train, X, y_train, y = datasets.raw_split(name)
-    elif name == "diabetes":
-        X_train, X, y_train, y = _split(*load_diabetes(return_X_y=True))
     elif name in CONSTRUCTED:
         X, y, categorical = constructed(name)
         X_train, X, y_train, y = _split(X, y)
     else:
-        arrays = datasets.read(name if name == "concrete" else f"tables/{name}")
+        arrays = datasets.read(name)
         X_train, X, y_train, y = _split(arrays["X"], arrays["y"])
-        categorical = arrays.get("categorical", False)
+        categorical = arrays["categorical"]
     if y.dtype.kind == "f":  # SVR's defaults suit a standardised target
         y_train, y = ((part - y_train.mean()) / y_train.std() for part in (y_train, y))
     categorical = np.broadcast_to(categorical, X.shape[1]).astype(bool)

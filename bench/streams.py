@@ -1,15 +1,13 @@
-"""`python -m bench.streams [PART ...]`: the figures of docs/streams.md. `PARTS` names the parts.
+"""`python -m bench.streams [PART ...]`: the figures of docs/streams.md.
 
 A model is trained on 2,000 rows of a log's first half, and a stream follows that half as it is. Everything
-is measured on the second half.
+is measured on the second half. With none of the public logs at hand, a simulated one stands in.
 """
 
 import copy
 import pickle
 import resource
-import sys
 import time
-import warnings
 from functools import cache
 from typing import NamedTuple
 
@@ -23,12 +21,12 @@ import rtbe
 from rtbe.evaluation import outage_masks
 from rtbe.evaluation._outages import last_readings
 
-from .datasets import read
+from . import datasets
+from .harness import run
 from .tables import print_table
 
-REGRESSIONS = ("air_quality", "skab flow", "beijing_pm25")
-EXTRA = "wall_robot"  # sonars, which jump as a matter of course. The summaries leave it out.
-LOGS = (*REGRESSIONS, "occupancy", "skab", EXTRA)
+REGRESSIONS = ("air_quality", "skab flow", "beijing_pm25", "simulated")
+LOGS = ("air_quality", "skab flow", "beijing_pm25", "occupancy", "skab", "wall_robot")
 PASSES = {1: 6, 10: 6, 100: 24}  # over the second half, for each length of outage
 FEWER_PASSES = {1: 2, 10: 2, 100: 4}  # where the same outages are run several ways
 CHANGED = "frozen, where that changed a reading"
@@ -43,9 +41,18 @@ class Log(NamedTuple):
     is_regression: bool
 
 
+def logs(*names):
+    """Those at hand. A name's first word is its file's."""
+    files = datasets.available(dict.fromkeys(name.split()[0] for name in names), otherwise=())
+    return [name for name in names if name.split()[0] in files] or ["simulated"]
+
+
 @cache
 def load(name):
-    arrays = read(f"tables/{name.split()[0]}")
+    if name == "simulated":
+        arrays = dict(zip("Xy", simulated(6000, 8), strict=True))
+    else:
+        arrays = datasets.read(name.split()[0])
     X, y = arrays["X"].astype(float), arrays["y"]
     X = X[:, np.isnan(X).mean(axis=0) < 0.5]  # one of air_quality's sensors ends early in the log
     if name == "skab flow":
@@ -86,8 +93,8 @@ def against(error, baseline, is_regression):
 
 
 def outages():
-    rows, ratios, gaps, coverages = [], [], [], []
-    for name in LOGS:
+    rows = []
+    for name in logs(*LOGS):
         log = load(name)
         for length, n_passes in PASSES.items():
             *errors, coverage = measure(log, length, n_passes)
@@ -95,18 +102,11 @@ def outages():
             figures = [f"{figure:.{3 if log.is_regression else 1}f}" for figure in errors]
             within = f"{coverage:.1%}" if log.is_regression else ""
             rows.append([name, length, *figures, against(error, baseline, log.is_regression), within])
-            if log.is_regression:
-                ratios, coverages = [*ratios, error / baseline], [*coverages, coverage]
-            elif name != EXTRA:
-                gaps.append(error - baseline)
     print_table(
         "Distance from the complete row's answer: RMS in the target's spreads, or percent of labels changed",
         ["log", "rows down", "last reading", "stateless", "stream", "against the better", "within 2 std"],
         rows,
     )
-    print(f"\nregression: {np.mean(ratios):.2f} on average, {max(ratios):.2f} at worst")
-    print(f"classification: {max(gaps):+.2f} points at worst")
-    print(f"within two std: {min(coverages):.1%} at worst")
 
 
 def wrong_times(X, times, is_last):
@@ -128,9 +128,8 @@ SPOILS = {
 
 
 def spoiled():
-    warnings.filterwarnings("ignore", "A row's time")
     rows = []
-    for name in LOGS:
+    for name in logs(*LOGS):
         for length, n_passes in FEWER_PASSES.items():
             _, stateless, clean, _ = measure(load(name), length, n_passes)
             errors = [measure(load(name), length, n_passes, spoil)[2] for spoil in SPOILS.values()]
@@ -145,7 +144,7 @@ def spoiled():
 
 def shuffled():
     rows = []
-    for name in LOGS:
+    for name in logs(*LOGS):
         log = load(name)
         log = log._replace(X=np.random.default_rng(0).permutation(log.X))
         errors = [measure(log, length, n_passes)[1:3] for length, n_passes in PASSES.items()]
@@ -166,7 +165,7 @@ def flags_after_each(stream, X, times):
 
 def faults():
     rows, random = [], np.random.default_rng(0)
-    for name in ("air_quality", "occupancy", "skab", EXTRA):
+    for name in logs("air_quality", "occupancy", "skab", "wall_robot"):
         model, X, times, _ = load(name)
         half, spreads = len(X) // 2, np.nanstd(X, axis=0)
         flagged = np.any(list(flags_after_each(model.stream(), X, times)), axis=1)
@@ -196,7 +195,7 @@ def faults():
 
 def drifts():
     rows, random = [], np.random.default_rng(0)
-    for name in ("air_quality", "occupancy", "skab", "beijing_pm25", EXTRA):
+    for name in logs("air_quality", "occupancy", "skab", "beijing_pm25", "wall_robot"):
         model, X, times, _ = load(name)
         stream, done, found, spreads = model.stream(), 0, [], np.nanstd(X, axis=0)
         for start in np.linspace(len(X) // 2, len(X) - DRIFT_ROWS, DRIFT_STARTS).astype(int):
@@ -247,7 +246,7 @@ def timed(model, X, n_rounds=40):
 
 
 def speed():
-    cases = {name: load(name)[:2] for name in ("occupancy", "skab")}
+    cases = {name: load(name)[:2] for name in logs("occupancy", "skab")}
     for n_sensors, n_rows in (30, 200), (30, 2000):
         X, y = simulated(4000, n_sensors)
         source = SVC().fit(X[:2000][:: 2000 // n_rows], y[:2000][:: 2000 // n_rows] > 0)
@@ -316,8 +315,5 @@ def wide():
     )
 
 
-PARTS = {part.__name__: part for part in (long, outages, spoiled, shuffled, faults, drifts, speed, wide)}
-
 if __name__ == "__main__":
-    for name in sys.argv[1:] or PARTS:
-        PARTS[name]()
+    run(__doc__, long, outages, spoiled, shuffled, faults, drifts, speed, wide)

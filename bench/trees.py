@@ -1,26 +1,23 @@
-"""`python -m bench.trees`: default boosters and forests with holes, beside the other ways; and their speed.
+"""`python -m bench.trees [PART ...]`: default boosters and forests with holes, beside the other ways.
 
 The tables and masks are those of protocol.py, but for the five that have over 200 columns. A model is
-fitted to a table's columns as they are, and to its own holes only in the part "real". .bench_cache keeps
-what the libraries compute, which takes about ten minutes the first time.
+fitted to a table's columns as they are, and to its own holes only in `real_holes`. .bench_cache keeps
+what the libraries compute, which takes some minutes the first time.
 """
 
-import argparse
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier, XGBRegressor
 
 import rtbe
 from rtbe.sources.reading import read_source
 from rtbe.sources.trees.reading import read_forest
 
-from . import protocol, trees_speed
-from .conditional_cases import remember
+from . import protocol
+from .harness import remember, run
 from .tables import print_table
 
 LIBRARIES = {
@@ -103,8 +100,8 @@ def without_rtbe(library, name):
     """For each family, its masks and the scores of the other ways."""
     data, model, found = table(name), source(library, name), {}
     medians = np.quantile(data.X_train, 0.5, axis=0, method="lower")
-    for family, masks in protocol.families(data).items():
-        rows, y = data.under(masks)
+    for family, present in protocol.families(data).items():
+        rows, y = data.under(present)
         answers = {
             "its own rule": model.predict(rows),
             "median fill": model.predict(np.where(np.isnan(rows), medians, rows)),
@@ -114,19 +111,19 @@ def without_rtbe(library, name):
             answers["retrained"] = np.concatenate(
                 [
                     fit(library, name, data.X_train[:, kept], data.y_train).predict(data.X[:, kept])
-                    for kept in masks
+                    for kept in present
                 ]
             )
-        found[family] = masks, {way: score(y, own) for way, own in answers.items()}
+        found[family] = present, {way: score(y, own) for way, own in answers.items()}
     return found
 
 
-def cells(library, name, ways=WAYS[3:5]):
+def cells(library, name):
     data, model = table(name), read_source(source(library, name), None, None)  # once for both
     given = dict(zip(WAYS[3:5], (None, (data.X_train, data.y_train)), strict=True))
-    adapted = {way: rtbe.adapt(model, data=given[way]) for way in ways}
-    for family, (masks, scores) in without_rtbe(library, name).items():
-        (rows, y), gaps = data.under(masks), {}
+    adapted = {way: rtbe.adapt(model, data=given[way]) for way in given}
+    for family, (present, scores) in without_rtbe(library, name).items():
+        (rows, y), gaps = data.under(present), {}
         for way, own in adapted.items():
             answers, risks = own.answer(rows)
             scores[way] = score(y, answers)
@@ -149,9 +146,6 @@ def summary(found):
             return cell.scores[way] - max(cell.scores[other] for other in WAYS[:2])
 
         lines[f"{way}: least gain over the better of the first two"] = worst(found, gain)
-        lines[f"{way}: cells that lose over 2.5"] = (
-            f"{sum(gain(cell) < -2.5 for cell in found)} of {len(found)}"
-        )
         if found[0].gaps:
             lines[f"{way}: gap between risk and error"] = f"{np.mean([abs(c.gaps[way]) for c in found]):.1f}"
             lines[f"{way}: least risk less error"] = worst(found, lambda cell, way=way: cell.gaps[way])
@@ -159,21 +153,20 @@ def summary(found):
     return lines
 
 
-def print_summaries(found):
-    for title, names in ("Percent right", protocol.CLASSES), ("R² x 100", protocol.VALUES):
-        for part, is_aside in ("tables that the method was chosen on", False), ("tables set aside", True):
-            own = [c for c in found if c.name in names and (c.name in protocol.SET_ASIDE) == is_aside]
-            if own:
-                columns = [
-                    summary([cell for cell in own if cell.library == library]) for library in LIBRARIES
-                ]
+def masks():
+    names = protocol.available(TABLES)
+    found = [cell for name in names for library in LIBRARIES for cell in cells(library, name)]
+    for title, tasks in ("Percent right", protocol.CLASSES), ("R² x 100", protocol.VALUES):
+        for part, chosen in ("all tables", tasks), ("those set aside", set(tasks) & set(protocol.SET_ASIDE)):
+            if own := [cell for cell in found if cell.name in chosen]:
+                columns = [summary([c for c in own if c.library == library]) for library in LIBRARIES]
                 lines = [[measure, *(column[measure] for column in columns)] for measure in columns[0]]
-                print_table(
-                    f"{title} under heavy and top masks, and harm under all; {part}", ["", *LIBRARIES], lines
-                )
+                heading = f"{title} without 30 to 70% of the columns or the most telling ones, on {part}"
+                print_table(heading, ["", *LIBRARIES], lines)
 
 
-def print_real_holes(names):
+def real_holes():
+    names = protocol.available(WITH_HOLES)
     lines = []
     for name, library in ((name, library) for name in names for library in LIBRARIES):
         data, model = table(name, keeps_holes=True), source(library, name, keeps_holes=True)
@@ -188,35 +181,5 @@ def print_real_holes(names):
     print_table("Holes that training had: percent right; recall of the rarest class", header, lines)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parts = "masks", "real", "speed"
-    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--tables", nargs="+", choices=[*TABLES, *WIDE], default=TABLES)
-    parser.add_argument("--blind", action="store_true", help="leave out the tables that are set aside")
-    parser.add_argument("--cells", action="store_true", help="print every cell")
-    options = parser.parse_args()
-    names = [name for name in options.tables if not (options.blind and name in protocol.SET_ASIDE)]
-    warnings.simplefilter("ignore")  # about feature names, small classes and constant columns
-    with threadpool_limits(1):
-        if "masks" in options.parts:
-            found = [cell for name in names for library in LIBRARIES for cell in cells(library, name)]
-            if options.cells:
-                lines = [
-                    [
-                        c.library,
-                        c.place,
-                        *(f"{x:.1f}" for x in (*(c.scores.get(w, np.nan) for w in WAYS), *c.gaps.values())),
-                    ]
-                    for c in found
-                ]
-                print_table("Cells", ["", "", *WAYS, "risk less error", "with `data=`"], lines)
-            print_summaries(found)
-        if "real" in options.parts:
-            print_real_holes([name for name in WITH_HOLES if name in names])
-        if "speed" in options.parts:
-            trees_speed.main()
-
-
 if __name__ == "__main__":
-    main()
+    run(__doc__, masks, real_holes)

@@ -18,7 +18,8 @@ from xgboost import XGBClassifier
 from rtbe.sources.trees.doubt import Constants, floor_of, growth_of, sureness
 from rtbe.sources.trees.reading import read_forest
 
-from .conditional_cases import remember
+from . import datasets, protocol
+from .harness import remember
 from .tables import print_table
 from .trees import table
 
@@ -62,6 +63,7 @@ def gap(constants, growth, shares, error):
 
 
 def main():
+    datasets.require(name for name in TABLES if name not in protocol.CONSTRUCTED)
     warnings.simplefilter("ignore")
     cases = [outcome(*model, name) for model in MODELS.values() for name in TABLES]
 

@@ -23,6 +23,7 @@ import rtbe
 from rtbe.completion import method
 from rtbe.export import header
 
+from ..shapes import cases
 from .headers import STRICT, Compiled, assert_same, assert_same_answers, needs, problem, with_holes
 
 pytestmark = needs("gcc", "g++")
@@ -125,7 +126,6 @@ def test_a_regression_goes_by_draws_or_by_its_mean_completion(by_mean, strategy,
 )
 @pytest.mark.usefixtures("many_components")
 def test_maps_linear_models_and_ensembles(steps, task, tmp_path):
-    cases = pytest.importorskip("bench.shape_cases")
     model, X = rtbe.adapt(cases.fit(steps, task)), cases.halves(task)[1][0][:100]
     model = getattr(model, "outputs", [model])[0]
     compiled = Compiled(model, tmp_path)

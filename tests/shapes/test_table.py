@@ -1,8 +1,7 @@
-"""Every shape in the table of docs/pipelines.md needs what the table says, and gives the source's answers."""
+"""Every shape in cases.py needs what it says there, and gives the source's answers."""
 
 import json
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import rtbe
 
-cases = pytest.importorskip("bench.shape_cases")
+from . import cases
 
 
 def fitted(steps, task):
@@ -77,9 +76,3 @@ def test_shape(shape):
             told = rtbe.adapt(source, data=(cases.halves(shape.task)[0][0], None))
             ours, theirs = beside_mean_fill(told, source, shape.task)
         assert ours < 0.9 * theirs
-
-
-def test_the_docs_have_this_table():
-    assert cases.as_markdown() in (Path(__file__).parents[2] / "docs" / "pipelines.md").read_text(
-        encoding="utf-8"
-    )

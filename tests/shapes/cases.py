@@ -1,4 +1,4 @@
-"""Pipelines as people deploy them, and what each needs from its user. The tests and the docs share them."""
+"""Pipelines as people deploy them, and what each needs from its user."""
 
 import tempfile
 import warnings
@@ -237,13 +237,3 @@ def differences(model, source, X):
                 theirs = np.nan_to_num(theirs)  # scikit-learn 1.6 divides 0 by 0 where no class has any
             if ours.shape != theirs.shape or not is_close(ours, theirs):
                 yield name
-
-
-def as_markdown():
-    """The table in docs/pipelines.md."""
-    tasks = {"labels": " with several labels", "several values": " with several values"}
-    lines = ["| steps | needs |", "|---|---|"]
-    for title, group in SHAPES.items():
-        lines.append(f"| **{title}** | |")
-        lines += [f"| `{shape.steps}`{tasks.get(shape.task, '')} | {shape.needs} |" for shape in group]
-    return "\n".join(lines)
