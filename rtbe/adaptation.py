@@ -11,7 +11,7 @@ import numpy as np
 from ._runtime.types import Floats
 from .catalogue import AVERAGING, CATALOGUE, DEFAULT
 from .inputs.labels import read_targets, require_every_class, target_columns
-from .inputs.sets import Data, read_features
+from .inputs.sets import Data, read_features, whole_table
 from .model import AdaptedModel
 from .options import DEFAULT_CACHE_BYTES, Options, settle_costs, settle_groups, settle_priors
 from .outputs import Outputs
@@ -112,7 +112,7 @@ def adapt(
         raise TypeError(
             f"data must be a pair (X, y), or (X, None) without labels, not {type(data).__name__}."
         )
-    X, y = (None, None) if data is None else data[:2]
+    X, y = (None, None) if data is None else whole_table(*data[:2])
 
     def recipe_for(one: Any, targets: Any) -> Recipe:
         parsed = read_source(one, X, missing_values, progress)

@@ -62,6 +62,7 @@ CAPABILITIES = {
     "predict_interval": Capability(("regression",), task_advice="A classifier has predict_set."),
     "explain": Capability(barred=(TEXT, SPARSE, UNITLESS)),
     "next_features": Capability(barred=(TEXT, UNITLESS)),
+    "complete": Capability(barred=(UNITLESS,)),
     "for_mask": Capability(barred=(TEXT,)),
     "evaluation": Capability(barred=(TEXT,)),
     "bias": _BY_BIAS,

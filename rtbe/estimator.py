@@ -12,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from ._runtime.types import Array, Floats
 from .adaptation import adapt
+from .inputs.grids import is_grid
 from .inputs.rows import holds_cells, is_frame
-from .inputs.sets import as_numbers
+from .inputs.sets import as_numbers, whole_table
 from .model import AdaptedModel
 from .options import DEFAULT_CACHE_BYTES
 from .training import fit_with_holes
@@ -47,6 +48,7 @@ class _Adapting(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self
             With ``estimator_`` and ``model_`` set.
         """
+        X, y = whole_table(X, y)
         if is_frame(X):
             X, y = validate_data(self, X, y, skip_check_array=True)
             y = column_or_1d(y, warn=True)
@@ -63,6 +65,25 @@ class _Adapting(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         if hasattr(self.model_, "classes_"):
             self.classes_ = self.model_.classes_
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Score the model on labelled rows.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows. NaN or None marks a hole.
+        y : array-like
+            Their labels or values.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row counts.
+
+        Returns
+        -------
+        float
+            The accuracy, or R² for regression.
+        """
+        return self._model().score(self._checked(X), y, sample_weight)
 
     def mask_risk(self, X: Any) -> Floats:
         """Return how much each row's set of holes harms the model: equation 8 of Bendale and Boult.
@@ -91,7 +112,7 @@ class _Adapting(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: Any) -> Any:
         """The model reads the rows. Plain arrays first get the errors that scikit-learn's users expect."""
-        if is_frame(X) or holds_cells(X):
+        if is_frame(X) or holds_cells(X) or is_grid(X):
             return X
         return validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
 
@@ -132,7 +153,7 @@ class RTBEClassifier(ClassifierMixin, _Adapting):  # type: ignore[misc]
     array([0])
     """
 
-    _default = SVC
+    _default, score = SVC, _Adapting.score  # the mixin's would take a raster's labels for several outputs
     learned_missing, absent, costs = "auto", "error", None  # for pickles from before these existed
 
     def __init__(
@@ -253,7 +274,7 @@ class RTBERegressor(RegressorMixin, _Adapting):  # type: ignore[misc]
         The adapted model, with all its methods.
     """
 
-    _default = SVR
+    _default, score = SVR, _Adapting.score
 
     def __init__(
         self,

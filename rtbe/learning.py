@@ -15,6 +15,7 @@ from ._runtime.errors import Argument, InputError
 from ._runtime.progress import progress_bar
 from ._runtime.types import Floats
 from .inputs._encoder import Encoder
+from .inputs.grids import flattened
 from .inputs.labels import read_targets, target_columns
 from .inputs.rows import Rows
 from .inputs.sets import BLOCK_CELLS, Data, moderate_features
@@ -34,11 +35,13 @@ def taught(recipes: Sequence[Recipe], X: Any, y: Any, memory: int | None, progre
     for number, recipe in enumerate(recipes):
         alike.setdefault((recipe.source.inputs, id(recipe.data and recipe.data.rows)), []).append(number)
     pupils = [_Pupil(recipes, numbers, memory or math.inf) for numbers in alike.values()]
+    X, y = flattened(X, y)
     blocks = X if isinstance(X, Iterator) else [(X, y)]
     total = None if isinstance(X, Iterator) else len(pupils) * len(pupils[0].read(X))
     with progress_bar(progress, total, "row") as advance:
         for block in blocks:
-            rows, labels = block if isinstance(block, tuple) and len(block) == 2 else (block, None)
+            is_pair = isinstance(block, tuple) and len(block) == 2
+            rows, labels = flattened(*block) if is_pair else flattened(block, None)
             columns = target_columns(labels, len(recipes)) if len(recipes) > 1 else [labels]
             for pupil in pupils:
                 for count in pupil.learn(rows, columns):

@@ -12,7 +12,8 @@ import numpy as np
 from ._runtime.lazy import cached_property
 from ._runtime.types import Array, Flags, Floats
 from .inputs._encoder import Encoder
-from .inputs.rows import Rows
+from .inputs.grids import Pixels, gridded
+from .inputs.rows import Rows, names_of, places_among
 from .inputs.schema import Inputs
 from .predictor import Predictor
 from .recipe import Recipe
@@ -55,6 +56,7 @@ class MaskedModel:
         """Equation 8: the share of the full model's performance that is lost."""
         return float(self._harm[1])
 
+    @gridded()
     def predict(self, X: Any, *, return_std: bool = False, progress: bool = False) -> Any:
         """Return each row's label, or its value for regression.
 
@@ -77,6 +79,7 @@ class MaskedModel:
         """
         return self._predictor.predict(self._rows(X), return_std, progress)
 
+    @gridded("score")
     def decision_function(self, X: Any, *, progress: bool = False) -> Floats:
         """Return each row's scores.
 
@@ -141,6 +144,19 @@ def read_mask(mask: Any, inputs: Inputs) -> Flags:
             raise inputs.absence_error(set(mask.keys()))
         present = np.array([mask[key] for key in inputs.keys])
     return present
+
+
+def read_masks(masks: Any, inputs: Inputs) -> Flags:
+    """Several, as a table. Those of a frame or a grid are matched by name."""
+    if isinstance(masks, Pixels):  # there may be millions, and the first shows what is wrong with any
+        table, places = masks[:], places_among(names_of(masks), inputs)
+        if places is not None:
+            table = table[:, places] & (places >= 0)
+        read_masks(table[:1], inputs)
+        return table
+    if hasattr(masks, "columns"):
+        masks = [dict(zip(masks.columns, row, strict=True)) for row in np.asarray(masks)]
+    return np.array([read_mask(mask, inputs) for mask in masks], bool).reshape(-1, len(inputs.columns))
 
 
 def mask_view(predictor: Predictor, mask: Any, method: Any) -> MaskedModel:

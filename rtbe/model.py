@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -15,9 +15,10 @@ from ._core import Engine
 from ._runtime.lazy import cached_property
 from ._runtime.types import Array, Flags, Floats
 from .answers import Answers, one_answer
+from .inputs.grids import COLUMNS, flattened, gridded
 from .inputs.rows import NumberRows
 from .inputs.schema import abridged
-from .masked import MaskedModel, mask_view, read_mask, transform_view
+from .masked import MaskedModel, mask_view, read_mask, read_masks, transform_view
 from .outputs import Outputs
 from .predictor import Predictor
 from .protocol import FittedEstimator
@@ -27,6 +28,7 @@ from .risk.held_out import by_mask
 
 if TYPE_CHECKING:
     from .export.footprint import Footprint
+    from .filling import Filler
     from .monitor import Monitor
     from .risk.explanation import Explanation
     from .stream import Stream
@@ -39,6 +41,10 @@ class AdaptedModel(FittedEstimator):
 
     It is immutable, can be pickled, and is safe to share between threads and across a fork. To scikit-learn's
     tools it is a fitted estimator. Printing it shows what was found in its source.
+
+    Rows may come as an array of more dimensions, such as a raster, whose last axis is the columns. Results
+    and labels then have the shape of its other axes in place of ``n_rows``. An xarray ``DataArray`` keeps its
+    coordinates, and a Dask array stays lazy.
 
     For a source with several outputs, each answer has a column for each output. What has a column for each
     class comes as a list, but for a multi-label classifier's probabilities. For the methods that are about
@@ -136,6 +142,7 @@ class AdaptedModel(FittedEstimator):
     def predict(
         self, X: Any, *, return_std: Literal[True], progress: bool = False
     ) -> tuple[Floats, Floats]: ...
+    @gridded()
     def predict(self, X: Any, *, return_std: bool = False, progress: bool = False) -> Any:
         """Return each row's label, or its value for regression.
 
@@ -158,6 +165,7 @@ class AdaptedModel(FittedEstimator):
         """
         return self._predictor.predict(X, return_std, progress)
 
+    @gridded("score")
     def decision_function(self, X: Any, *, progress: bool = False) -> Floats:
         """Return each row's scores.
 
@@ -175,6 +183,7 @@ class AdaptedModel(FittedEstimator):
         """
         return self._predictor.decision_function(X, progress)
 
+    @gridded("label")
     def predict_proba(self, X: Any, *, progress: bool = False) -> Floats:
         """Return each class's probability, whether or not the source has probabilities of its own.
 
@@ -193,6 +202,7 @@ class AdaptedModel(FittedEstimator):
         self._predictor.require("predict_proba")
         return self._predictor.predict_proba(X, progress)
 
+    @gridded()
     def risk(self, X: Any, *, progress: bool = False) -> Floats:
         """Return how likely each label from `predict` is to be wrong. `answer` gives both at once.
 
@@ -211,6 +221,7 @@ class AdaptedModel(FittedEstimator):
         self._predictor.require("risk")
         return self._predictor.answer(X, progress)[1]
 
+    @gridded()
     def answer(self, X: Any, *, progress: bool = False) -> Answers:
         """Return each row's answer and how far to trust it, from one pass.
 
@@ -269,6 +280,7 @@ class AdaptedModel(FittedEstimator):
         each = [one_answer(task, *own) for own in zip(*answer, strict=True)]
         return {name: [own[name] for own in each] for name in each[0]}
 
+    @gridded()
     def mask_risk(self, X: Any, *, progress: bool = False) -> Floats:
         """Return how much each row's set of holes harms the model: equation 8 of Bendale and Boult.
 
@@ -390,8 +402,9 @@ class AdaptedModel(FittedEstimator):
         >>> model.predict_set([[5.1, None, 1.4, None]])
         array([[ True, False, False]])
         """
-        return AdaptedModel(self._predictor.calibrated(X, y))
+        return AdaptedModel(self._predictor.calibrated(*flattened(X, y)))
 
+    @gridded("label")
     def predict_set(
         self, X: Any, coverage: float = 0.9, *, by_class: bool = False, progress: bool = False
     ) -> Any:
@@ -421,6 +434,7 @@ class AdaptedModel(FittedEstimator):
             found.append(predictor.over_blanked(X, sets, progress))
         return found if isinstance(self._predictor, Outputs) else found[0]
 
+    @gridded("end")
     def predict_interval(self, X: Any, coverage: float = 0.9, *, progress: bool = False) -> Floats:
         """Return a range for each row's true value. It needs `calibrate`.
 
@@ -467,16 +481,12 @@ class AdaptedModel(FittedEstimator):
         """
         predictor = self._one("risk_limit")
         guarantees = predictor.guarantees("risk_limit")
-        columns = predictor.inputs.given_columns
-        if np.ndim(present) != 2:
-            mask = None if present is None else read_mask(present, self._inputs)[columns]
-            return guarantees.risk_limit(error_rate, confidence, mask)
-        masks = np.array(self._masks(present), bool).reshape(-1, self.n_features_in_)
-        limits = np.empty(len(masks))
-        for mask, rows in by_mask(masks):
-            limits[rows] = guarantees.risk_limit(error_rate, confidence, mask[columns])
-        return limits
+        if np.ndim(present) >= 2:
+            return self._risk_limit(present, partial(guarantees.risk_limit, error_rate, confidence))
+        mask = None if present is None else read_mask(present, self._inputs)[predictor.inputs.given_columns]
+        return guarantees.risk_limit(error_rate, confidence, mask)
 
+    @gridded()
     def novelty(self, X: Any, *, progress: bool = False) -> Floats:
         """Return how odd each row looks. Above 0.99, suspect its units or its sensors.
 
@@ -501,6 +511,36 @@ class AdaptedModel(FittedEstimator):
 
         return predictor.run(X, task, progress)[0]
 
+    @gridded(COLUMNS)
+    def complete(self, X: Any, *, progress: bool = False) -> Any:
+        """Return the rows with each hole's likeliest value. To answer them, pass the rows with their holes.
+
+        Parameters
+        ----------
+        X : array-like, frame or list of dicts
+            The rows, or one row. NaN or None marks a hole.
+        progress : bool, default False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        object
+            A copy in the same container, types, units and category names. Present cells are untouched. A hole
+            stays in a column that the model ignores, and in a column of documents.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.svm import SVC
+        >>> import rtbe
+        >>> X, y = load_iris(return_X_y=True)
+        >>> rtbe.adapt(SVC().fit(X, y)).learn(X).complete([[5.1, 3.5, 1.4, None]])
+        [[5.1, 3.5, 1.4, 0.2...]]
+        """
+        for filler in self._fillers:
+            X = filler(X, progress)
+        return X
+
     def explain(self, x: Any) -> Explanation:
         """Return what one row's holes probably were, how much of the risk they cause, and what to fetch.
 
@@ -524,6 +564,7 @@ class AdaptedModel(FittedEstimator):
         >>> guess.low < guess.value < guess.high < 1.5
         True
         """
+        from .filling import ignored_columns
         from .risk.explanation import explain
 
         predictor, answer = self._one("explain"), self.answer_one(x)
@@ -531,7 +572,7 @@ class AdaptedModel(FittedEstimator):
         risks = predictor.answer(NumberRows(fetching.draws))[1] if "risk" in answer else None
         choices = choices_of(fetching.numbers, predictor.inputs, self._options.groups, self._options.costs)
         novelty = float(self.novelty(NumberRows(fetching.numbers))[0])
-        return explain(fetching, choices, self._inputs, answer, risks, novelty)
+        return explain(fetching, choices, self._inputs, answer, risks, novelty, ignored_columns(predictor))
 
     def next_features(self, x: Any, *, error_cost: float | None = None) -> list[Any]:
         """Return one row's missing columns, the one most worth fetching first.
@@ -682,7 +723,10 @@ class AdaptedModel(FittedEstimator):
         from .withholding import without_rows
 
         self._predictor.require("save")
-        recipe, present = self._predictor.recipe, None if masks is None else self._masks(masks)
+        recipe, present = (
+            self._predictor.recipe,
+            None if masks is None else list(read_masks(masks, self._inputs)),
+        )
         if not keep_rows:
             each = without_rows(self._each, present)
             recipe = each[0] if isinstance(recipe, Recipe) else recipe._replace(outputs=each)
@@ -728,16 +772,24 @@ class AdaptedModel(FittedEstimator):
         predictor = self._one("export_c")
         if not keep_rows and (recipe := without_data([predictor])[0]) is not predictor.recipe:
             predictor = Predictor(recipe)
-        return write_header(predictor, path, name, max_flash, max_ram, rows)
+        return write_header(predictor, path, name, max_flash, max_ram, *flattened(rows))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _pickled(self._predictor.recipe)
 
-    def _masks(self, masks: Any) -> list[Flags]:
-        """A frame's are matched by name."""
-        if hasattr(masks, "columns"):
-            masks = [dict(zip(masks.columns, row, strict=True)) for row in np.asarray(masks)]
-        return [read_mask(mask, self._inputs) for mask in masks]
+    @gridded(is_lazy=False)
+    def _risk_limit(self, present: Any, limit_under: Callable[[Flags], float]) -> Floats:
+        masks = read_masks(present, self._inputs)
+        limits = np.empty(len(masks))
+        for mask, rows in by_mask(masks):
+            limits[rows] = limit_under(mask[self._each[0].inputs.given_columns])
+        return limits
+
+    @cached_property
+    def _fillers(self) -> list[Filler]:
+        from .filling import fillers_of
+
+        return fillers_of(self._each)
 
     def _recipes(self) -> list[Recipe]:
         return [predictor.recipe for predictor in self._each]

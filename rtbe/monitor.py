@@ -14,6 +14,7 @@ from ._runtime.files import replacing
 from ._runtime.types import Floats
 from .answers import Answers, one_answer
 from .inputs.batch import CHUNK_BYTES
+from .inputs.grids import flattened, gridded
 from .inputs.labels import read_targets
 from .inputs.rows import Rows
 from .monitoring import alerts, display, state
@@ -58,6 +59,7 @@ class Monitor:
         """How many of the latest rows `status` is about."""
         return self._rows.window
 
+    @gridded(is_lazy=False)
     def answer(self, X: Any, *, progress: bool = False) -> Answers:
         """Return the model's `answer`, and count the rows. If the model refuses one, none is counted.
 
@@ -102,6 +104,7 @@ class Monitor:
         y : array-like
             Their true labels or values. For a one-class model, 1 for an inlier and -1 for an outlier.
         """
+        X, y = flattened(X, y)
         (answers, doubts), labels = self._predictor.answer(X), self._predictor.labels
         truths = read_targets(y, len(answers), labels, "the labelled set")
         errors = abs(answers - truths) if labels is None else answers != labels[truths]
@@ -222,7 +225,7 @@ class Monitor:
 
     def _tallies_of(self, baseline: Any) -> Floats:
         counter = self._row_counter(state.WINDOWS[-1])
-        if (n_rows := len(self._answer(baseline, counter)[0])) < state.WINDOWS[0]:
+        if (n_rows := len(self._answer(flattened(baseline)[0], counter)[0])) < state.WINDOWS[0]:
             raise ValueError(f"A baseline needs at least {state.WINDOWS[0]} rows, and this has {n_rows}.")
         return without_thin(counter.read()[1][0])
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .inputs.grids import flattened
 from .inputs.labels import target_columns
 from .recipe import Recipe
 
@@ -56,6 +57,7 @@ class FittedEstimator:
         """
         from sklearn.metrics import accuracy_score, r2_score
 
+        X, y, sample_weight = flattened(X, y, sample_weight)
         task, predicted = self._recipes()[0].source.task, self.predict(X)
         if task == "regression":
             return float(r2_score(y, predicted, sample_weight=sample_weight))

@@ -18,6 +18,7 @@ from .. import __version__, dataset
 from .._runtime.display import label_text
 from .._runtime.files import replacing
 from .._runtime.types import Array, Floats
+from ..inputs.grids import flattened
 from ..model import AdaptedModel, predictor_of
 from . import _coverage
 from . import _plots as plots
@@ -117,6 +118,7 @@ def report(
     template = _template()
     check_error_rate(error_rate)
     source, model = estimator_among(source, model), as_model(model, train)
+    X, y = flattened(X, y)
     numbers, targets = read_labelled(model, X, y, "test set")
     columns = column_groups(model, groups)
     if n_masks is None:

@@ -5,13 +5,14 @@ Only one chunk is converted at a time, so memory does not grow with the rows.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._runtime.types import Array, Floats
+from .._runtime.types import Array, Floats, Indices
 from ._encoder import Encoder
+from .grids import Pixels
 from .schema import Inputs, abridged, cells_by_position, dense, with_terms
 
 NUMERIC_KINDS = "fiub"
@@ -23,21 +24,20 @@ class Rows:
     def __init__(self, X: Any, inputs: Inputs, encoder: Encoder) -> None:
         self._whole, inputs, encoder = inputs, inputs.given, encoder.given
         self._inputs, self._encoder = inputs, encoder
-        if inputs.is_one_document and not is_frame(X) and not isinstance(X, str):
+        if inputs.is_one_document and not is_frame(X) and not isinstance(X, str | Pixels):
             X = as_column(X)
         if hasattr(X, "column_names"):
             raise TypeError(
                 "An Arrow table must first become a frame: use its to_pandas, or polars.from_arrow."
             )
         self._is_frame = is_frame(X)
-        if self._is_frame:
-            X = _with_absent_columns(X, inputs)
-            self._frame_positions = _match_columns(list(X.columns), inputs)
-        else:
-            X = as_table(X, len(inputs.columns))
+        # Where each of the model's columns stands in the rows, if that goes by their names.
+        self._places = places_among(names_of(X), inputs)
+        if self._places is None:
+            X = X if self._is_frame else as_table(X, len(inputs.columns))
             width = len(self._in_order(X[0])) if isinstance(X, list | tuple) else X.shape[1]
             if width != len(inputs.columns):
-                raise inputs.width_error(width)
+                raise _grid_error(X, inputs) if isinstance(X, Pixels) else inputs.width_error(width)
             # One row of float zeros, where there should be text, is how MAPIE asks whether a model is fitted.
             if inputs.has_text and type(X) is np.ndarray and X.dtype == float and len(X) == 1 and not X.any():
                 X = np.full(X.shape, np.nan)
@@ -59,6 +59,10 @@ class Rows:
             chunk = self._sequence_cells(chunk, start)
         elif hasattr(chunk, "toarray"):
             chunk = dense(chunk, self._inputs)
+        elif self._places is not None:
+            chunk = chunk[:, self._places]
+            if (is_absent := self._places < 0).any():
+                chunk = np.ma.masked_where(np.broadcast_to(is_absent, chunk.shape), chunk)
         if chunk.dtype.kind in NUMERIC_KINDS and not self._inputs.has_text:
             return self._encoder.read_array(_unmasked(chunk), chunk.dtype)
         numbers = np.zeros(chunk.shape)
@@ -80,16 +84,19 @@ class Rows:
         return row if type(row) in (list, tuple) else cells_by_position(row, self._inputs)
 
     def _frame_numbers(self, start: int, stop: int | None, documents: dict[int, list[Any]]) -> Floats:
-        used = np.flatnonzero(self._inputs.used).tolist()
-        is_pandas = hasattr(self._table, "iloc")
-        frame = (self._table.iloc if is_pandas else self._table)[start:stop, self._frame_positions]
-        numbers = np.zeros((frame.shape[0], len(self._inputs.columns)))
-        dtypes = list(set(frame.dtypes)) if is_pandas and not self._inputs.has_text else []
+        inputs, is_pandas = self._inputs, hasattr(self._table, "iloc")
+        places = np.arange(len(inputs.columns)) if self._places is None else self._places
+        found = np.flatnonzero(inputs.used & (places >= 0)).tolist()
+        frame = (self._table.iloc if is_pandas else self._table)[start:stop, places[found].tolist()]
+        numbers = np.zeros((len(range(len(self))[start:stop]), len(inputs.columns)))
+        for column in np.flatnonzero(inputs.used & (places < 0)).tolist():
+            numbers[:, column] = self._read_column(np.full(len(numbers), np.nan), start, column, documents)
+        dtypes = list(set(frame.dtypes)) if is_pandas and not inputs.has_text else []
         is_numeric = bool(dtypes) and all(dtype.kind in NUMERIC_KINDS for dtype in dtypes)
-        if is_numeric and (len(dtypes) == 1 or not self._inputs.has_markers):  # those go by a column's type
-            numbers[:, used] = frame.to_numpy(np.float64, na_value=np.nan)
+        if is_numeric and (len(dtypes) == 1 or not inputs.has_markers):  # those go by a column's type
+            numbers[:, found] = frame.to_numpy(np.float64, na_value=np.nan)
             return self._encoder.read_array(numbers, dtypes[0])
-        for i, column in enumerate(used):
+        for i, column in enumerate(found):
             series = frame.iloc[:, i] if is_pandas else frame[:, i]
             numbers[:, column] = self._read_column(series.to_numpy(), start, column, documents)
         return numbers
@@ -122,6 +129,17 @@ def is_frame(X: Any) -> bool:
     return hasattr(X, "columns") and hasattr(X, "shape") and not hasattr(X, "column_names")
 
 
+def is_one_row(X: Any, inputs: Inputs) -> bool:
+    """For a method that takes either a row or many."""
+    if isinstance(X, Mapping | str):
+        return True
+    if inputs.is_one_document:
+        return False
+    if isinstance(X, list | tuple):
+        return bool(X) and not isinstance(X[0], list | tuple | Mapping) and not np.ndim(X[0])
+    return len(getattr(X, "shape", ())) == 1
+
+
 def as_column(X: Any) -> Any:
     """A plain sequence of documents, which is what a vectoriser takes, as a table."""
     is_nested = isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple | Mapping)
@@ -138,43 +156,39 @@ def holds_cells(X: Any) -> bool:
 
 def _unmasked(values: Array) -> Array:
     # Asked first, since numpy.ma is slow to import.
-    return values if type(values) is np.ndarray else np.ma.filled(values.astype(float), np.nan)
+    return np.ma.filled(values.astype(float), np.nan) if hasattr(values, "mask") else values
 
 
-def _with_absent_columns(frame: Any, inputs: Inputs) -> Any:
-    """The frame under the model's names, with an empty column for each that it may lack and does."""
-    names = set(frame.columns)
-    if not inputs.has_names or not any(isinstance(name, str) for name in names):
-        return frame
-    if renamings := inputs.check_names(names):
-        frame = frame.rename(columns=renamings) if hasattr(frame, "iloc") else frame.rename(renamings)
-        names = set(frame.columns)
-    absent = [key for key, used in zip(inputs.keys, inputs.used, strict=True) if used and key not in names]
-    if not absent:
-        return frame
-    if not hasattr(frame, "iloc"):
-        return frame.hstack(type(frame)({key: np.full(len(frame), np.nan) for key in absent}))
-    frame = frame.copy(deep=False)
-    frame[absent] = np.nan
-    return frame
+def names_of(X: Any) -> Sequence[Any]:
+    """Of the columns of a frame or a grid."""
+    return list(X.columns) if is_frame(X) else (X.names or ()) if isinstance(X, Pixels) else ()
 
 
-def _match_columns(names: list[Any], inputs: Inputs) -> list[int]:
-    """Where each column that the model uses stands in a frame."""
-    used = np.flatnonzero(inputs.used).tolist()
-    if not inputs.has_names or not any(isinstance(name, str) for name in names):
-        if len(names) != len(inputs.columns):
-            raise inputs.width_error(len(names))
-        return used
-    position = {name: i for i, name in enumerate(names)}
-    wanted = [inputs.keys[column] for column in used]
-    if len(position) < len(names) and (twice := [name for name in wanted if names.count(name) > 1]):
-        raise ValueError(f"The rows have more than one column called {abridged(twice)}.")
-    return [position[name] for name in wanted]
+def places_among(names: Sequence[Any], inputs: Inputs) -> Indices | None:
+    """Where each of the model's columns stands, or -1 if it is absent and may be. None without names."""
+    if not any(isinstance(name, str) for name in names) or not inputs.has_names:
+        return None
+    renamings = inputs.check_names(set(names))
+    names = [renamings.get(name, name) for name in names]
+    places = {name: i for i, name in enumerate(names)}
+    if len(places) < len(names):
+        wanted = [key for key, used in zip(inputs.keys, inputs.used, strict=True) if used]
+        if twice := [key for key in wanted if names.count(key) > 1]:
+            raise ValueError(f"The rows have more than one column called {abridged(twice)}.")
+    return np.array([places.get(key, -1) for key in inputs.keys], np.intp)
+
+
+def _grid_error(X: Pixels, inputs: Inputs) -> ValueError:
+    return ValueError(
+        f"X has the shape {X.array.shape}, but its last axis must be the {len(inputs.columns)} columns. "
+        'If its bands come first, pass np.moveaxis(X, 0, -1), or in xarray X.transpose(..., "band").'
+    )
 
 
 def as_table(X: Any, width: int) -> Any:
     """Something two-dimensional that can be sliced by row."""
+    if isinstance(X, Pixels):
+        return X
     if isinstance(X, list | tuple):
         if not X:
             return np.empty((0, width))

@@ -14,6 +14,7 @@ import numpy as np
 from .._runtime.errors import Argument, InputError, Place
 from .._runtime.lazy import cached_property
 from .._runtime.types import Array, Flags, Floats, Indices
+from .grids import is_xarray
 from .text import Vectoriser
 
 FEATURE_KINDS = ("number", "box_cox", "yeo_johnson", "table", "indicator")
@@ -460,6 +461,8 @@ def cells_by_position(row: Any, inputs: Inputs) -> tuple[object, ...]:
         return tuple(row)
     if inputs.is_one_document and (isinstance(row, str) or is_missing(row)):
         return (row,)
+    if is_xarray(row) and row.ndim <= 2:
+        row = row.to_pandas()
     if hasattr(row, "columns"):
         if len(row) != 1:
             raise ValueError(f"Expected one row, but got a frame of {len(row):,}. {FOR_MANY_ROWS}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from .._runtime.errors import Argument, InputError
 from .._runtime.types import Array, Flags, Floats
 from ._encoder import Encoder
+from .grids import Pixels, flattened
 from .rows import NUMERIC_KINDS, Rows, as_table, holds_cells, is_frame
 from .schema import Inputs
 
@@ -35,6 +37,16 @@ def check_dense_size(n_rows: int, n_columns: int) -> None:
             f"{n_rows:,} rows of {n_columns:,} features are more than the limit of {MAX_CELLS:,} values that "
             "can be held at once. Pass a sample, or reduce the features first (with TruncatedSVD, say)."
         )
+
+
+def whole_table(X: Any, y: Any) -> tuple[Any, Any]:
+    """A grid and its labels as any estimator takes them: an array, or a frame if its columns have names."""
+    X, y = flattened(X, y)
+    if not isinstance(X, Pixels):
+        return X, y
+    check_dense_size(*X.shape)
+    has_names = any(isinstance(name, str) for name in X.names or ())
+    return import_module("pandas").DataFrame(X[:], columns=X.names) if has_names else X[:], y
 
 
 def read_numbers(X: Any, inputs: Inputs, encoder: Encoder, name: str) -> Floats:

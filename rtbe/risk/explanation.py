@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._runtime.display import axes_or_new, label_text
-from .._runtime.types import Floats
+from .._runtime.types import Floats, Indices
 from ..inputs.schema import Column, Inputs
 from .fetching import Choice, Fetching, rank
 
@@ -164,8 +164,9 @@ def explain(
     answer: dict[str, Any],
     complete_risks: Floats | None,
     novelty: float,
+    ignored: Indices,
 ) -> Explanation:
-    """`complete_risks` are a classifier's risks for the row's completions."""
+    """`complete_risks` are a classifier's risks for the row's completions. `ignored` columns get no guess."""
     missing = np.flatnonzero(fetching.holes).tolist()
     tried = [(choice, gain.share) for choice, gain in fetching.tried(choices) if gain]
     tried.sort(key=lambda pair: rank(pair[1], pair[0].price))  # by the figures that are shown
@@ -174,7 +175,10 @@ def explain(
         from_holes = max(answer["risk"] - float(complete_risks.mean()), 0.0) if missing else 0.0
     return Explanation(
         answer,
-        {inputs.keys[i]: _guess(fetching.draws[:, i], inputs.columns[i]) for i in missing},
+        {
+            inputs.keys[i]: Guess() if i in ignored else _guess(fetching.draws[:, i], inputs.columns[i])
+            for i in missing
+        },
         from_holes,
         None if "std" in answer else fetching.change if missing else 0.0,
         {choice.name: share for choice, share in tried},

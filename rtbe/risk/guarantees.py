@@ -87,7 +87,7 @@ class Guarantees:
         else:
             return
         warnings.warn(
-            f"Coverage {coverage:g} takes at least {needed:,} held-out rows{problem}.", stacklevel=3
+            f"Coverage {coverage:g} takes at least {needed:,} held-out rows{problem}.", stacklevel=4
         )
 
     def risk_limit(self, error_rate: float, confidence: float, present: Flags | None) -> float:
