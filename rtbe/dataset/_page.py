@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import io
 import os
-import warnings
 from base64 import b64encode
-from collections.abc import Callable, Sequence
-from importlib.resources import files
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from .. import __version__
+from .._runtime import pages
 from .._runtime.display import height_for, label_text
 from .._runtime.files import replacing
 from .._runtime.types import Array
@@ -50,11 +50,7 @@ def report(
     title : str
         The page's heading.
     """
-    try:
-        import jinja2
-        import matplotlib  # noqa: F401
-    except ImportError as error:
-        raise ImportError("The page needs matplotlib and Jinja: install rtbe's 'plot' extra.") from error
+    template = pages.template("dataset/report.html")
     n_rows = len(description.connectivity)
     images = None if image_shape is None else read_images(X, n_rows, image_shape)
     suspects = description.suspects(min(max(description.n_mislabelled, 10), MOST_SUSPECTS))
@@ -71,14 +67,14 @@ def report(
     plots = {}
     if shown:
         ap, bands, labels = zip(*((c.predicted_ap, c.ap_band, c.label) for c in shown), strict=True)
-        plots["Each class's predicted AP"] = _svg(
-            PredictedAPDisplay(ap, bands=bands, labels=labels).plot, height_for(len(shown), 0.25)
+        plots["Each class's predicted AP"] = pages.svg(
+            PredictedAPDisplay(ap, bands=bands, labels=labels).plot, 8, height_for(len(shown), 0.25)
         )
-        plots["The least and most connected rows"] = _svg(
-            ConnectivityDisplay(shown, images).plot, height_for(len(shown), 0.5)
+        plots["The least and most connected rows"] = pages.svg(
+            ConnectivityDisplay(shown, images).plot, 8, height_for(len(shown), 0.5)
         )
-    source = (files("rtbe.dataset") / "report.html").read_text("utf-8")
-    page = jinja2.Template(source, autoescape=True, trim_blocks=True).render(
+    page = template.render(
+        version=__version__,
         title=title,
         advice=description.advice,
         classes=description._table(),
@@ -116,19 +112,6 @@ def _cell_text(cell: Any) -> str:
     if is_missing(cell):
         return ""
     return f"{cell:.7g}" if isinstance(cell, float | np.floating) else label_text(cell)[:200]
-
-
-def _svg(draw: Callable[[Any], object], height: float) -> str:
-    """In base 64. Text stays text, so that the browser's fonts draw any script."""
-    from matplotlib import figure, rc_context
-
-    file = io.BytesIO()
-    settings: Any = {"svg.fonttype": "none", "svg.image_inline": True, "text.usetex": False}
-    with rc_context(settings), warnings.catch_warnings(action="ignore", category=UserWarning):
-        canvas = figure.Figure((8, height), layout="constrained")
-        draw(canvas.subplots())
-        canvas.savefig(file, format="svg")
-    return b64encode(file.getvalue()).decode()
 
 
 def _pngs(images: Array) -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from sklearn.base import clone
@@ -32,17 +32,25 @@ from ..scorers.machine import Machine
 from ..sources.steps import objects_in
 from ._models import on_features, plain_inputs
 
-# Rows of numbers with holes -> positions among the labels (or values), and risks. These must pickle.
-Baseline = Callable[[Floats], tuple[Array, Floats]]
 UNKNOWN = np.array([np.nan])
 
 
-def answer(model: AdaptedModel, numbers: Floats) -> tuple[Array, Floats]:
+class Answered(NamedTuple):
+    predicted: Array  # positions among the labels, or values
+    risk: Floats = UNKNOWN
+    probabilities: Callable[[], Floats] | None = None  # they are asked for once the clock has stopped
+
+
+Baseline = Callable[[Floats], Answered]  # of rows of numbers with holes. These must pickle.
+
+
+def answer(model: AdaptedModel, numbers: Floats) -> Answered:
     rows, predictor = NumberRows(numbers), predictor_of(model)
     predicted, risk = predictor.answer(rows) if len(predictor.classes) else (model.predict(rows), UNKNOWN)
     if predictor.labels is None:
-        return predicted.ravel(), risk
-    return class_indices(predicted.ravel(), predictor.labels).astype(np.int32), risk
+        return Answered(predicted.ravel())
+    positions = class_indices(predicted.ravel(), predictor.labels).astype(np.int32)
+    return Answered(positions, risk, partial(model.predict_proba, rows) if len(predictor.classes) else None)
 
 
 class Neighbours:
@@ -54,7 +62,7 @@ class Neighbours:
         self._scaler = StandardScaler(with_mean=False, with_std=not predictor_of(model).source.machine)
         self._imputer = KNNImputer().fit(self._scaler.fit_transform(features))
 
-    def __call__(self, numbers: Floats) -> tuple[Array, Floats]:
+    def __call__(self, numbers: Floats) -> Answered:
         predictor = predictor_of(self._model)
         features = predictor.encoder.features(numbers)
         guesses = self._scaler.inverse_transform(self._imputer.transform(self._scaler.transform(features)))
@@ -87,18 +95,21 @@ def refitting(model: AdaptedModel, numbers: Floats, targets: Array) -> Baseline:
     return partial(answer, AdaptedModel(Predictor(recipe)))
 
 
-def _by_mask(model: AdaptedModel, fit: Callable[[Flags], Baseline], numbers: Floats) -> tuple[Array, Floats]:
+def _by_mask(model: AdaptedModel, fit: Callable[[Flags], Baseline], numbers: Floats) -> Answered:
     """`fit` takes a set of holes, and gives what answers the features of the rows that have them."""
     features = predictor_of(model).encoder.features(numbers)
     kind = float if predictor_of(model).labels is None else np.int32
     predicted, risk = np.empty(len(features), kind), np.empty(len(features))
     patterns, pattern = np.unique(np.isnan(features), axis=0, return_inverse=True)
+    n_classes = len(predictor_of(model).classes)
+    probabilities = np.empty((len(features), n_classes))
     for i, holes in enumerate(patterns):
         mine = pattern.ravel() == i
-        predicted[mine], risk[mine] = (
-            fit(holes)(features[mine]) if holes.any() else answer(model, numbers[mine])
-        )
-    return predicted, risk
+        own = fit(holes)(features[mine]) if holes.any() else answer(model, numbers[mine])
+        predicted[mine], risk[mine] = own[:2]
+        if own.probabilities:  # now, so that the fitted models need not be kept
+            probabilities[mine] = own.probabilities()
+    return Answered(predicted, risk, probabilities.view if n_classes else None)
 
 
 def _fit_called(

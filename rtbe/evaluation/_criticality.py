@@ -64,7 +64,7 @@ def criticality(model: Any, groups: Mapping[Any, Any] | None = None, *, progress
     """
     model = as_model(model)
     columns = column_groups(model, groups)
-    return rank(model, columns | ungrouped_columns(model, columns), progress)
+    return _ranked(model, columns | ungrouped_columns(model, columns), progress)
 
 
 def ungrouped_columns(model: AdaptedModel, groups: dict[Any, list[int]]) -> dict[Any, list[int]]:
@@ -74,7 +74,7 @@ def ungrouped_columns(model: AdaptedModel, groups: dict[Any, list[int]]) -> dict
     return {f"column {name!r}" if name in groups else name: columns for name, columns in alone.items()}
 
 
-def rank(model: AdaptedModel, candidates: dict[Any, list[int]], progress: bool) -> list[Harm]:
+def _ranked(model: AdaptedModel, candidates: dict[Any, list[int]], progress: bool) -> list[Harm]:
     predictor = predictor_of(model)
     inputs = predictor.inputs
     # The scores of "conditional" gain a term as soon as anything is missing, which would drown the change.

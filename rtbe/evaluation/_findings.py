@@ -8,21 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..options import STRATEGIES
-from ._criticality import Harm
 from ._curves import risk_threshold
+from ._losses import Loss, cost_text
 from ._masks import AS_GIVEN
-from ._results import METRIC_TITLES, Outcomes, Sweep, figure_text
+from ._results import Outcomes, Sweep, figure_text
+from ._words import in_sentence, joined, strategy_title
 
 IMBALANCE = 3  # the largest class over the smallest, past which plain accuracy misleads
 # What a failure may cost and still count as survived, and the least gap between strategies worth acting on:
 # points of accuracy, or shares of the RMSE.
 SURVIVAL = {"points": 0.02, "share": 0.1}
 TIE = {"points": 0.005, "share": 0.02}
-BASELINE_TITLES = {
-    "own": "the source's own imputer",
-    "knn": "KNNImputer",
-    "refit": "training again for each mask",
-}
 
 
 class Finding(NamedTuple):
@@ -47,32 +43,24 @@ class Findings:
                 self.metric, sizes = "balanced_accuracy", np.ones(len(sizes))
             self._guess = sizes.max() / sizes.sum()
         self._is_rmse = self.metric == "rmse"
-        self._title = "RMSE" if self._is_rmse else METRIC_TITLES[self.metric].lower()
+        self._title = in_sentence(self.metric)
 
     def all(
-        self, harms: Sequence[Harm], groups: Container[Any], has_all: bool, error_rate: float
+        self, losses: Sequence[Loss], groups: Container[Any], has_all: bool, error_rate: float
     ) -> Iterator[Finding]:
         yield Finding("Starting point", self._start())
         if self.random:
             yield Finding("Random holes", self._random_holes())
         if self.named:
             yield Finding("Named failures", self._named_failures())
-        if "false_accept_rate" in self.sweep.metrics and (text := self._false_accepts()):
-            yield Finding("False accepts", text)
+        if "false_accept_rate" in self.sweep.metrics and (text := self._mistakes()):
+            yield Finding("Which mistakes", text)
         if len(self.sweep.strategies) > 1:
             yield Finding("Strategy", self._best_strategy())
         if "own" in self.sweep.strategies[1:]:
             yield Finding("Without rtbe", self._own_imputer())
-        if len(harms) > 1:
-            worst = [harm.name for harm in harms[: min(3, len(harms) - 1)]]
-            kinds = {name: "group" if name in groups else "column" for name in worst}
-            names = _joined(
-                [f"“{name}”" if isinstance(name, str) else f"{kinds[name]} {name}" for name in worst]
-            )
-            among = "" if has_all else ", and among the groups only"
-            yield Finding(
-                "Most critical", f"Judged from the model alone{among}, it can least afford to lose {names}."
-            )
+        if len(losses) > 1:
+            yield Finding("Most critical", self._most_critical(losses, groups, has_all))
         if (outcomes := self.risky_outcomes()) is not None:
             yield Finding("When to abstain", _abstention(outcomes, error_rate))
             yield Finding("Trust in the risk", _trust(outcomes))
@@ -103,6 +91,8 @@ class Findings:
         text = f"On the {len(self.sweep._targets):,} test rows as given"
         text += f", with {missing:.1%} of their values missing," if missing else ","
         text += f" the {self._title} is {self._text(self._value(AS_GIVEN))}."
+        if np.isfinite((given := self.sweep[AS_GIVEN, self.strategy]).get("roc_auc", np.nan)):
+            text += f" The ROC AUC is {given['roc_auc']:.3f}, and the log loss {given['log_loss']:.3f}."
         if self.sweep._goal:
             text += " This summary weighs the classes as the model does, by its class_weight or priors."
         elif self.metric == "balanced_accuracy":
@@ -114,13 +104,13 @@ class Findings:
     def _random_holes(self) -> str:
         failed = [name for name in self.random if not self._survives(name)]
         survived = self.random[: self.random.index(failed[0])] if failed else self.random
-        text = f"With the strategy “{self.strategy}” it "
+        text = f"With {strategy_title(self.strategy)} the {self._title} "
         if survived:
-            text += f"stays within {self._margin} of that up to {survived[-1]}."
+            text += f"stays within {self._margin} up to {survived[-1]}."
         else:
             text += f"is already more than {self._margin} worse with {failed[0]}."
         figures = [f"{self._text(self._value(name))} with {name}" for name in self.random]
-        return f"{text} It is {_joined(figures)}."
+        return f"{text} It is {joined(figures)}."
 
     def _named_failures(self) -> str:
         ranked = sorted(self.named, key=self._value, reverse=self._is_rmse)
@@ -130,35 +120,46 @@ class Findings:
         survived = [name for name in ranked if self._survives(name)]
         sentences = [f"It stays within {self._margin} under {_listed(survived)}."] if survived else []
         if failed:
-            sentences.append(f"The {self._title} is more than {self._margin} worse under {_joined(failed)}.")
+            sentences.append(f"The {self._title} is more than {self._margin} worse under {joined(failed)}.")
         return " ".join(sentences)
 
-    def _false_accepts(self) -> str:
-        def rate(masks: Any) -> float:
-            return float(self.sweep[masks, self.strategy]["false_accept_rate"])
-
-        worst = max(self.damaged, key=rate)
-        if np.isnan(rate(worst)) or worst == AS_GIVEN:
-            return ""
-        before, after = (figure_text("false_accept_rate", rate(name)) for name in (AS_GIVEN, worst))
-        if rate(worst) <= rate(AS_GIVEN):
-            return f"The false accept rate is {before} as given, and no higher under any of the masks."
-        text = f"The false accept rate is {before} as given, and at worst {after}, under “{worst}”."
-        if rate(worst) > 2 * rate(AS_GIVEN):
-            text += " To hold it under every mask, adapt with data= and false_positive_rate=."
-        return text
+    def _mistakes(self) -> str:
+        """Each of the two kinds of error, as given and at its worst."""
+        sentences = []
+        for metric in "false_accept_rate", "false_reject_rate":
+            rates = {name: self.sweep[name, self.strategy][metric] for name in (AS_GIVEN, *self.damaged)}
+            if np.isnan(rates[AS_GIVEN]):
+                continue
+            worst = max(rates, key=rates.__getitem__)
+            text = f"{self.sweep._titles[metric]}: {figure_text(metric, rates[AS_GIVEN])} as given, and "
+            after = f"at worst {figure_text(metric, rates[worst])}, under “{worst}”."
+            sentences.append(text + ("no more under any failure." if worst == AS_GIVEN else after))
+            if metric == "false_accept_rate" and rates[worst] > 2 * rates[AS_GIVEN]:
+                sentences.append("To hold that under any failure, adapt with data= and false_positive_rate=.")
+        return " ".join(sentences)
 
     def _best_strategy(self) -> str:
         means = {s: float(np.mean([self._value(m, s) for m in self.damaged])) for s in self.sweep.strategies}
         ranked = sorted(means, key=means.__getitem__, reverse=not self._is_rmse)
-        own = [strategy for strategy in ranked if strategy in STRATEGIES]
-        text = f"Averaged over the masks, the {self._title} is "
-        text += _joined(
-            [f"{self._text(means[s])} with {BASELINE_TITLES.get(s, f'“{s}”')}" for s in ranked], 8
-        )
-        if self._within(means[self.strategy], means[own[0]], TIE):
-            return f"Keep “{self.strategy}”. {text}."
-        return f'Try strategy="{own[0]}". {text}.'
+        best = next(strategy for strategy in ranked if strategy in STRATEGIES)
+        text = f"Averaged over the failures, the {self._title} is "
+        text += joined([f"{self._text(means[s])} with {strategy_title(s)}" for s in ranked], 8)
+        if self._within(means[self.strategy], means[best], TIE):
+            return f"Keep {strategy_title(self.strategy)}. {text}."
+        return f'Try strategy="{best}", which is {strategy_title(best)}. {text}.'
+
+    def _most_critical(self, losses: Sequence[Loss], groups: Container[Any], has_all: bool) -> str:
+        among = "On these rows" + ("" if has_all else ", and among the groups only,")
+        worst = [loss for loss in losses[: min(3, len(losses) - 1)] if loss.cost > 0]
+        if not worst:
+            return f"{among} no one loss makes the {self._title} worse."
+        names = [
+            f"“{name}”" if isinstance(name, str) else f"{'group' if name in groups else 'column'} {name}"
+            for name, _, _ in worst
+        ]
+        costs = joined([cost_text(self.metric, loss.cost) for loss in worst])
+        effect = f"adds {costs} to the RMSE" if self._is_rmse else f"costs {costs} points of {self._title}"
+        return f"{among} it can least afford to lose {joined(names)}, which {effect}."
 
     def _own_imputer(self) -> str:
         names = dict.fromkeys([AS_GIVEN, *self.damaged])
@@ -168,8 +169,8 @@ class Findings:
             if not self._within(self._value(name), self._value(name, "own"), TIE)
         ]
         if not better:
-            return "The source with its own imputer does no better under any of the masks."
-        text = f"The source with its own imputer has a better {self._title} under {_joined(better)}."
+            return "The model with its own imputer does no better under any failure."
+        text = f"The model with its own imputer has a better {self._title} under {joined(better)}."
         if self.metric == "balanced_accuracy" and not self.sweep._goal:
             text += " If each class should count equally, give equal priors=."
         return f"{text} To leave a column's holes to it, name the column in learned_missing=."
@@ -177,7 +178,7 @@ class Findings:
 
 def _abstention(outcomes: Outcomes, error_rate: float) -> str:
     point, wanted = risk_threshold(outcomes.wrong, outcomes.risk, error_rate), f"{100 * error_rate:.3g}%"
-    overall = f"Over the masks, {outcomes.wrong.mean():.2%} of answers are wrong"
+    overall = f"Over the failures, {outcomes.wrong.mean():.2%} of answers are wrong"
     if point.coverage == 1:
         return f"{overall}, so an error rate of {wanted} needs no abstention."
     if not point.coverage:
@@ -197,10 +198,4 @@ def _trust(outcomes: Outcomes) -> str:
 
 
 def _listed(names: Sequence[Any]) -> str:
-    return _joined([f"“{name}”" for name in names])
-
-
-def _joined(parts: Sequence[str], limit: int = 5) -> str:
-    if len(parts) > limit:
-        parts = [*parts[: limit - 1], f"{len(parts) - limit + 1} more"]
-    return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else parts[0]
+    return joined([f"“{name}”" for name in names])

@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 
 from .._runtime.checks import check_count
-from .._runtime.types import Array, Flags, Floats
+from .._runtime.types import Flags, Floats
 from ..inputs.labels import class_indices
 from ..inputs.rows import NumberRows
 from ..model import AdaptedModel, predictor_of
 from ..streaming.times import read_times
-from ._baselines import UNKNOWN, Baseline, answer
+from ._baselines import UNKNOWN, Answered, Baseline, answer
 from ._findings import TIE, Finding
 from ._masks import Seed, _draws, _generator, random_masks
-from ._results import METRIC_TITLES, Sweep, figure_text
+from ._results import Sweep, figure_text
+from ._words import in_sentence
 
 FOR_LOGS = ("stream", "last", "complete")  # the contenders that `outages` adds
 SHARE_DOWN = 0.3
@@ -115,20 +116,20 @@ def last_readings(model: AdaptedModel, numbers: Floats) -> Floats:
     return np.take_along_axis(numbers, rows, axis=0)
 
 
-def _by_last_reading(model: AdaptedModel, numbers: Floats) -> tuple[Array, Floats]:
+def _by_last_reading(model: AdaptedModel, numbers: Floats) -> Answered:
     return answer(model, last_readings(model, numbers))
 
 
-def _as_given(model: AdaptedModel, complete: Floats, numbers: Floats) -> tuple[Array, Floats]:
+def _as_given(model: AdaptedModel, complete: Floats, numbers: Floats) -> Answered:
     return answer(model, complete)
 
 
-def _by_stream(model: AdaptedModel, times: Any, numbers: Floats) -> tuple[Array, Floats]:
+def _by_stream(model: AdaptedModel, times: Any, numbers: Floats) -> Answered:
     labels = predictor_of(model).labels
     predicted, risk = model.stream().answer(NumberRows(numbers), times=times)
     if labels is not None:
         predicted = class_indices(predicted, labels).astype(np.int32)
-    return predicted, risk if hasattr(model, "classes_") else UNKNOWN
+    return Answered(predicted, risk if hasattr(model, "classes_") else UNKNOWN)
 
 
 def outage_finding(result: Sweep, metric: str) -> Finding:
@@ -143,7 +144,7 @@ def outage_finding(result: Sweep, metric: str) -> Finding:
     stream, last, alone, complete = (
         figure_text(metric, means[s]) for s in ("stream", "last", own, "complete")
     )
-    title = "RMSE" if metric == "rmse" else METRIC_TITLES[metric].lower()
+    title = in_sentence(metric)
     is_drifted = best == own and lead < 0 and (means[own] < means["complete"]) == (metric == "rmse")
     drift = " That the model gains from losing columns suggests that they have drifted since its training."
     return Finding(

@@ -18,7 +18,7 @@ from ..predictor import Predictor
 from ..recipe import Recipe
 from ..scorers.black_box import BlackBox
 from ..sources.opaque import outline
-from ._baselines import UNKNOWN, Baseline, answer
+from ._baselines import UNKNOWN, Answered, Baseline, answer
 
 PROBE_ROWS = 4
 
@@ -71,8 +71,12 @@ def _probed(baseline: Baseline, inputs: Inputs, numbers: Floats) -> Baseline:
     return baseline
 
 
-def _called(
-    estimator: Any, container: Container, labels: Array | None, numbers: Floats
-) -> tuple[Array, Floats]:
+def _called(estimator: Any, container: Container, labels: Array | None, numbers: Floats) -> Answered:
     predicted = np.ravel(estimator.predict(container.table(numbers)))
-    return (predicted if labels is None else class_indices(predicted, labels).astype(np.int32)), UNKNOWN
+    if labels is None:
+        return Answered(predicted)
+    has_them = hasattr(estimator, "predict_proba") and np.array_equal(
+        getattr(estimator, "classes_", ()), labels
+    )
+    probabilities = (lambda: estimator.predict_proba(container.table(numbers))) if has_them else None
+    return Answered(class_indices(predicted, labels).astype(np.int32), UNKNOWN, probabilities)

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from .._runtime.checks import check_count
-from .._runtime.display import axes_or_new, height_for, label_text
+from .._runtime.display import axes_or_new, height_for
 from ..inputs.schema import abridged
 from ._bias_curve import BiasCurve, bias_curve
 from ._criticality import Harm, criticality
 from ._curves import calibration_error, mret_curve, reliability_curve
-from ._results import METRIC_TITLES, Sweep
+from ._results import Sweep
+from ._words import METRIC_TITLES, UNSCALED, shortened, strategy_title
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,7 +45,6 @@ RISKS = {
     "fraction_missing": ("fraction missing", ":"),
 }
 GUIDE: dict[str, Any] = {"color": "0.75", "linewidth": 1, "zorder": 0}
-LONGEST_NAME = 40
 
 
 class _Display:
@@ -70,6 +70,8 @@ class AccuracyDisplay(_Display):
         The metric's mean and standard deviation at each.
     metric : str, default "accuracy"
         One of a sweep's ``metrics``.
+    name : str, optional
+        What the axis calls the metric.
     """
 
     def __init__(
@@ -79,9 +81,10 @@ class AccuracyDisplay(_Display):
         spreads: Mapping[str, Any],
         *,
         metric: str = "accuracy",
+        name: str | None = None,
     ) -> None:
         self.fractions, self.means, self.spreads = np.asarray(fractions, float), dict(means), dict(spreads)
-        self.metric = metric
+        self.metric, self.name = metric, name or METRIC_TITLES[metric]
 
     @classmethod
     def from_sweep(
@@ -114,7 +117,9 @@ class AccuracyDisplay(_Display):
             return {strategy: [sweep[name, strategy][key] for name in names] for strategy in sweep.strategies}
 
         fractions = column("fraction_missing")[sweep.strategies[0]]
-        return cls(fractions, column(metric), column(f"{metric}_std"), metric=metric).plot(ax)
+        return cls(
+            fractions, column(metric), column(f"{metric}_std"), metric=metric, name=sweep._titles[metric]
+        ).plot(ax)
 
     def plot(self, ax: Axes | None = None, **line_kwargs: Any) -> Self:
         """Draw the display.
@@ -132,16 +137,17 @@ class AccuracyDisplay(_Display):
             With ``ax_``, ``figure_`` and ``lines_`` set.
         """
         ax, order = axes_or_new(ax, 6, 4), np.argsort(self.fractions)
-        scale, unit = (1, "") if self.metric == "rmse" else (100, " (%)")
+        scale, unit = (1, "") if self.metric in UNSCALED else (100, " (%)")
         x, self.lines_ = 100 * self.fractions[order], []
         for name, means in self.means.items():
             y, spread = (scale * np.asarray(values, float)[order] for values in (means, self.spreads[name]))
-            (line,) = ax.plot(x, y, **{"label": name, "markersize": 4, **STYLES.get(name, {}), **line_kwargs})
+            (line,) = ax.plot(x, y, **{"markersize": 4, **_look(name), **line_kwargs})
             low, high = y - np.nan_to_num(spread), y + np.nan_to_num(spread)
             band = np.clip([low, high], 0, 100 if unit else None)
             ax.fill_between(x, *band, color=line.get_color(), alpha=0.12, linewidth=0)
             self.lines_.append(line)
-        return self._finish(ax, xlabel="Features missing (%)", ylabel=METRIC_TITLES[self.metric] + unit)
+        ax.set_ylabel(self.name + unit, parse_math=False)
+        return self._finish(ax, xlabel="Columns missing (%)")
 
 
 class ClassAccuracyDisplay(_Display):
@@ -198,11 +204,11 @@ class ClassAccuracyDisplay(_Display):
         ax, self.lines_ = axes_or_new(ax, 7, height_for(max(n, 4), 0.35)), []
         for i, (name, values) in enumerate(self.accuracies.items()):
             heights = np.arange(n) + 0.6 * ((i + 0.5) / len(self.accuracies) - 0.5)
-            style = {"label": name, "linestyle": "", "marker": "*", "markersize": 5, **STYLES.get(name, {})}
+            style = {"linestyle": "", "marker": "*", "markersize": 5, **_look(name)}
             self.lines_ += ax.plot(100 * np.asarray(values, float), heights, **style | line_kwargs)
         for line in range(0, n, 2):
             ax.axhspan(line - 0.5, line + 0.5, color="0.96", zorder=0)
-        _name_lines(ax, self.classes)
+        name_lines(ax, self.classes)
         self._finish(ax, xlabel="Accuracy (%)", ylabel="Class")
         ax.grid(False, axis="y")
         if legend := ax.get_legend():
@@ -266,7 +272,7 @@ class BiasDisplay(_Display):
             *ax.plot(curve.biases, curve.mask_risk, **{"label": "mask risk", "color": "C3", **line_kwargs}),
         ]
         ax.axvline(curve.original_bias, color="0.4", linestyle=":", label="original bias")
-        ax.axvline(curve.adapted_bias, color="0.1", linestyle="--", linewidth=1, label="RTBE's bias")
+        ax.axvline(curve.adapted_bias, color="0.1", linestyle="--", linewidth=1, label="corrected bias")
         return self._finish(ax, xlabel="Bias", ylabel="Accuracy and risk", ylim=(-0.02, 1.02))
 
 
@@ -340,7 +346,7 @@ class MRETDisplay(_Display):
             outcomes = sweep.outcomes(strategy, masks)
             for field, (title, dashes) in RISKS.items():
                 if not np.isnan(risk := getattr(outcomes, field)).any():
-                    name = f"{strategy}, {title}"
+                    name = f"{strategy_title(strategy)}, {title}"
                     curves[name] = mret_curve(outcomes.wrong, risk)[:2]
                     styles[name] = {"color": STYLES[strategy]["color"], "linestyle": dashes}
         return cls(curves, styles=styles).plot(ax)
@@ -369,8 +375,8 @@ class MRETDisplay(_Display):
             )
         return self._finish(
             ax,
-            xlabel="Right answers held back (MRMDR)",
-            ylabel="Wrong answers let through (MRFAR)",
+            xlabel="Right answers held back",
+            ylabel="Wrong answers let through",
             xlim=(-0.01, 1.01),
             ylim=(-0.01, 1.01),
             aspect="equal",
@@ -466,7 +472,7 @@ class ReliabilityDisplay(_Display):
         """
         ax, self.lines_ = axes_or_new(ax, 5, 5), []
         for name, (stated, observed, counts) in self.curves.items():
-            label = f"{name} (mean gap {calibration_error(stated, observed, counts):.3f})"
+            label = f"{strategy_title(name)} (mean gap {calibration_error(stated, observed, counts):.3f})"
             style = {"label": label, "marker": "o", "markersize": 4, **STYLES.get(name, {})}
             self.lines_ += ax.plot(stated, observed, **style | line_kwargs)
         top = 1.05 * max(0.01, *ax.dataLim.max)
@@ -539,8 +545,12 @@ class CriticalityDisplay(_Display):
         self.twin_ax_.set(
             xlabel="Mean squared change of the scores (diamonds)", xlim=(0, 1.05 * max(changes) or 1)
         )
-        _name_lines(ax, [harm.name for harm in shown])
+        name_lines(ax, [harm.name for harm in shown])
         return self._finish(ax, xlabel="Mask risk when lost (bars)", xlim=(0, 1.05 * max(risks) or 1))
+
+
+def _look(strategy: Any) -> dict[str, Any]:
+    return {"label": strategy_title(strategy), **STYLES.get(strategy, {})}
 
 
 def _classifying(sweep: Sweep, strategies: Iterable[str] | None) -> list[str]:
@@ -551,9 +561,8 @@ def _classifying(sweep: Sweep, strategies: Iterable[str] | None) -> list[str]:
     return [strategies] if isinstance(strategies, str) else list(strategies)
 
 
-def _name_lines(ax: Axes, names: Sequence[Any]) -> None:
+def name_lines(ax: Axes, names: Sequence[Any]) -> None:
     """Users' names down the side, as plain text."""
-    half = LONGEST_NAME // 2
-    texts = [t if len(t) <= LONGEST_NAME else f"{t[:half]}…{t[1 - half :]}" for t in map(label_text, names)]
+    texts = list(map(shortened, names))
     ax.set_yticks(range(len(texts)), texts, parse_math=False, usetex=False)
     ax.set_ylim(len(texts) - 0.5, -0.5)

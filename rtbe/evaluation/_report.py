@@ -2,37 +2,35 @@
 
 from __future__ import annotations
 
-import base64
-import io
 import os
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from importlib.resources import files
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import __version__, dataset
+from .._runtime import pages
 from .._runtime.display import label_text
 from .._runtime.files import replacing
 from .._runtime.types import Array, Floats
-from ..inputs.grids import flattened
 from ..model import AdaptedModel, predictor_of
 from . import _coverage
 from . import _plots as plots
 from ._bias_curve import bias_curve
-from ._criticality import Harm, rank, ungrouped_columns
+from ._criticality import ungrouped_columns
 from ._curves import check_error_rate, risk_threshold
 from ._data import NumberRows, read_labelled, read_training_set
 from ._findings import Findings
+from ._losses import Loss, cost_text, measure
 from ._masks import AS_GIVEN, Seed, default_masks, group_masks, patch_masks, read_masks
 from ._models import as_model, column_groups
 from ._outages import outage_finding
 from ._own import estimator_among
-from ._results import METRIC_TITLES, Sweep
+from ._results import Sweep
 from ._sweep import sweep
+from ._words import METRIC_TITLES, STRATEGY_WORDS, in_sentence, strategy_title
 
 MAX_RANKED_COLUMNS = 300  # each costs a new mask
 MAX_MASK_RISKS = 8  # under one mask: real holes make thousands of different ones
@@ -115,10 +113,9 @@ def report(
     Sweep
         The figures behind the page.
     """
-    template = _template()
+    template = pages.template("evaluation/report.html")
     check_error_rate(error_rate)
     source, model = estimator_among(source, model), as_model(model, train)
-    X, y = flattened(X, y)
     numbers, targets = read_labelled(model, X, y, "test set")
     columns = column_groups(model, groups)
     if n_masks is None:
@@ -134,26 +131,23 @@ def report(
     if strategies is not None:
         strategies = [model.strategy, *([strategies] if isinstance(strategies, str) else strategies)]
 
-    run = partial(
-        sweep,
-        model,
-        NumberRows(numbers),
-        y,
-        source=source,
-        pos_label=pos_label,
-        n_jobs=n_jobs,
-        progress=progress,
-    )
+    run = partial(sweep, model, source=source, pos_label=pos_label, n_jobs=n_jobs, progress=progress)
+    rows, labels = NumberRows(numbers), predictor_of(model).labels
+    y = targets if labels is None else labels[targets]
     with replacing(path) as temporary:  # entered first, so that a bad path costs no wait
         over_time = None
         if outages is not None:
-            over_time = run(outages=outages, times=times, mask_risk=False, random_state=random_state)
-        result = run(random | named, strategies=strategies, train=train, mask_risk=MAX_MASK_RISKS)
+            over_time = run(rows, y, outages=outages, times=times, mask_risk=False, random_state=random_state)
+        result = run(rows, y, random | named, strategies=strategies, train=train, mask_risk=MAX_MASK_RISKS)
         result.outages = over_time
         findings = Findings(result, list(random)[1:], list(named))
         alone = ungrouped_columns(model, columns)
         is_narrow = len(alone) <= MAX_RANKED_COLUMNS
-        harms = rank(model, columns | alone if is_narrow else columns, progress)
+        candidates, run_own = (
+            columns | alone if is_narrow else columns,
+            partial(run, strategies=model.strategy),
+        )
+        losses, n_tried = measure(run_own, numbers, y, candidates, findings.metric)
         kind = "column" if not columns else "group or column" if alone and is_narrow else "group"
         middle = list(random)[len(random) // 2]
         sections = [
@@ -161,7 +155,7 @@ def report(
             _named_failures(findings),
             over_time and _outages(over_time, findings.metric),
             _classes(findings, middle),
-            _critical(harms, kind, is_narrow),
+            _critical(losses, findings.metric, kind, is_narrow, n_tried),
             _risk(findings, error_rate),
             _sets(model, numbers, targets, random),
             _bias(model, numbers, targets, np.atleast_2d(random[middle])[0]),
@@ -170,26 +164,18 @@ def report(
         page = template.render(
             title=title,
             findings=[
-                *findings.all(harms, columns, is_narrow, error_rate),
+                *findings.all(losses, columns, is_narrow, error_rate),
                 *([outage_finding(over_time, findings.metric)] if over_time else []),
             ],
             sections=[section for section in sections if section],
-            strategies=dict.fromkeys([*result.strategies, *(over_time.strategies if over_time else ())]),
+            strategies={
+                s: STRATEGY_WORDS[s] for s in (*result.strategies, *(over_time or result).strategies)
+            },
             model=repr(model),
             version=__version__,
         )
         temporary.write_text(page, "utf-8", "backslashreplace")
     return result
-
-
-def _template() -> Any:
-    try:
-        import jinja2
-        import matplotlib  # noqa: F401  (better missed now than after the sweep)
-    except ImportError as error:
-        raise ImportError("The report needs matplotlib and Jinja: install rtbe's 'plot' extra.") from error
-    source = files(__package__).joinpath("report.html").read_text("utf-8")
-    return jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
 
 
 def _square(
@@ -208,47 +194,47 @@ def _square(
 def _picture(
     caption: str, width: float, height: float, draw: Callable[..., object], *args: Any, **kwargs: Any
 ) -> Picture:
-    """Call `draw` with a new ``ax=``. Pyplot is not involved, so no window opens."""
-    import matplotlib
-    from matplotlib.figure import Figure
+    return Picture(pages.svg(partial(draw, *args, **kwargs), width, height), caption)
 
-    # Text stays text, so that the browser's fonts cover any script.
-    settings: Any = {
-        "svg.fonttype": "none",
-        "svg.hashsalt": "rtbe",
-        "svg.image_inline": True,
-        "text.usetex": False,
-    }
-    with matplotlib.rc_context(settings), warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # of glyphs that matplotlib's own fonts lack
-        figure, svg = Figure((width, height), layout="constrained"), io.BytesIO()
-        draw(*args, ax=figure.subplots(), **kwargs)
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return Picture(base64.b64encode(svg.getvalue()).decode(), caption)
+
+def _table(result: Sweep, masks: Iterable[Any]) -> list[list[str]]:
+    """The sweep's own, with the strategies in words, and without the mask risk."""
+    headings, *lines = result._cells(masks)
+    lines = [[name, strategy_title(strategy), *figures] for name, strategy, *figures in lines]
+    return [line[:-2] + line[-1:] for line in (["Failure", *headings[1:]], *lines)]
 
 
 def _random_holes(findings: Findings) -> Section:
     result, names = findings.sweep, [AS_GIVEN, *findings.random]
-    metrics = [findings.metric, *(metric for metric in result.metrics if metric.endswith("_rate"))]
-    size = (7, 4) if len(metrics) == 1 else (4.6, 3.4)
+    others = [
+        metric
+        for metric in ("log_loss", "false_accept_rate", "false_reject_rate")
+        if np.isfinite(result[AS_GIVEN, findings.strategy].get(metric, np.nan))
+    ]
+    size = (5, 3.6) if others else (7, 4)
     pictures = [
-        _picture(METRIC_TITLES[metric], *size, plots.AccuracyDisplay.from_sweep, result, names, metric=metric)
-        for metric in metrics
+        _picture(
+            result._titles[metric], *size, plots.AccuracyDisplay.from_sweep, result, names, metric=metric
+        )
+        for metric in (findings.metric, *others)
     ]
     text = (
         "Every test row loses the same columns, on top of any holes that it has. They are drawn at random "
         "several times, and a band or a ± is one standard deviation over the draws. "
-        "Seconds are for the whole test set under one mask. Where the rows' own holes differ, the mask risk "
-        f"is worked out for {MAX_MASK_RISKS} of the rows, and the others get that of the one most like them."
+        "Seconds are for the whole test set under one draw."
     )
-    return Section("Random holes", text, pictures, result._cells(names), 2, result.notes)
+    if "log_loss" in result.metrics:
+        text += (
+            " The ROC AUC and the log loss judge the probabilities: a higher AUC and a lower loss are better."
+        )
+    return Section("Random holes", text, pictures, _table(result, names), 2, result.notes)
 
 
 def _named_failures(findings: Findings) -> Section | None:
     if not findings.named:
         return None
     text = "Each of these failures is put on the whole test set in turn."
-    return Section("Named failures", text, (), findings.sweep._cells(findings.named), 2)
+    return Section("Named failures", text, (), _table(findings.sweep, findings.named), 2)
 
 
 def _outages(result: Sweep, metric: str) -> Section:
@@ -257,8 +243,7 @@ def _outages(result: Sweep, metric: str) -> Section:
         "down together, and the rows of those outages are scored. Seconds are for the whole log."
     )
     picture = _picture(f"{METRIC_TITLES[metric]} during outages", 7, 3.5, _draw_outages, result, metric)
-    table = [row[:-2] + row[-1:] for row in result._cells(result.masks)]  # no mask risk
-    return Section("Outages", text, [picture], table, 2)
+    return Section("Outages", text, [picture], _table(result, result.masks), 2)
 
 
 def _draw_outages(result: Sweep, metric: str, ax: Any) -> None:
@@ -293,32 +278,34 @@ def _classes(findings: Findings, masks: str) -> Section | None:
     return Section("Classes", text, [picture])
 
 
-def _critical(harms: Sequence[Harm], kind: str, has_all: bool) -> Section:
-    if not harms:
+def _critical(losses: Sequence[Loss], metric: str, kind: str, has_all: bool, n_rows: int) -> Section:
+    if not losses:
         return Section(
-            "Criticality",
+            "Most critical",
             f"The model has more than {MAX_RANKED_COLUMNS} columns, so they are not ranked here. Pass "
             "groups=, or call rtbe.evaluation.criticality.",
         )
-    shown = harms[:MAX_RANKED_SHOWN]
+    shown, has_log_loss = losses[:MAX_RANKED_SHOWN], np.isfinite(losses[0].log_loss)
+    heading = "RMSE added" if metric == "rmse" else f"Points of {in_sentence(metric)} lost"
+
+    def draw(ax: Any) -> None:
+        ax.barh(range(len(shown)), [loss.cost * (1 if metric == "rmse" else 100) for loss in shown], 0.7)
+        ax.axvline(0, color="0.3", linewidth=0.8)
+        ax.set_xlabel(heading)
+        plots.name_lines(ax, [loss.name for loss in shown])
+
+    table = [[kind.capitalize(), heading, "Log loss added"]] + [
+        [label_text(name), cost_text(metric, cost), f"{round(log_loss, 3) + 0.0:.3f}"]
+        for name, cost, log_loss in shown
+    ]
     return Section(
-        "Criticality",
-        f"The harm of losing one {kind}, judged without the test set. Mask risk runs from 0 (no harm) to 1; "
-        "the change of the scores breaks ties."
+        "Most critical",
+        f"What it cost to lose one {kind} in {n_rows:,} test rows. A small cost may be chance."
+        + (" The log loss breaks ties." if has_log_loss else "")
         + ("" if has_all else f" More than {MAX_RANKED_COLUMNS} columns are in no group, and are not ranked.")
-        + (f" These are the worst {len(shown)} of {len(harms)}." if len(shown) < len(harms) else ""),
-        [
-            _picture(
-                f"The most critical {kind.replace(' or', 's and')}s",
-                7,
-                1.4 + 0.25 * len(shown),
-                plots.CriticalityDisplay(shown).plot,
-            )
-        ],
-        [
-            [kind.capitalize(), "Mask risk", "Change of the scores"],
-            *([label_text(name), f"{risk:.3f}", f"{change:.3g}"] for name, risk, change in shown),
-        ],
+        + (f" These are the worst {len(shown)} of {len(losses)}." if len(shown) < len(losses) else ""),
+        [_picture(f"The most critical {kind.replace(' or', 's and')}s", 7, 1 + 0.25 * len(shown), draw)],
+        table if has_log_loss else [line[:2] for line in table],
     )
 
 
@@ -337,7 +324,7 @@ def _risk(findings: Findings, error_rate: float) -> Section | None:
     ]
     pictures = [
         _picture(
-            "MRET curves and their areas: lower left is better",
+            "What abstaining catches, and each curve's area: lower left is better",
             4.6,
             4.6,
             plots.MRETDisplay.from_sweep,
@@ -355,10 +342,12 @@ def _risk(findings: Findings, error_rate: float) -> Section | None:
         ),
     ]
     text = (
-        "A row's risk is the stated probability that its label is wrong. The mask risk and the fraction "
-        "missing depend only on which columns are lost. All the masks above are pooled here."
+        "A row's risk is the stated probability that its label is wrong. The dashed and dotted lines abstain "
+        "by which columns are lost, whatever the row's values are. All the failures above are pooled here."
     )
-    note = "These thresholds fit this test set under these masks. Check yours on other rows, with real holes."
+    note = (
+        "These thresholds fit this test set under these failures. Check yours on other rows, with real holes."
+    )
     return Section("Risk", text, pictures, table, notes=[note])
 
 
@@ -368,7 +357,7 @@ def _sets(model: AdaptedModel, numbers: Floats, targets: Array, masks: Mapping[A
     kind, size = ("set", "Classes in a set") if hasattr(model, "classes_") else ("interval", "Width")
     text = (
         f"A calibrated model gives each row a prediction {kind}, which should hold the truth at least "
-        f"{_coverage.COVERAGE:.0%} of the time under any mask. It grows as columns go missing."
+        f"{_coverage.COVERAGE:.0%} of the time under any failure. It grows as columns go missing."
     )
     table = [["Missing", "Coverage", size]]
     table += [
@@ -389,8 +378,8 @@ def _bias(model: AdaptedModel, numbers: Floats, targets: Array, present: Array) 
     first, second = predictor.parts.machine.output_classes[0]
     other = "the rest" if second < 0 else f"“{classes[second]}”"
     text = (
-        "The strategy “rtbe” moves each bias to where the mask risk is lowest. That works where the test "
-        f"accuracy peaks at about the same place. This is “{classes[first]}” against {other}, under one mask."
+        "Bias correction moves each of an SVM's biases to where its estimate of the harm, the mask risk, is "
+        f"lowest. That works if the accuracy peaks there too. This is “{classes[first]}” against {other}."
     )
     caption = f"Risk and accuracy against the bias, {np.count_nonzero(~present)} columns missing"
     return Section("Bias", text, [_picture(caption, 7, 3.5, plots.BiasDisplay(curve).plot)])

@@ -7,21 +7,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.stats import rankdata
 
 from .._runtime.display import label_text
 from .._runtime.lazy import cached_property
 from .._runtime.types import Array, Flags, Floats, Indices
 from ..inputs.schema import abridged
 from ._goal import Goal
-
-METRIC_TITLES = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "weighted_accuracy": "Weighted accuracy",
-    "false_accept_rate": "False accept rate",
-    "false_reject_rate": "False reject rate",
-    "rmse": "RMSE",
-}
+from ._words import METRIC_TITLES, UNSCALED, mistake_titles
 
 
 class Trial(NamedTuple):
@@ -33,6 +26,8 @@ class Trial(NamedTuple):
     fraction_missing: Floats
     seconds: float
     rows: Indices | slice = slice(None)  # the test rows that these are the answers to
+    roc_auc: float = np.nan
+    log_loss: float = np.nan
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,11 +65,13 @@ class Sweep:
         The names of the sets of masks, and of the strategies.
     metrics : list of str
         What was measured; the first is "accuracy" or "rmse". "weighted_accuracy" counts the rows by the
-        source's ``class_weight`` and by ``priors``, where those favour some classes.
+        source's ``class_weight`` and by ``priors``, where those favour some classes. "roc_auc" (each class
+        against the rest, averaged) and "log_loss" are NaN for a strategy with no probabilities. Of two
+        classes, "false_accept_rate" is the share of the other's rows that get the label `pos_label`.
     classes : ndarray or None
         The model's labels; None for regression.
     notes : list of str
-        What the rates mean, and what was left out.
+        What was left out.
     outages : Sweep or None
         From `report` with `outages`: the figures of that section.
     """
@@ -87,16 +84,18 @@ class Sweep:
         positive: int | None,
         notes: Sequence[str],
         goal: Goal | None,
+        is_classifier: bool,
     ) -> None:
         self._trials, self._targets, self._positive, self._goal = trials, targets, positive, goal
         self.masks = list(dict.fromkeys(name for name, _ in trials))
         self.strategies = list(dict.fromkeys(strategy for _, strategy in trials))
         self.classes, self.notes = None if classes is None else classes.copy(), list(notes)
         self.outages: Sweep | None = None
-        self.metrics = list(self._scores(targets, targets))
+        self._is_classifier, self._titles = is_classifier, dict(METRIC_TITLES)
+        self.metrics = list(self._scores(next(iter(trials.values()))[0]))
         if classes is not None and positive is not None:
             accepted, rejected = classes[[positive, 1 - positive]].tolist()
-            self.notes.append(f"A false accept is a row of class {rejected!r} that is labelled {accepted!r}.")
+            self._titles |= mistake_titles(rejected, accepted, is_one_class=not is_classifier)
 
     def __getitem__(self, key: tuple[Any, str]) -> dict[str, Any]:
         if key not in self._trials:
@@ -197,7 +196,7 @@ class Sweep:
 
     def _cells(self, masks: Iterable[Any]) -> list[list[str]]:
         """The table as text, headings first."""
-        titles = [METRIC_TITLES[metric] for metric in self.metrics]
+        titles = [self._titles[metric] for metric in self.metrics]
         table = [["Masks", "Strategy", "Missing", *titles, "Mask risk", "Seconds"]]
         for record in (self[name, strategy] for name in masks for strategy in self.strategies):
             table.append(
@@ -232,7 +231,7 @@ class Sweep:
             key: [
                 {
                     "fraction_missing": float(trial.fraction_missing.mean()),
-                    **self._scores(trial.predicted, self._targets[trial.rows]),
+                    **self._scores(trial),
                     "mask_risk": float(trial.mask_risk.mean()),
                     "seconds": trial.seconds,
                 }
@@ -241,7 +240,8 @@ class Sweep:
             for key, trials in self._trials.items()
         }
 
-    def _scores(self, predicted: Array, targets: Array) -> dict[str, float]:
+    def _scores(self, trial: Trial) -> dict[str, float]:
+        predicted, targets = trial.predicted, self._targets[trial.rows]
         if self.classes is None:
             return {"rmse": float(np.sqrt(np.mean((predicted - targets) ** 2)))}
         recalls = _recalls(predicted, targets, len(self.classes))
@@ -255,7 +255,20 @@ class Sweep:
         if self._positive is not None:
             scores["false_accept_rate"] = float(1 - recalls[1 - self._positive])
             scores["false_reject_rate"] = float(1 - recalls[self._positive])
+        if self._is_classifier:
+            scores |= {"roc_auc": trial.roc_auc, "log_loss": trial.log_loss}
         return scores
+
+
+def probability_scores(probabilities: Floats, targets: Array) -> tuple[float, float]:
+    """The ROC AUC, over the classes that some but not all of the rows have; and the log loss."""
+    rows = np.arange(len(targets))
+    sizes = np.bincount(targets, minlength=probabilities.shape[1])
+    # A class's area is the share of pairs, of one of its rows and another, that are in the right order.
+    ranks = np.bincount(targets, rankdata(probabilities, axis=0)[rows, targets], len(sizes))
+    ordered, pairs = ranks - sizes * (sizes + 1) / 2, sizes * (len(rows) - sizes)
+    area = np.mean(ordered[pairs > 0] / pairs[pairs > 0]) if pairs.any() else np.nan
+    return float(area), float(-np.log(probabilities[rows, targets].clip(np.finfo(float).eps)).mean())
 
 
 def _recalls(predicted: Array, targets: Array, n_classes: int) -> Floats:
@@ -267,9 +280,11 @@ def figure_text(metric: str, value: float, spread: float = np.nan) -> str:
     """A metric for people to read. Error rates keep more digits, since a small one may matter."""
     if np.isnan(value):
         return "-"
-    scale, digits, unit = (1, ".4g", "") if metric == "rmse" else (100, ".1f", "%")
-    if metric.endswith("_rate"):
-        digits = ".3f" if 0 < value < 0.01 else ".1f"
+    scale, digits, unit = (1, ".3f", "") if metric in UNSCALED else (100, ".1f", "%")
+    if metric == "rmse":
+        digits = ".4g"
+    elif metric.endswith("_rate") and 0 < value < 0.01:
+        digits = ".2f" if value >= 0.001 else ".3f"
     text = f"{scale * value:{digits}}{unit}"
     return text if np.isnan(spread) else f"{text} ± {scale * spread:{digits}}"
 

@@ -24,7 +24,7 @@ from ._masks import Seed, default_masks, group_masks, read_masks
 from ._models import as_model, positive_position
 from ._outages import FOR_LOGS, log_baseline, named_outages
 from ._own import estimator_among, own_imputer
-from ._results import Sweep, Trial
+from ._results import Sweep, Trial, probability_scores
 
 # scikit-learn fails if it finds pandas half imported, as it can on a fresh Dask worker with several
 # threads. A worker imports this module before its first trial, so finish that import here.
@@ -132,7 +132,13 @@ def sweep(
     jobs = [(name, strategy, mask) for name in named for strategy in contenders for mask in named[name]]
     results = Parallel(n_jobs, return_as="generator")(
         delayed(_trial)(
-            contenders[strategy], numbers, mask, predictor_of(model).inputs.used, mask_risk, name in down
+            contenders[strategy],
+            numbers,
+            targets,
+            mask,
+            predictor_of(model).inputs.used,
+            mask_risk,
+            name in down,
         )
         for name, strategy, mask in jobs
     )
@@ -141,9 +147,8 @@ def sweep(
         for (name, strategy, _), trial in zip(jobs, results, strict=True):
             trials.setdefault((name, strategy), []).append(trial)
             advance(1)
-    return Sweep(
-        trials, targets, predictor_of(model).labels, positive, notes, goal_of(model, source, targets)
-    )
+    labels, goal = predictor_of(model).labels, goal_of(model, source, targets)
+    return Sweep(trials, targets, labels, positive, notes, goal, hasattr(model, "classes_"))
 
 
 def _line_up(
@@ -205,20 +210,28 @@ def _check_fits(strategy: str, numbers: Floats, masks: dict[Any, Flags]) -> None
 
 
 def _trial(
-    contender: Contender, numbers: Floats, present: Flags, used: Flags, with_mask_risk: int, only_down: bool
+    contender: Contender,
+    numbers: Floats,
+    targets: Array,
+    present: Flags,
+    used: Flags,
+    with_mask_risk: int,
+    only_down: bool,
 ) -> Trial:
     masked = np.where(present, numbers, np.nan)
     start = time.perf_counter()
-    predicted, risk = answer(contender, masked) if isinstance(contender, AdaptedModel) else contender(masked)
+    predicted, risk, probabilities = (
+        answer(contender, masked) if isinstance(contender, AdaptedModel) else contender(masked)
+    )
     seconds = time.perf_counter() - start
     rows = np.flatnonzero(~present.all(axis=1)) if only_down else slice(None)
     masked, predicted, risk = masked[rows], predicted[rows], risk[rows] if len(risk) > 1 else risk
     mask_risk = UNKNOWN
     if with_mask_risk and isinstance(contender, AdaptedModel):
         mask_risk = _mask_risks(contender, masked, with_mask_risk)
-    return Trial(
-        predicted, risk, _compact(mask_risk), _compact(np.isnan(masked[:, used]).mean(axis=1)), seconds, rows
-    )
+    missing = _compact(np.isnan(masked[:, used]).mean(axis=1))
+    scores = probability_scores(probabilities()[rows], targets[rows]) if probabilities else (np.nan, np.nan)
+    return Trial(predicted, risk, _compact(mask_risk), missing, seconds, rows, *scores)
 
 
 def _mask_risks(model: AdaptedModel, numbers: Floats, limit: int) -> Floats:

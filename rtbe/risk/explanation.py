@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import html
+import textwrap
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,9 @@ from ..inputs.schema import Column, Inputs
 from .fetching import Choice, Fetching, rank
 
 RANGE = 0.9
+FOR, AGAINST = "#0072b2", "#d55e00"
 MAX_SHOWN = 12
+LEAST_WORTH = 0.05  # of a hole that is worth drawing
 
 
 class Guess(NamedTuple):
@@ -59,6 +62,12 @@ class Explanation:
         Their prices, where the model has `costs`.
     novelty : float
         As from `rtbe.AdaptedModel.novelty`.
+    evidence : dict
+        Where no hole is worth fetching: for present columns, the most telling first, a pair of the column's
+        value and what it says alone. That is the chance of the label, or else the value or score. Only the 64
+        most unusual are tried.
+    baseline : float or None
+        What the model says with nothing present, to compare those with.
     """
 
     answer: dict[str, Any]
@@ -68,6 +77,8 @@ class Explanation:
     worth: dict[Any, float]
     prices: dict[Any, float]
     novelty: float
+    evidence: dict[Any, tuple[Any, float]] = field(default_factory=dict)
+    baseline: float | None = None
 
     def __repr__(self) -> str:
         parts = [" ".join(self._sentences())]
@@ -90,7 +101,7 @@ class Explanation:
         return f"{opening}<p>{text}</p>{''.join(f'<table>{table}</table>' for table in tables)}</div>"
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw what each hole is worth, beside what it probably was.
+        """Draw what each hole is worth or, if none is worth fetching, which values the answer rests on.
 
         Parameters
         ----------
@@ -102,21 +113,51 @@ class Explanation:
         matplotlib.axes.Axes
             Those that were drawn on.
         """
-        names = list(self.worth)[:MAX_SHOWN]
-        ax = axes_or_new(ax, 7.5, 1.5 + 0.32 * len(names))
-        ax.barh(range(len(names)), [100 * self.worth[name] for name in names], 0.6)
-        ax.set_yticks(range(len(names)), [self._with_guess(name) for name in names], parse_math=False)
-        ax.set(xlim=(0, 100), xlabel="Doubt that fetching it would settle (%)")
-        ax.set_title(self._sentences()[0], loc="left", fontsize="medium", parse_math=False)
+        ax = self._plot_worth(ax) if self.baseline is None else self._plot_evidence(ax, self.baseline)
+        title = textwrap.fill(" ".join(self._sentences()), 56)
+        ax.set_title(title, loc="left", fontsize="medium", parse_math=False)
         ax.yaxis.set_inverted(True)
         ax.spines[["top", "right"]].set_visible(False)
         return ax
 
+    def _plot_worth(self, ax: Any) -> Any:
+        names = list(self.worth)[:MAX_SHOWN]
+        ax = axes_or_new(ax, 8.5, 1.8 + 0.3 * len(names))
+        bars = ax.barh(range(len(names)), [100 * self.worth[name] for name in names], 0.6, color=FOR)
+        ax.bar_label(bars, fmt="{:.0f}", padding=3)
+        ax.set_yticks(range(len(names)), [self._with_guess(name) for name in names], parse_math=False)
+        ax.set(xlim=(0, 100), xlabel="Doubt that fetching it would settle (%)")
+        return ax
+
+    def _plot_evidence(self, ax: Any, baseline: float) -> Any:
+        """A bar for each present column, from the baseline to what it says. The holes are listed below."""
+        holes = sorted(self.guesses, key=lambda name: -self.worth.get(name, -1))[: MAX_SHOWN // 3]
+        shown = list(self.evidence.items())[: MAX_SHOWN - len(holes)]
+        scale = 100 if "risk" in self.answer else 1
+        moves = [scale * (said - baseline) for _, (_, said) in shown]
+        ax = axes_or_new(ax, 8.5, 1.8 + 0.3 * (len(shown) + len(holes)))
+        colours = [FOR if move > 0 else AGAINST for move in moves]
+        ax.barh(range(len(shown)), moves, 0.6, scale * baseline, color=colours)
+        ax.vlines(scale * baseline, -0.5, len(shown) - 0.5, color="0.2", linewidth=1)
+        names = [f"{_text(name)} = {_text(value)}" for name, (value, _) in shown] + list(map(_text, holes))
+        ax.set_yticks(range(len(names)), names, parse_math=False)
+        for line, name in enumerate(holes, len(shown)):
+            text, place = f"missing, probably {self._guess_text(name)}", ax.get_yaxis_transform()
+            ax.text(0.01, line, text, transform=place, va="center", color="0.4", parse_math=False)
+        said = "Value" if "std" in self.answer else "Score"
+        if "risk" in self.answer:
+            said = f"Chance of {_text(self.answer['label'])} (%)"
+            ax.set_xlim(0, 100)
+        ax.set_xlabel(f"{said} from that column alone.\nThe line is that from no column.", parse_math=False)
+        ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
+        return ax
+
     def _with_guess(self, name: Any) -> str:
-        if name not in self.guesses:
-            return _text(name)
+        return f"{_text(name)}: {self._guess_text(name)}" if name in self.guesses else _text(name)
+
+    def _guess_text(self, name: Any) -> str:
         value, others = _in_words(self.guesses[name])
-        return f"{_text(name)}: {value}" + (f" ({others})" if self.guesses[name].low is not None else "")
+        return value if self.guesses[name].low is None else f"{value} ({others})"
 
     def _sentences(self) -> list[str]:
         answer, count = self.answer, len(self.guesses)
@@ -173,6 +214,12 @@ def explain(
     from_holes = None
     if complete_risks is not None:
         from_holes = max(answer["risk"] - float(complete_risks.mean()), 0.0) if missing else 0.0
+    evidence, baseline = {}, None
+    change = None if "std" in answer else fetching.change if missing else 0.0
+    if change == 0 or all(share < LEAST_WORTH for _, share in tried):
+        said, baseline = fetching.said_alone()
+        for i in sorted(said, key=lambda i: -abs(said[i] - baseline)):
+            evidence[inputs.keys[i]] = _named(float(fetching.numbers[0, i]), inputs.columns[i]), said[i]
     return Explanation(
         answer,
         {
@@ -180,11 +227,18 @@ def explain(
             for i in missing
         },
         from_holes,
-        None if "std" in answer else fetching.change if missing else 0.0,
+        change,
         {choice.name: share for choice, share in tried},
         {choice.name: choice.price for choice, _ in tried} if any(c.price for c in choices) else {},
         novelty,
+        evidence,
+        baseline,
     )
+
+
+def _named(code: float, column: Column) -> Any:
+    names = dict(zip(column.codes, column.categories, strict=True))
+    return names.get(code, "(unknown)" if column.is_text else code)
 
 
 def _guess(draws: Floats, column: Column) -> Guess:
@@ -192,8 +246,7 @@ def _guess(draws: Floats, column: Column) -> Guess:
     if not len(draws):
         return Guess()
     if column.categories:
-        names = dict(zip(column.codes, column.categories, strict=True))
-        shares = {names.get(code, code): n / len(draws) for code, n in Counter(draws.tolist()).most_common()}
+        shares = {_named(code, column): n / len(draws) for code, n in Counter(draws.tolist()).most_common()}
         return Guess(next(iter(shares)), shares=shares)
     # The draws are spread evenly, so each stands for the middle of its share.
     low, middle, high = np.quantile(draws, [(1 - RANGE) / 2, 0.5, (1 + RANGE) / 2], method="hazen").tolist()

@@ -23,6 +23,7 @@ from . import worth
 from .held_out import labels_and_probabilities, values
 
 MAX_TRIED = 24  # the best by their linear worth; each costs a mask and a block of rows
+MAX_HEARD = 64  # present columns that are each tried alone
 Groups = Sequence[tuple[Any, Sequence[int]]]
 
 
@@ -127,6 +128,18 @@ class Fetching:
         """The share of the completions that get another label than the row does."""
         labels: Indices = self._engine.answer(np.vstack([self.numbers, self.draws]), 0, bytearray(1))[0]
         return float(np.mean(labels[1:] != labels[0]))
+
+    def said_alone(self) -> tuple[dict[int, float], float]:
+        """The chance of the row's label, or its value or score, from each column alone and from none."""
+        inputs, completer = self._source.inputs, self._completer
+        usual = completer.draws(np.full_like(self._features, np.nan), completer.n_draws)[0]
+        oddities = np.nan_to_num(abs(self._features[0] - usual.mean(axis=0))) / (usual.std(axis=0) + 1e-100)
+        order = np.argsort(-np.bincount(inputs.feature_columns, oddities, len(inputs.columns)), kind="stable")
+        columns = order[(inputs.used & ~self.holes)[order]][:MAX_HEARD].tolist()
+        rows = np.where(np.c_[[*columns, -1]] == np.arange(len(self.holes)), self.numbers, np.nan)
+        label = self._engine.answer(self.numbers, -1, bytearray(1))[0][0] if self._source.n_classes else 0
+        *said, baseline = self._outcomes(rows)[:, label].tolist()
+        return dict(zip(columns, said, strict=True)), baseline
 
     def worth_the_price(self, choices: list[Choice], error_cost: float | None) -> list[Choice]:
         """Without the cost of an error, all of them, unless no completion would change the answer."""

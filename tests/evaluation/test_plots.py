@@ -16,7 +16,7 @@ def test_accuracy(result, ax):
     records = [result[name, "knn"] for name in result.masks]
     expected = [[100 * r["fraction_missing"], 100 * r["false_accept_rate"]] for r in records]
     assert np.allclose(display.lines_[1].get_xydata(), expected)
-    assert (display.ax_, display.figure_, ax.get_ylabel()) == (ax, ax.figure, "False accept rate (%)")
+    assert (display.ax_, display.figure_, ax.get_ylabel()) == (ax, ax.figure, "Class 0 taken for class 1 (%)")
     with pytest.raises(ValueError, match="metric must be one of"):
         evaluation.AccuracyDisplay.from_sweep(result, metric="rmse", ax=ax)
     with pytest.raises(ValueError, match="no masks '5%'"):
@@ -35,7 +35,7 @@ def test_mret_has_the_papers_axes_and_each_risk_that_exists(result, ax):
     mrfar, mrmdr, _ = evaluation.mret_curve(outcomes.wrong, outcomes.mask_risk)
     assert np.allclose(display.lines_[1].get_data(), [mrmdr, mrfar])
     area = evaluation.mret_area(outcomes.wrong, outcomes.mask_risk)
-    assert display.lines_[1].get_label() == f"rtbe, mask risk ({area:.2f})"
+    assert display.lines_[1].get_label() == f"bias correction, mask risk ({area:.2f})"
 
 
 def test_reliability(result, ax):

@@ -1,4 +1,5 @@
 import base64
+import re
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -44,7 +45,7 @@ def test_the_summary_states_the_sweeps_figures(clinic, path):
     result = report(model, X, y, path, train=train, groups=groups, error_rate=0.1)
     page = Page(path)
     assert page.headings[0] == "Summary"
-    assert {"Named failures", "Classes", "Criticality", "Risk", "The training set"} < set(page.headings)
+    assert {"Named failures", "Classes", "Most critical", "Risk", "The training set"} < set(page.headings)
     assert all(link.startswith("data:image/svg+xml") for link in page.links)
     assert f"On the 80 test rows as given, the accuracy is {source.score(X, y):.1%}" in page.summary
     assert "stays within 2 points under “without monitor”" in page.summary
@@ -52,6 +53,27 @@ def test_the_summary_states_the_sweeps_figures(clinic, path):
     assert "least afford to lose “interview”" in page.summary
     outcomes = result.outcomes("zero", result.masks[1:])
     assert f"above {risk_threshold(outcomes.wrong, outcomes.risk, 0.1).threshold:.3g}." in page.summary
+
+
+def test_the_page_speaks_the_users_language(clinic, path):
+    source, X, y, _ = clinic
+    result = report(source, X, y, path, n_masks=2)
+    page, given = Page(path), result["as given", "conditional"]
+    drawn = "".join(text for picture in page.pictures for text in picture.itertext())
+    for text in page.text.partition("The strategies and the model")[0], drawn:
+        assert "“ill” taken for “well”" in text and "bias correction" in text and "mean fill" in text
+        assert not re.search("(?i)false accept|false reject|MRFAR|MRET|conditional|rtbe(?!'s)", text)
+    assert f"The ROC AUC is {given['roc_auc']:.3f}, and the log loss {given['log_loss']:.3f}" in page.summary
+
+
+def test_columns_are_ranked_by_what_losing_them_cost_on_these_rows(path):
+    X = np.random.default_rng(0).normal(size=(400, 3))
+    source = SVC().fit(X, X[:, 0] + 0.5 * X[:, 1] > 0)  # it leans on the first column
+    X[:, 0] = 0  # which tells nothing here
+    y = X[:, 1] > 0
+    report(source, X, y, path, strategies=[], n_masks=1)
+    cost = source.score(X, y) - rtbe.adapt(source).score(X * [1, np.nan, 1], y)
+    assert re.search(rf"afford to lose column 1\b.*, which costs {100 * cost:.1f}", Page(path).summary)
 
 
 def test_a_better_strategy_is_recommended(three, path):
@@ -142,7 +164,7 @@ report(*arguments, "unwritten.html")
 
 @pytest.mark.parametrize(
     ("limit", "finding"),
-    [(300, "alone, it can least afford to lose “pain” and “age”"), (0, "among the groups only, it can")],
+    [(300, "rows it can least afford to lose “pain” and “age”"), (0, "among the groups only, it can")],
 )
 def test_columns_in_no_group_are_ranked_too(clinic, tmp_path, monkeypatch, limit, finding):
     monkeypatch.setattr("rtbe.evaluation._report.MAX_RANKED_COLUMNS", limit)
@@ -172,5 +194,5 @@ def test_a_model_is_judged_by_what_it_was_trained_for(source, priors, metric, pa
     weights = compute_sample_weight("balanced" if priors else source.class_weight, y)
     summary = Page(path).summary
     assert f"as given, the {metric} is {source.score(X, y, sample_weight=weights):.1%}" in summary
-    assert f"Averaged over the masks, the {metric} is" in summary
+    assert f"Averaged over the failures, the {metric} is" in summary
     assert (metric == "accuracy") == ("weighs the classes" not in summary)

@@ -8,6 +8,8 @@ import pytest
 from sklearn import metrics
 from sklearn.base import clone
 from sklearn.impute import KNNImputer
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, SVR, OneClassSVM
 
 import rtbe
@@ -29,7 +31,9 @@ def test_the_table_matches_scikit_learn(binary):
         predicted = source.predict(X * mask)
         rates = metrics.confusion_matrix(y, predicted, normalize="true")
         accuracies = metrics.accuracy_score(y, predicted), metrics.balanced_accuracy_score(y, predicted)
-        expected.append([*accuracies, rates[0, 1], rates[1, 0]])
+        chances = rtbe.adapt(source, strategy="zero").predict_proba(np.where(mask, X, np.nan))[:, 1]
+        by_chances = metrics.roc_auc_score(y, chances), metrics.log_loss(y, chances)
+        expected.append([*accuracies, rates[0, 1], rates[1, 0], *by_chances])
     record = result["two", "zero"]
     assert [record[name] for name in result.metrics] == pytest.approx(np.mean(expected, axis=0))
     assert [record[f"{name}_std"] for name in result.metrics] == pytest.approx(np.std(expected, 0, ddof=1))
@@ -66,6 +70,25 @@ def test_baselines_match_scikit_learn(request, name):
     assert np.array_equal(result.outcomes("knn").predicted, source.predict(filled))
     refitted = clone(source).fit(train[0][:, mask], train[1])
     assert np.array_equal(result.outcomes("refit").predicted, refitted.predict(X[:, mask]))
+
+
+def test_each_contender_is_judged_by_its_own_probabilities(three):
+    _, X, y, train = three
+    source = make_pipeline(KNNImputer(), KNeighborsClassifier()).fit(*train)
+    model, rows = rtbe.adapt(source, data=train), np.where(MASKS[0], X, np.nan)
+    result = sweep(
+        model, X, y, {"one": MASKS[0]}, strategies=[model.strategy, "own", "refit", "stream"], train=train
+    )
+    refitted = clone(source).fit(train[0] * MASKS[0], train[1])
+    for name, chances in (
+        (model.strategy, model.predict_proba(rows)),
+        ("own", source.predict_proba(rows)),
+        ("refit", refitted.predict_proba(X * MASKS[0])),
+    ):
+        record = result["one", name]
+        assert record["roc_auc"] == pytest.approx(metrics.roc_auc_score(y, chances, multi_class="ovr"))
+        assert record["log_loss"] == pytest.approx(metrics.log_loss(y, chances))
+    assert np.isnan(result["one", "stream"]["log_loss"])
 
 
 def test_both_ways_to_refit_agree(three, monkeypatch):
@@ -127,6 +150,7 @@ def test_one_class(binary):
     source = OneClassSVM(nu=0.1).fit(binary.train[0])
     X, y = np.vstack([binary.X, 3 * binary.X]), np.repeat([1, -1], len(binary.X))
     record = sweep(source, X, y)["as given", "zero"]
+    assert "Outliers taken for inliers" in repr(sweep(source, X, y)) and "roc_auc" not in record
     assert record["false_accept_rate"] == pytest.approx((source.predict(3 * binary.X) == 1).mean())
 
 

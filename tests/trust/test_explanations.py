@@ -124,6 +124,21 @@ def test_an_explanation_is_readable_and_text_stays_text():
     assert "Beware" in repr(model.explain(dict.fromkeys(row)))
 
 
+def test_a_confident_row_shows_what_its_label_rests_on():
+    X = np.random.default_rng(0).normal(size=(400, 4))
+    model = rtbe.adapt(SVC().fit(X, X[:, 2] - 0.4 * X[:, 0] > 0))
+    found = model.explain([1.2, 0.0, 2.0, None])
+    assert found.change == 0 and list(found.evidence) == [2, 0, 1]
+    assert found.evidence[2] == (2.0, pytest.approx(model.predict_proba([[None, None, 2.0, None]])[0, 1]))
+    assert found.evidence[0][1] < found.baseline < found.evidence[2][1]
+    axes = found.plot()
+    ends = [bar.get_x() + bar.get_width() for bar in axes.patches]
+    assert_allclose(ends, [100 * chance for _, chance in found.evidence.values()])
+    assert [text.get_text()[:17] for text in axes.texts] == ["missing, probably"]
+    values = rtbe.adapt(SVR().fit(X, X[:, 1])).explain(X[0] + [0, 2, 0, 0])
+    assert values.plot().get_yticklabels()[0].get_text().startswith("1 = ")
+
+
 def test_explanations_of_values_and_outliers():
     row = [None, 1, 0, None]
     found = rtbe.adapt(regressor()).explain(row)
