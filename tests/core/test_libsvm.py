@@ -146,8 +146,9 @@ def test_a_zero_based_model_with_the_range_file_that_svm_scale_writes(write):
     path, ranges = write(MODEL.replace(" 1:", " 0:")), "x\n-1 1\n2 0 4\n3 0 4\n"
     raw = np.random.default_rng(0).uniform(0, 4, (20, 4))
     scaled = (raw / 2 - 1) * [1, 0, 1, 1]
-    with pytest.warns(UserWarning, match="no range for the index 0"):
-        model = rtbe.adapt(rtbe.read_model(path, scale=write(ranges, "range")))
+    with pytest.raises(ValueError, match=r"no range for the index 0.*'0 -1 1' if that column arrives scaled"):
+        rtbe.read_model(path, scale=write(ranges, "range"))
+    model = rtbe.adapt(rtbe.read_model(path, scale=write(ranges + "0 -1 1\n", "range")))
     assert_matches_libsvm(path, model, scaled, 0, raw=np.column_stack([scaled[:, 0], raw[:, 1:]]))
     with warnings.catch_warnings(action="error"):
         model = rtbe.adapt(rtbe.read_model(path, scale=write(ranges + "0 0 4\n", "range")))

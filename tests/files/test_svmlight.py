@@ -34,7 +34,7 @@ def test_every_kernel(write, kernel):
     assert_allclose(
         rtbe.adapt(rtbe.read_model(path, task="regression")).predict(X), svr.predict(X), atol=1e-5
     )
-    with pytest.warns(UserWarning, match="is read as a classifier"):
+    with pytest.raises(ValueError, match=r"task=.regression. for a regression"):
         rtbe.read_model(path)
     assert rtbe.read_model(path, task="classification").classes.tolist() == [1, -1]
 
@@ -114,8 +114,10 @@ def test_a_weight_vector_is_not_taken_for_a_row(write, text):
 
 
 def test_a_weight_vector_does_not_say_that_it_classifies(write):
-    with pytest.warns(UserWarning, match="is read as a classifier"):
-        source = rtbe.read_model(write(SUMMED["SVMrank"].replace("0 # threshold", "0.5 # threshold")))
+    path = write(SUMMED["SVMrank"].replace("0 # threshold", "0.5 # threshold"))
+    with pytest.raises(ValueError, match="does not say what its model does"):
+        rtbe.read_model(path)
+    source = rtbe.read_model(path, task="classification")
     rows = np.random.default_rng(0).normal(size=(50, 5))
     labels = rtbe.adapt(source, data=(rows, None)).predict(rows)
     assert_array_equal(labels, np.sign(rows[:, :4] @ NORMAL - 0.5))

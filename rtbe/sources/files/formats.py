@@ -63,7 +63,8 @@ def read_model(
     feature_names : sequence of str, optional
         Names by which to match the columns of frames and mappings.
     task : {"classification", "regression"}, optional
-        What an SVMlight model does, which its file does not say. By default it classifies.
+        What an SVMlight model does, which its file does not say. It must be given unless the support
+        vectors lie on a classifier's margin.
 
     Returns
     -------
@@ -78,9 +79,7 @@ def read_model(
     Warns
     -----
     UserWarning
-        If a text file's last line has no end, a range file lacks an index 0 that the model uses, an
-        SVMlight model with no `task` does not look like a classifier, or an ONNX graph gives the least
-        likely class.
+        If a text file's last line has no end, or an ONNX graph gives the least likely class.
     """
     if zero_based not in (True, False, "auto"):
         raise ValueError(f'zero_based must be True, False or "auto", not {zero_based!r}.')

@@ -64,11 +64,10 @@ class Layout:
         used = set(np.unique(rows.indices).tolist())
         first, hint = (self._first_index(used), LIBSVM_HINT) if stored_width is None else (1, WIDER_HINT)
         if isinstance(ranges := self.scaling, Ranges) and 0 in used and 0 not in ranges.bounds:
-            ranges.bounds[0] = ranges.lower, ranges.upper
-            content.doubts.append(
+            raise ValueError(
                 f"{ranges.path} has no range for the index 0, since svm-scale scales that column but never "
-                "stores how. The first column must arrive scaled, unless you add the line '0 LEAST GREATEST' "
-                "with its range in the training data."
+                "stores how. Add the line '0 LEAST GREATEST' with its range in the training data, or "
+                f"'0 {ranges.lower:g} {ranges.upper:g}' if that column arrives scaled."
             )
         width = self._widened(needed := self._needed(used, first, stored_width or 0), hint)
         if stored_width is None and self.zero_based == "auto" and first and used and width > needed:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..._runtime.errors import Argument, InputError
 from ...inputs.schema import MAX_FEATURES
 from ...scorers.head import Source
 from ...scorers.machine import Machine
@@ -61,10 +62,13 @@ def read(content: Content, layout: Layout, task: str | None) -> Source:
         n_training_rows=n_rows.numbers(int, 1)[0],
     )
     if task is None and not (isinstance(source, Machine) and _has_a_margin(source, vectors)):
-        content.doubts.append(
-            f"{content.path} is read as a classifier, but it has no support vectors on a classifier's "
-            'margin, and an SVMlight file does not say what it is. Give the task: "regression" for a '
-            'regression or ranking model, else "classification".'
+        raise InputError(
+            f"{content.path} has no support vectors on a classifier's margin, and an SVMlight file does not "
+            "say what its model does. Pass ",
+            Argument("task", "regression"),
+            " for a regression or ranking model, or ",
+            Argument("task", "classification"),
+            ".",
         )
     return source
 
