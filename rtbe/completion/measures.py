@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +51,7 @@ class Tried(NamedTuple):
         return np.asarray(margins - self.advantages * np.c_[(1 - seen.unknown) ** FADING])
 
     def log_loss(self, probabilities: Floats) -> float:
-        return float(-self.weights @ (self.targets * np.log(probabilities + 1e-12)).sum(axis=1))
+        return float(-(self.weights @ (self.targets * np.log(probabilities + 1e-12))).sum())
 
 
 def best_sharpness(log_likelihoods: Floats, tried: Tried, shares: Floats) -> float:
@@ -137,11 +138,12 @@ def drops(seen: Observed, tried: Tried, overlaps: Floats, masks: Flags) -> Float
 def _least(loss: Callable[[Floats], float], size: int) -> Floats:
     """By compass search from 0. Its grid keeps rounding from changing the result."""
     best, step = np.zeros(size), 1.0
-    least = loss(best)
+    loss_at = cache(lambda *point: loss(np.array(point)))  # the search comes back to many points
+    least = loss_at(*best)
     while step > 0.1:
         before = least
         for direction in np.vstack([np.eye(size), -np.eye(size)]):
-            while (found := loss(best + step * direction)) < least - 1e-7:
+            while (found := loss_at(*(best + step * direction))) < least - 1e-7:
                 best, least = best + step * direction, found
         step /= 1 if least < before else 2
     return best

@@ -319,16 +319,29 @@ def _choose_locality(warped: Floats, classes: list[_Class], load: Floats) -> flo
             projected = values / noise @ factors
             latents = projected @ covariance
             if locality:
-                distances = (values**2 @ (1 / noise) - (projected * latents).sum(axis=1))[:, np.newaxis]
-                distances = distances + (centres * (centres - centres @ covariance)).sum(axis=1)
-                distances = np.maximum(distances - 2 * latents @ centres.T, 0) + FREEDOM * _width(locality)
+                of_rows = values**2 @ (1 / noise) - (projected * latents).sum(axis=1)
+                of_centres = (centres * (centres - centres @ covariance)).sum(axis=1)
+                left = np.column_stack([latents, of_rows, np.ones(len(tried))])
+                right = np.column_stack([-2 * centres, np.ones(len(centres)), of_centres])
+                distances = np.matmul(left, right.T, dtype=np.float32)
                 distances[np.arange(len(tried)), own.components[tried]] = np.inf
-                weights = masses * (distances.min(axis=1, keepdims=True) / distances) ** (
-                    (FREEDOM + len(kept)) / 2
+                weights = _densities(distances, FREEDOM * _width(locality), (FREEDOM + len(kept)) / 2)
+                weights *= masses.astype(np.float32)
+                latents += (
+                    weights @ centres.astype(np.float32) @ covariance / weights.sum(axis=1, keepdims=True)
                 )
-                latents += weights @ centres @ covariance / weights.sum(axis=1, keepdims=True)
             errors[i] += np.square(truth - latents @ own.factors[hidden].T).sum()
     return LOCALITIES[errors.argmin()]
+
+
+def _densities(distances: Array, floor: float, power: float) -> Array:
+    """Student-t densities, over the highest in each row. In float32 and in place, since they are many."""
+    logs = np.maximum(distances, 0, out=distances)
+    logs += floor
+    np.log(logs, out=logs)
+    logs -= logs.min(axis=1, keepdims=True)
+    logs *= -power
+    return np.asarray(np.exp(logs, out=logs))
 
 
 def _normals(rank: int, n_features: int) -> Floats:

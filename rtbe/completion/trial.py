@@ -57,8 +57,10 @@ def masks(reference: Reference, inputs: Inputs, telling: Floats, plan: Plan) -> 
             keys = abs(rows[:, keys.argmax()] @ rows).round(6) + 1e-7 * keys
         elif turn % 3 == 2:
             keys = (worth + 1e-300) * np.exp(JITTER * rng.standard_normal(len(columns)))
-        count = np.clip(round(fraction * len(columns)), 1, len(columns) - 1)
-        mask = np.isin(sources, columns[np.argsort(-keys)[:count]])
+        count = min(max(round(fraction * len(columns)), 1), len(columns) - 1)
+        is_hidden = np.zeros(columns[-1] + 2, bool)  # the last is for the sources of -1
+        is_hidden[columns[np.argsort(-keys)[:count]]] = True
+        mask = is_hidden[sources]
         found[mask.tobytes()] = mask
         if len(found) == plan.n_masks:
             break
