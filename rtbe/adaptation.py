@@ -13,6 +13,7 @@ from .catalogue import AVERAGING, CATALOGUE, DEFAULT
 from .inputs.labels import read_targets, require_every_class, target_columns
 from .inputs.sets import Data, read_features, whole_table
 from .model import AdaptedModel
+from .monitoring.baseline import Baseline
 from .options import DEFAULT_CACHE_BYTES, Options, settle_costs, settle_groups, settle_priors
 from .outputs import Outputs
 from .predictor import Predictor
@@ -138,12 +139,10 @@ def adapt(
             cache_bytes=cache_bytes,
         )
         # The command line hands a saved model's own Data back, when it changes that model's options.
-        read = (
-            data
-            if data is None or isinstance(data, Data)
-            else _with_targets(read_features(X, inputs), targets, parsed)
-        )
-        return Recipe(parsed, options, read)
+        if data is None or isinstance(data, Data):
+            return Recipe(parsed, options, data)
+        read = _with_targets(read_features(X, inputs), targets, parsed)
+        return Recipe(parsed, options, read, baseline=Baseline(inputs).add(X))
 
     source, split = as_source(source), None
     if isinstance(source, Trees) and source.outputs:

@@ -21,7 +21,6 @@ class Entry(NamedTuple):
     needs_kernel: bool = False
     is_compiled: bool = True
     learns: bool = False  # whether a row's answer gains from its being among the data
-    needs_rows: bool = False  # whether each new mask is worked out on the data
     is_slow: bool = False  # whether equation 8 is measured on only some of the sample
 
 
@@ -60,9 +59,9 @@ def _retrain(parts: Parts) -> Strategy:
 CATALOGUE = {
     "conditional": Entry(_conditional, learns=True, is_slow=True),
     "average": Entry(partial(_conditional, votes=False), learns=True, is_slow=True),
-    "rtbe": Entry(_rtbe, needs_kernel=True, needs_rows=True),
+    "rtbe": Entry(_rtbe, needs_kernel=True),
     "project": Entry(_project, needs_kernel=True),
     "zero": Entry(_zero),
     "mean": Entry(_mean),
-    "retrain": Entry(_retrain, needs_kernel=True, is_compiled=False, learns=True, needs_rows=True),
+    "retrain": Entry(_retrain, needs_kernel=True, is_compiled=False, learns=True),
 }

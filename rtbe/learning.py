@@ -17,8 +17,9 @@ from ._runtime.types import Floats
 from .inputs._encoder import Encoder
 from .inputs.grids import flattened
 from .inputs.labels import read_targets, target_columns
-from .inputs.rows import Rows
+from .inputs.rows import NumberRows, Rows
 from .inputs.sets import BLOCK_CELLS, Data, moderate_features
+from .monitoring.baseline import Baseline
 from .recipe import Recipe
 from .reference.reservoir import Reservoir
 
@@ -66,6 +67,7 @@ class _Pupil:
         rows = first.data.rows if first.data else np.empty((0, len(self._inputs.features)))
         targets = [own.data.targets if own.data else np.empty(0) for own in self._own.values()]
         self._reservoir = Reservoir(rows, np.column_stack(targets), first.history, memory)
+        self._baseline = Baseline(self._inputs, first.baseline, memory)
 
     def read(self, X: Any) -> Rows:
         return Rows(X, self._inputs, self._encoder)
@@ -78,7 +80,10 @@ class _Pupil:
         known = {i: self._targets(own, labels[i], len(rows)) for i, own in self._own.items()}
         step = BLOCK_CELLS // max(len(inputs.columns), len(inputs.features), 8) + 1
         for start in range(0, len(rows), step):
-            features = moderate_features(rows.numbers(start, start + step), self._encoder, start, "X")
+            features = moderate_features(
+                numbers := rows.numbers(start, start + step), self._encoder, start, "X"
+            )
+            self._baseline.add(NumberRows(np.ascontiguousarray(numbers)))
             targets = np.column_stack([own[start : start + step] for own in known.values()])
             self._reservoir.add(features, targets.astype(float))
             yield len(features)
@@ -89,7 +94,8 @@ class _Pupil:
             raise ValueError("X is empty: it has no rows.")
         for (number, recipe), targets in zip(self._own.items(), reservoir.targets.T, strict=True):
             data = Data(reservoir.rows, targets.copy())
-            yield number, replace(recipe, data=data, history=reservoir.history, fitted={}, calibrated={})
+            known = replace(recipe, data=data, history=reservoir.history, baseline=self._baseline.tallies)
+            yield number, replace(known, fitted={}, calibrated={}, stored=None)
 
     @staticmethod
     def _targets(recipe: Recipe, y: Any, n_rows: int) -> Floats:

@@ -209,6 +209,7 @@ def transform_view(predictor: Predictor, M: Any, method: Any) -> MaskedModel:
         replace(machine, inputs=Inputs.plain(width), support_vectors=rotate(machine.support_vectors)),
         replace(predictor.options, groups=(), costs=()),
         None if data is None else data._replace(rows=rotate(predictor.parts.sample.rows)),
+        history=predictor.recipe.history,
     )
     narrow = replace(Inputs.plain(len(matrix)), width_hint="Give one value for each row of M.")
     rotated = Predictor(recipe, predictor)

@@ -648,7 +648,8 @@ class AdaptedModel(FittedEstimator):
         window : int, default 1000
             How many of the latest rows it reports on, at least 50.
         baseline : array-like, frame or list of dicts, optional
-            Ordinary rows to compare with, which it does not keep. By default its own first window.
+            Ordinary rows to compare with, which it does not keep. By default those of ``data`` and `learn`,
+            if there were 50, and otherwise its own first window.
 
         Returns
         -------
@@ -712,15 +713,17 @@ class AdaptedModel(FittedEstimator):
         path : str or path
             The file to write. A failure leaves an existing one whole.
         masks : list of masks as for `for_mask`, optional
-            For a calibrated model, those to store sets, intervals and limits for. By default every mask, if
-            there are at most 1,024, with a group as one column. For the risk alone, ``[]`` will do.
+            Those to store results for: sets, intervals and limits, the thresholds of a
+            ``false_positive_rate``, and the biases of "rtbe" with ``data``. Any other mask gets the results
+            of the smallest that hides as much. By default every mask, if there are at most 1,024, with a
+            group as one column. For a calibrated risk alone, ``[]`` will do.
         keep_rows : bool, default False
-            Whether the file holds the rows of ``data``, `learn` and `calibrate` as they are. A model
-            needs those under ``false_positive_rate``, and under "rtbe" or "retrain" with ``data``.
+            Whether the file holds the rows of ``data``, `learn` and `calibrate` as they are, and so serves
+            any mask as this model does.
         """
         from ._runtime.files import replacing
         from .storage import saved
-        from .withholding import without_rows
+        from .withholding import for_file
 
         self._predictor.require("save")
         recipe, present = (
@@ -728,7 +731,7 @@ class AdaptedModel(FittedEstimator):
             None if masks is None else list(read_masks(masks, self._inputs)),
         )
         if not keep_rows:
-            each = without_rows(self._each, present)
+            each = for_file(self._each, present)
             recipe = each[0] if isinstance(recipe, Recipe) else recipe._replace(outputs=each)
         with replacing(path) as temporary, open(temporary, "wb") as file:
             saved.write(recipe, file)
@@ -741,6 +744,7 @@ class AdaptedModel(FittedEstimator):
         max_flash: int | None = None,
         max_ram: int | None = None,
         rows: Any = None,
+        masks: Iterable[Any] | None = None,
         keep_rows: bool = False,
     ) -> Footprint:
         """Write one C99 header that answers as this model does, with no allocation and only libm.
@@ -758,6 +762,8 @@ class AdaptedModel(FittedEstimator):
         rows : array or frame, optional
             Rows that the model was not trained on, to choose the cuts by and to measure their loss on. They
             need no labels, and do not go into the header.
+        masks : list of masks as for `for_mask`, optional
+            Those to store a rate's thresholds for, and the biases of "rtbe" with ``data``, as for `save`.
         keep_rows : bool, default False
             Whether the header may hold rows of ``data``, as for `save`.
 
@@ -767,12 +773,12 @@ class AdaptedModel(FittedEstimator):
             The header's ``flash`` and ``ram`` in bytes, and what any cuts lost. It prints readably.
         """
         from .export.header import write_header
-        from .withholding import without_data
+        from .withholding import for_header
 
-        predictor = self._one("export_c")
-        if not keep_rows and (recipe := without_data([predictor])[0]) is not predictor.recipe:
-            predictor = Predictor(recipe)
-        return write_header(predictor, path, name, max_flash, max_ram, *flattened(rows))
+        original = predictor = self._one("export_c")
+        if not keep_rows:
+            predictor = for_header(original, None if masks is None else list(read_masks(masks, self._inputs)))
+        return write_header(original, predictor, path, name, max_flash, max_ram, *flattened(rows))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _pickled(self._predictor.recipe)

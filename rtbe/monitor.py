@@ -19,7 +19,8 @@ from .inputs.labels import read_targets
 from .inputs.rows import Rows
 from .monitoring import alerts, display, state
 from .monitoring._counter import Counter, RowCounter
-from .monitoring.tallies import ERROR, HOLE, History, Layout, without_thin
+from .monitoring.evidence import FEWEST_VALUES
+from .monitoring.tallies import ERROR, HOLE, WINDOWS, History, Layout, without_thin
 from .predictor import Predictor
 
 if TYPE_CHECKING:
@@ -47,11 +48,11 @@ class Monitor:
     """
 
     def __init__(self, predictor: Predictor, window: int, baseline: Any, make: Callable[[], Monitor]) -> None:
-        check_count("window", window, state.WINDOWS[0], state.WINDOWS[-1])
+        check_count("window", window, WINDOWS[0], WINDOWS[-1])
         self._predictor, self._task, self._make_another = predictor, predictor.source.task, make
         self._layout, self._columns = Layout(predictor.inputs.given), state.fingerprint(predictor)
         self._has_doubt = self._task != "one_class"  # whose second answer is a score
-        self._given = np.zeros((self._layout.width, 3)) if baseline is None else self._tallies_of(baseline)
+        self._given = self._learned() if baseline is None else self._tallies_of(baseline)
         self._rows, self._labels = self._row_counter(window), Counter(2, window)
 
     @property
@@ -223,11 +224,18 @@ class Monitor:
             counter.add_rows(rows.numbers(start, stop), doubts[start:stop])
         return answers
 
+    def _learned(self) -> Floats:
+        """Where the model has learned too few values to compare with, the first window serves."""
+        layout, learned = self._layout, self._predictor.recipe.baseline
+        tallies = np.zeros((layout.width, 3)) if learned is None else layout.checked(learned)
+        has_enough = tallies[:, 0].max() >= WINDOWS[0]
+        return np.where(has_enough & (tallies[:, :1] >= FEWEST_VALUES), tallies, 0.0)
+
     def _tallies_of(self, baseline: Any) -> Floats:
-        counter = self._row_counter(state.WINDOWS[-1])
-        if (n_rows := len(self._answer(flattened(baseline)[0], counter)[0])) < state.WINDOWS[0]:
-            raise ValueError(f"A baseline needs at least {state.WINDOWS[0]} rows, and this has {n_rows}.")
-        return without_thin(counter.read()[1][0])
+        counter = self._row_counter(WINDOWS[-1])
+        if (n_rows := len(self._answer(flattened(baseline)[0], counter)[0])) < WINDOWS[0]:
+            raise ValueError(f"A baseline needs at least {WINDOWS[0]} rows, and this has {n_rows}.")
+        return without_thin(counter.first_pane())
 
     def _row_counter(self, window: int) -> RowCounter:
         return RowCounter(self._layout, self._predictor.encoder.given, window)

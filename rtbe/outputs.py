@@ -48,7 +48,7 @@ class Outputs:
             predictor.require(name)
 
     def calibrated(self, X: Any, y: Any) -> Outputs:
-        read = cache(lambda inputs: by_inputs[inputs].held_out_numbers(X))
+        read = cache(lambda inputs: by_inputs[inputs].read_held_out(X))
         by_inputs = {predictor.inputs: predictor for predictor in self.predictors}
         pairs = zip(self.predictors, target_columns(y, len(self.predictors)), strict=True)
         recipes = [own.with_held_out(read(own.inputs), targets) for own, targets in pairs]

@@ -25,15 +25,16 @@ from .inputs._encoder import Encoder
 from .inputs.labels import read_targets
 from .inputs.rows import Rows
 from .inputs.schema import Inputs, abridged
-from .inputs.sets import blanked, read_numbers
+from .inputs.sets import blanked
 from .parts import Parts
 from .recipe import Recipe
 from .risk._mask_risk import Assessor
+from .risk._recalling import Recalling
 from .risk.fetching import Fetching
 from .risk.guarantees import Guarantees, targets_from_answers
 from .risk.held_out import HeldOut
 from .risk.novelty import Novelty, ordinary_count
-from .risk.rates import RateLimit, with_rate
+from .risk.rates import RateLimit, indicators, with_rate
 from .scorers.head import Rule
 
 RISK_CACHE_SHARE = 8  # an eighth of cache_bytes holds masks' risks
@@ -81,29 +82,30 @@ class Predictor:
             full_scores=whole.complete_scores if whole else None,
         )
         self.rate_limit: RateLimit | None = None
-        if rate is not None:
-            learns = CATALOGUE[options.strategy].learns
-            parts, self.rate_limit = with_rate(
-                parts, rate, source.positive_class, learns, self._encoded(source.inputs)
-            )
+        encoded, stored = self.encoded(source.inputs), recipe.stored
+        if rate is not None and not stored:
+            learns, n_made = CATALOGUE[options.strategy].learns, recipe.history.n_made
+            parts, self.rate_limit = with_rate(parts, rate, source.positive_class, learns, encoded, n_made)
         self.parts: Parts = parts
         held_out_bytes = self._cache_bytes // HELD_OUT_CACHE_SHARE if recipe.held_out else 0
         mask_bytes = self._cache_bytes - self._cache_bytes // RISK_CACHE_SHARE - held_out_bytes
-        strategy = CATALOGUE[options.strategy].build(parts)
+        strategy = self._strategy = CATALOGUE[options.strategy].build(parts)
         complete = Strategy(parts.scorer, parts.decision)
         if rate is None:
             complete = for_complete_rows(source, parts.scorer, parts.decision)
+        if stored:
+            strategy, complete = (Recalling(own, stored, indicators(encoded)) for own in (strategy, complete))
         # Where rtbe only guesses that the source has learned a hole, the risk covers the other reading too.
         doubts = self._completes and options.doubts_learned and source.inputs.learned.any()
         self.n_readings = 2 if doubts and source.task != "one_class" else 1
-        self.encoder: Encoder = first.encoder if first else Encoder(self._encoded(source.inputs))
+        self.encoder: Encoder = first.encoder if first else Encoder(encoded)
         cache = first.engine.cache if first else share.n_together * mask_bytes
         self.engine: Engine = self.make_engine(strategy, complete, cache)
         self._guarantees, calibrated = None, {}
         if recipe.held_out or recipe.calibrated:
             groups = [columns for _, columns in options.groups]
             self._guarantees = Guarantees(
-                self.engine, recipe.held_out, recipe.calibrated, source, groups, held_out_bytes
+                self.engine, recipe.held_out, recipe.calibrated, source, groups, held_out_bytes, stored
             )
             calibrated = self._guarantees.arrays
         self.recipe = replace(recipe, fitted=dict(parts.fitted), calibrated=calibrated)
@@ -138,23 +140,36 @@ class Predictor:
         return Predictor(self.recipe.with_options(strategy=strategy))
 
     def calibrated(self, X: Any, y: Any) -> Predictor:
-        return Predictor(self.with_held_out(self.held_out_numbers(X), y))
+        return Predictor(self.with_held_out(self.read_held_out(X), y))
 
-    def held_out_numbers(self, X: Any) -> Floats:
-        return read_numbers(X, self.inputs, self.encoder, "the held-out set")
+    def read_held_out(self, X: Any) -> HeldOut:
+        return HeldOut.read(X, self.inputs, self.encoder)
 
-    def with_held_out(self, numbers: Floats, y: Any) -> Recipe:
+    def with_held_out(self, rows: HeldOut, y: Any) -> Recipe:
+        n_rows = 0
+        for numbers in rows.blocks(self.inputs):  # a row that overflows is an error now, not later
+            n_rows += len(self.engine.answer(numbers, n_rows, bytearray(1))[0])
         if y is None or self.source.task == "one_class":
-            targets = targets_from_answers(self.engine, numbers, self.source)
+            targets = targets_from_answers(self.engine, rows, self.source)
         else:
-            targets = read_targets(y, len(numbers), self.classes, "the held-out set").astype(float)
-        self.engine.answer(numbers, 0, bytearray(1))  # a row that overflows is an error now, not later
-        return replace(self.recipe, held_out=HeldOut(numbers, targets), calibrated={})
+            targets = read_targets(y, n_rows, self.classes, "the held-out set").astype(float)
+        return replace(self.recipe, held_out=rows._replace(targets=targets), calibrated={})
+
+    def with_rate_held(self, recipe: Recipe) -> Recipe:
+        """One that was made from this model's, with its stored thresholds set on this model's negatives."""
+        if not (self.rate_limit and (stored := recipe.stored)):
+            return recipe
+        unset = stored._replace(thresholds=np.zeros(len(stored.masks)))
+        strategy = Predictor(replace(recipe, stored=unset, held_out=None, calibrated={})).engine.strategy
+        complete = Strategy(strategy.scorer, strategy.decision)
+        engine = Engine(self.encoder, strategy, complete, self.labels, self.rate_limit, 0)
+        found = [engine.mask_state(stored.present(i, self.inputs))[1] for i in range(len(stored.masks))]
+        return replace(recipe, stored=stored._replace(thresholds=np.array(found)))
 
     @property
     def complete_scores(self) -> Floats:
         """Under "rtbe", the loss terms' kernel sums over all the features."""
-        return cast("BiasEstimator", self.engine.strategy).complete
+        return cast("BiasEstimator", self._strategy).complete
 
     @cached_property
     def assessor(self) -> Assessor:
@@ -184,29 +199,28 @@ class Predictor:
         state, threshold = self.engine.mask_state(present)
         if not self.can("bias"):
             return None
-        biases = self.parts.machine.biases
+        biases, stored = self.parts.machine.biases, self.recipe.stored
+        threshold = stored.thresholds[stored.place(present)] if stored else threshold
         return self.source.sign * ((biases if present.all() else state[: len(biases)]) - threshold)
 
     @cached_property
     def open_encoder(self) -> Encoder:
         """One that leaves NaN even in the holes that the source fills itself."""
         return (
-            Encoder(self._encoded(self.inputs.with_learned(())))
-            if self.inputs.learned.any()
-            else self.encoder
+            Encoder(self.encoded(self.inputs.with_learned(()))) if self.inputs.learned.any() else self.encoder
         )
 
-    def _encoded(self, inputs: Inputs) -> Inputs:
+    def encoded(self, inputs: Inputs) -> Inputs:
         return inputs.without_false_indicators if self._completes else inputs
 
     @cached_property
     def novelty(self) -> Novelty:
         completer, count = self.parts.completer, ordinary_count(len(self.inputs.features))
-        if self.recipe.held_out:
-            features = self.open_encoder.features(self.recipe.held_out.numbers)
-            complete = features[~np.isnan(features).any(axis=1)]
+        if held_out := self.recipe.held_out:
+            complete = np.flatnonzero(held_out.are_complete(self.inputs))
             if len(complete) >= FEWEST_ORDINARY:
-                ordinary = np.random.default_rng(0).permutation(complete)[:count]
+                chosen = np.random.default_rng(0).permutation(complete)[:count]
+                ordinary = self.open_encoder.features(held_out.whole(chosen, self.inputs))
                 return Novelty(completer, ordinary, self.inputs, None)
         reference = self.parts.knowledge.reference
         ordinary = reference.rows[reference.resampled(count)] if len(reference.rows) else reference.rows
@@ -326,7 +340,7 @@ class Predictor:
 
     def facts(self) -> dict[str, object]:
         """What printing the model shows of its source."""
-        source, data = self.source, self.recipe.data
+        source, data, stored = self.source, self.recipe.data, self.recipe.stored
         inputs, is_unlabelled = self.inputs, data and not data.is_labelled and source.scheme != "one_class"
         precision = f", {self.options.dtype}" if source.machine else ""
         return {
@@ -336,6 +350,7 @@ class Predictor:
             "threshold": source.rule.is_threshold and f"{source.rule.threshold:g}",
             "held out": self._held_out_in_words(),
             "data": data and self._data_in_words(len(data.rows)) + (", unlabelled" if is_unlabelled else ""),
+            "stored masks": stored and f"{len(stored.masks)}; a row under any other loses columns to fit one",
             "class shares": self._shares_in_words(),
             "holes left to the source": abridged(
                 [inputs.keys[i] for i, c in enumerate(inputs.columns) if c.learned]

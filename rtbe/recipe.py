@@ -13,6 +13,7 @@ from .inputs.sets import Data
 from .options import Options
 from .reference.reservoir import History
 from .risk.held_out import HeldOut
+from .risk.stored import StoredMasks
 from .scorers.head import Source, is_moderate
 
 
@@ -25,6 +26,8 @@ class Recipe:
     held_out: HeldOut | None = None
     calibrated: dict[str, Array] = field(default_factory=dict)  # what held-out rows showed, kept or not
     history: History = field(default_factory=History)
+    stored: StoredMasks | None = None
+    baseline: Array | None = None  # a monitor's tallies of all the rows of data, even those that are gone
 
     def __post_init__(self) -> None:
         # The compiled code trusts what passes here, and it may have come from a damaged file.
@@ -33,7 +36,7 @@ class Recipe:
         options.check_against(
             source.inputs.given,
             source.n_classes,
-            self.data is not None and not self.history.n_made,  # a rate needs real rows
+            self.data is not None or self.stored is not None,
             source.task == "one_class",
         )
         source.check_scores(None, options.dtype)
@@ -47,23 +50,33 @@ class Recipe:
         if self.data is not None:
             self._check_rows(self.data)
         if self.held_out is not None:
-            self._check_held_out(*self.held_out)
+            self._check_held_out(self.held_out)
+        if self.baseline is not None and self.baseline.shape[1:] != (3,):
+            raise ValueError("The tallies of the rows do not fit the model.")
+        if self.stored is not None:
+            self.stored.check(source, options.strategy == "rtbe")
 
     def with_options(self, **changes: Any) -> Recipe:
         """For changes that leave what was learned true. Under a rate, the rows to learn from may change.
 
         A calibration is made again if its rows are kept, and is lost otherwise.
         """
-        fitted = self.fitted if self.options.false_positive_rate is None else {}
-        return replace(self, options=replace(self.options, **changes), fitted=fitted, calibrated={})
+        old, new = self.options, replace(self.options, **changes)
+        is_same = (old.strategy, old.false_positive_rate) == (new.strategy, new.false_positive_rate)
+        fitted = self.fitted if is_same or old.false_positive_rate is None else {}
+        stored = self.stored if is_same else None
+        return replace(self, options=new, fitted=fitted, calibrated={}, stored=stored)
 
-    def _check_held_out(self, numbers: Array, targets: Array) -> None:
+    def _check_held_out(self, held_out: HeldOut) -> None:
+        inputs, (numbers, terms, targets) = self.source.inputs, held_out
+        terms.check(len(numbers), len(inputs.columns) - inputs.n_given)
         known, n_classes = targets[~np.isnan(targets)], self.source.n_classes
         if not (
             targets.ndim == 1
-            and numbers.shape == (len(targets), len(self.source.inputs.columns))
+            and numbers.shape == (len(targets), inputs.n_given)
             and numbers.dtype == targets.dtype == np.float64
             and is_moderate(numbers[~np.isnan(numbers)])
+            and is_moderate(terms.values)
             and (len(known) or self.source.task == "one_class")
             and (np.isin(known, range(n_classes)).all() if n_classes else is_moderate(known))
         ):
@@ -72,14 +85,14 @@ class Recipe:
     def _check_rows(self, data: Data) -> None:
         source, (rows, targets) = self.source, data
         present = np.where(np.isnan(rows), 0, rows)
-        known = targets[~np.isnan(targets)]
+        known, lacks_label = targets[~np.isnan(targets)], np.isnan(targets.ravel()[self.history.n_made :])
         if not (
             targets.ndim == 1
             and len(targets)
             and rows.shape == (len(targets), len(source.inputs.features))
             and all(part.dtype == np.float64 and is_moderate(part) for part in (present, known))
             and (not source.n_classes or np.isin(known, range(source.n_classes)).all())
-            and (self.options.false_positive_rate is None or len(known) in (0, len(targets)))
+            and (self.options.false_positive_rate is None or lacks_label.all() or not lacks_label.any())
         ):
             raise ValueError("The rows or labels of data do not fit the model.")
         source.check_scores(present, self.options.dtype)

@@ -36,7 +36,7 @@ MASKS = click.option(
     "--masks",
     multiple=True,
     metavar="A,B,C",
-    help="Columns that go missing together, to save a calibration's sets for. Repeatable.  [default: any]",
+    help="Columns that go missing together, to store results for. Repeatable.  [default: any]",
 )
 
 
@@ -194,6 +194,7 @@ def learn(
 @click.option("--max-ram", type=byte_count, metavar="BYTES", help="The same for RAM, stack included.")
 @click.option("--rows", type=FILE, help="Rows to choose the cuts by, and to measure their loss on.")
 @KEEP_ROWS
+@MASKS
 @model_flags
 @table_flags
 def export(
@@ -204,6 +205,7 @@ def export(
     max_ram: int | None,
     rows: str | None,
     keep_rows: bool,
+    masks: tuple[str, ...],
     flags: ModelFlags,
     request: Request,
 ) -> None:
@@ -217,8 +219,9 @@ def export(
         predictor = predictor_of(adapted)
         request = replace(request, inputs=predictor.inputs.given)
         X = read_labelled(rows, request, predictor.classes, False)[0] if rows else None
+        present = masks_of(masks, predictor.inputs.given)
         footprint = adapted.export_c(
-            path, name=name, max_flash=max_flash, max_ram=max_ram, rows=X, keep_rows=keep_rows
+            path, name=name, max_flash=max_flash, max_ram=max_ram, rows=X, masks=present, keep_rows=keep_rows
         )
     click.echo(repr(footprint), err=True)  # the header itself may be on standard output
 

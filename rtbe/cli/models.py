@@ -122,9 +122,13 @@ def _adapted(source: Any, flags: ModelFlags, request: Request) -> AdaptedModel:
         return AdaptedModel(Predictor(replace(recipe, options=settled)))
     markers = {i: list(column.markers) for i, column in enumerate(inputs.columns) if column.markers}
     model = adapt(source, missing_values=markers, **options)
-    if recipe is None or flags.data or not any(recipe.history[:2]):
+    if recipe is None or flags.data or not recipe.data:
         return model
-    return AdaptedModel(Predictor(replace(predictor_of(model).recipe, history=recipe.history)))
+    new = predictor_of(model).recipe
+    fitted = new.fitted if new.options.false_positive_rate is None else {}  # made-up rows hold no rate
+    return AdaptedModel(
+        Predictor(replace(new, fitted=fitted, history=recipe.history, baseline=recipe.baseline))
+    )
 
 
 class Outline(NamedTuple):

@@ -10,7 +10,7 @@ from dataclasses import replace
 import click
 
 from ..model import predictor_of
-from ..monitoring.state import WINDOWS
+from ..monitoring.tallies import WINDOWS
 from .arrays import as_text
 from .cells import Notation
 from .flags import FILE, FILE_OR_INPUT, model_flags, table_flags
@@ -31,7 +31,9 @@ ALERTED = 3  # the exit status, since 1 and 2 are for bad input and bad flags
     metavar="ROWS",
     help="How many rows each report is about.",
 )
-@click.option("--baseline", type=FILE, help="Rows to compare with.  [default: the first window]")
+@click.option(
+    "--baseline", type=FILE, help="Rows to compare with.  [default: those learned, else the first window]"
+)
 @click.option(
     "--state", type=click.Path(dir_okay=False), help="Go on from this file if it exists, and save it."
 )

@@ -16,6 +16,7 @@ MORE_CODE_BYTES = {
     "N_STAGES": 1536,
     "N_ANCHORS": 1536,
     "N_NEGATIVES": 1536,
+    "N_STORED": 256,
     "N_TRIED": 1024,
     "HAS_CURVES": 2048,
     "HAS_TABLES": 512,

@@ -20,6 +20,7 @@ MAX_VALUES = 1 << 24  # in all of its tables: some 300 MB of C
 
 
 def write_header(
+    original: Predictor,
     predictor: Predictor,
     path: str | os.PathLike[str],
     name: str | None,
@@ -27,6 +28,7 @@ def write_header(
     max_ram: int | None = None,
     rows: Any = None,
 ) -> Footprint:
+    """`predictor` is the `original`, or what stands for it without its rows."""
     prefix = Path(path).stem if name is None else name
     if not isinstance(prefix, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix):
         raise InputError(
@@ -43,7 +45,7 @@ def write_header(
     numbers = None if rows is None else predictor.over_blanked(rows, lambda numbers: numbers)
     if numbers is not None and not len(numbers):
         raise InputError(Argument("rows"), " has no rows to measure a loss on.")
-    cuts, smaller, size = shrunk(predictor, max_flash, max_ram, numbers)
+    cuts, smaller, size = shrunk(original, predictor, max_flash, max_ram, numbers)
     c = assemble(smaller, prefix, cuts.bits)
     if c.n_values > MAX_VALUES:
         raise InputError(

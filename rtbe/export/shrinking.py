@@ -25,8 +25,10 @@ class Candidate(NamedTuple):
     size: Footprint
 
 
-def shrunk(whole: Predictor, max_flash: int | None, max_ram: int | None, rows: Floats | None) -> Candidate:
-    """`rows` are the user's to measure the loss on, as numbers."""
+def shrunk(
+    original: Predictor, whole: Predictor, max_flash: int | None, max_ram: int | None, rows: Floats | None
+) -> Candidate:
+    """`rows` are the user's to measure the loss on, as numbers. The `original` has a rate's negatives."""
 
     def sized(cuts: Cuts, predictor: Predictor) -> Candidate:
         c = assemble(predictor, "model", cuts.bits)
@@ -39,6 +41,12 @@ def shrunk(whole: Predictor, max_flash: int | None, max_ram: int | None, rows: F
     best = sized(Cuts(), whole)
     if not excess(best.size):
         return best
+    if whole.options.false_positive_rate is not None and not original.rate_limit:
+        raise ValueError(
+            "This model was saved without its rows, so once cut it would no longer hold its false-positive "
+            f"rate. Export the original, or allow {best.size.flash:,} bytes of flash and "
+            f"{best.size.ram:,} of RAM."
+        )
     cutter, judge, loss = Cutter(whole), Judge(whole, rows, seed=0), 0.0
     while over := excess(best.size):
         tried = (sized(cuts, cutter.predictor(cuts)) for cuts in best.cuts.further())
@@ -48,8 +56,9 @@ def shrunk(whole: Predictor, max_flash: int | None, max_ram: int | None, rows: F
         prices = [(own - loss) / (over - excess(one.size)) for own, one in offers]
         loss, best = offers[int(np.argmin(prices))]
 
-    if whole.recipe.held_out:  # calibrating each candidate would take too long
-        best = best._replace(predictor=Predictor(replace(best.predictor.recipe, calibrated={})))
+    # Setting each candidate's thresholds and calibrating it would take too long.
+    recipe = original.with_rate_held(best.predictor.recipe)
+    best = best._replace(predictor=Predictor(replace(recipe, calibrated={}) if recipe.held_out else recipe))
     judge = Judge(whole, rows, seed=1)  # the rows and masks that chose the cuts would flatter them
     before, after = counts(whole, None), counts(best.predictor, best.cuts.bits)
     cuts = {name: (before[name], after[name]) for name in before if after[name] != before[name]}

@@ -56,6 +56,9 @@ cdef class Counter:
         memcpy(cnp.PyArray_DATA(copy), self.panes, cnp.PyArray_NBYTES(self.memory))
         return self.seen, copy
 
+    def first_pane(self):
+        return self.memory[0].copy()
+
     def write(self, long long seen, panes):
         """For a counter that no other thread has yet."""
         self.memory[...] = panes

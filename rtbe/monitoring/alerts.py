@@ -80,8 +80,12 @@ def _shifted(before: Floats, now: Floats, chance: float, measure: int) -> Iterat
 
 
 def _spread(before: Floats, now: Floats, chance: float) -> Iterator[tuple[int, str]]:
-    old, new = before[STEP], now[STEP]
+    """Steps are also short where rows are sorted, so the standard deviation must agree."""
+    old, new, was, is_now = before[STEP], now[STEP], deviations(before[LEVEL]), deviations(now[LEVEL])
     is_large = np.maximum(old[:, 1], new[:, 1]) > LEAST_FACTOR * np.minimum(old[:, 1], new[:, 1])
+    is_large &= np.where(
+        new[:, 1] > old[:, 1], is_now > LEAST_FACTOR**0.5 * was, was > LEAST_FACTOR**0.5 * is_now
+    )
     for i in np.flatnonzero(is_large & mean_moved(old, new, chance)).tolist():
         found = f"its mean step between rows went {_from_to(old[i, 1], new[i, 1])}"
         yield i, f"has changed its spread: {found}. Check its units and its source."

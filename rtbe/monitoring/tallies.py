@@ -11,18 +11,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime.types import Floats
+from .._runtime.types import Array, Floats
 from ..inputs.schema import Inputs
 
 PANES = 10  # in a window, as in _counter.pyx
 FEWEST_KEPT = 5  # values that a tally must stand for, to go into a file
 MAX_TALLIES = 500_000
+WINDOWS = range(50, 10**12 + 1)
 N_MEASURES = 6
 # Of each column: whether a cell is a hole; its value; its logarithm, which a few wild values cannot sway;
 # how far apart two successive values are; whether they differ at all; and whether a category is unknown.
 HOLE, LEVEL, LOG_LEVEL, STEP, CHANGE, UNKNOWN = range(N_MEASURES)
 # Of each labelled row.
 ERROR, RISK = range(2)
+DAMAGED = "the tallies in the file are damaged"
 
 
 class Layout:
@@ -34,7 +36,7 @@ class Layout:
         self.keys = [inputs.keys[column] for column in self.columns]
         self.ends = np.cumsum([len(rule.categories) for rule in self.rules], dtype=np.intp)
         self.codes = np.array([code for rule in self.rules for code in rule.codes], float)
-        self.width = N_MEASURES * len(self.columns) + len(self.codes) + 1
+        self.width = width_of(inputs)
         if self.width > MAX_TALLIES:
             raise ValueError(
                 f"A monitor keeps {N_MEASURES} tallies for each column and one for each category, up to the "
@@ -48,6 +50,26 @@ class Layout:
     def categories(self, pane: Floats, column: int) -> Floats:
         stop = N_MEASURES * len(self.columns) + self.ends[column]
         return pane[stop - len(self.rules[column].categories) : stop]
+
+    def checked(self, array: Array, *n_panes: int) -> Floats:
+        """Tallies from a file, which may be damaged."""
+        panes = checked(array, *n_panes, self.width)
+        shares = np.array(
+            [self.measures(pane)[[HOLE, CHANGE, UNKNOWN], :, 1] for pane in panes.reshape(-1, self.width, 3)]
+        )
+        if (abs(shares - 0.5) > 0.5 + 1e-9).any():
+            raise ValueError(DAMAGED)
+        return panes
+
+
+def width_of(inputs: Inputs) -> int:
+    return 1 + sum(N_MEASURES + len(inputs.columns[i].categories) for i in np.flatnonzero(inputs.used))
+
+
+def checked(array: Array, *shape: int) -> Floats:
+    if array.shape != (*shape, 3) or not np.isfinite(array).all() or (array[..., ::2] < 0).any():
+        raise ValueError(DAMAGED)
+    return array.astype(float)
 
 
 class History(NamedTuple):

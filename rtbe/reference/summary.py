@@ -1,7 +1,8 @@
-"""Made-up rows that stand in for the user's in a file.
+"""Made-up rows that stand in for the user's in a file, so that more rows can be learned on top of them.
 
-Each is the mean of a crowd of neighbours, and a random blend of how all the rows differ from their crowds.
-So they have the real rows' means and covariances, and more rows can be learned on top of them.
+Each is a secret blend of a crowd: one of the user's rows and its nearest neighbours. Those may be rows that
+were made up before, so a small block is blurred little more than if it had come with all the earlier ones.
+And those stay as they are, so saving again and again blurs nothing twice. Holes stay holes.
 """
 
 from __future__ import annotations
@@ -10,52 +11,119 @@ from hashlib import sha256
 
 import numpy as np
 
-from .._runtime.types import Floats, Indices
-from ..inputs.sets import FEW_VALUES, Data
-from .crowds import CROWD, crowd_means, crowds
+from .._runtime.types import Flags, Floats, Indices
+from ..inputs.schema import Inputs
+from ..inputs.sets import FEW_VALUES, Data, mean_filled
+from .crowds import CROWD, blurred
+from .given import tamed
 from .picture import are_discrete
 
-BLOCK_ROWS = 1024  # that are blended together, at a cost that grows as their square
 FEWEST_ROWS = 2 * CROWD  # to blend
+BLOCK_ROWS = 2048  # new rows, and as many others, that neighbours are sought among
+EVENNESS = 4  # of a blend's Dirichlet weights: the doubt about them then hides about half of a row's variance
 
 
-def stand_ins(data: Data, filled: Floats, columns: Indices, has_classes: bool) -> Data:
-    """`filled` has draws in the rows' holes, and `columns` tells which features come from one column.
+def stand_ins(data: Data, filled: Floats, n_made: int, inputs: Inputs, has_classes: bool) -> Data:
+    """For all the rows, of which the first `n_made` are made up already. `filled` has draws in their holes.
 
-    A class with too few rows loses its labels, and too few unlabelled rows are left out.
+    A class with too few new rows loses its labels, and too few unlabelled rows are left out.
     """
     # Whoever knew the blend could undo it, so it is seeded by what only the rows' owner has.
     rng = np.random.default_rng(np.frombuffer(sha256(filled.tobytes()).digest(), np.uint32))
     kinds = np.nan_to_num(data.targets * has_classes, nan=-1)
-    _, places, counts = np.unique(kinds, return_inverse=True, return_counts=True)
-    kinds[counts[places] < FEWEST_ROWS] = -1
-    is_discrete = np.isin(columns, columns[are_discrete(filled, min(FEW_VALUES, len(filled) // CROWD))])
-    parts = [Data(data.rows[:0], data.targets[:0])]
-    for kind in np.unique(kinds):
-        members = rng.permutation(np.flatnonzero(kinds == kind))
-        if len(members) < FEWEST_ROWS:
-            continue
-        for some in np.array_split(members, -(-len(members) // BLOCK_ROWS)):
-            has_values = kind >= 0 and not has_classes
-            values = np.c_[filled[some], data.targets[some] if has_values else np.zeros(len(some))]
-            numbers = crowds((values - values.mean(axis=0)) / (values.std(axis=0) + 1e-100))
-            made = _blended(values, numbers, rng)
-            # Holes, and values that cannot be blended, change places within a crowd, column by column.
-            shuffles = np.argsort(numbers + rng.random((columns.max(initial=0) + 1, len(some))), axis=1)
-            dealt = np.take_along_axis(data.rows[some], shuffles[columns].T, axis=0)
-            rows = np.where(is_discrete | np.isnan(dealt), dealt, made[:, :-1])
-            labels = np.full(len(some), np.nan if kind < 0 else kind)
-            parts.append(Data(rows, made[:, -1] if has_values else labels))
-    return Data(*map(np.concatenate, zip(*parts, strict=True)))
+    _, places, counts = np.unique(kinds[n_made:], return_inverse=True, return_counts=True)
+    kinds[n_made:][counts[places] < FEWEST_ROWS] = -1
+    # A regression's target is one more column.
+    values: Floats = np.c_[tamed(data.rows, data.rows[:0]), np.where(has_classes, np.nan, data.targets)]
+    draws = np.c_[np.where(np.isnan(data.rows), filled, np.nan), values[:, -1]]
+    points = mean_filled(np.where(np.isnan(values), draws, values), np.zeros(1))
+    is_few, is_mostly_one = _have_few_values(values), are_discrete(points, 0)
+    points = (points - points.mean(axis=0)) / (points.std(axis=0) + 1e-100)
+    parts = [np.c_[data.rows[:n_made], data.targets[:n_made]]]
+    for kind in np.unique(kinds[n_made:]):
+        new = rng.permutation(n_made + np.flatnonzero(kinds[n_made:] == kind))
+        alike = np.flatnonzero((kinds == kind) | (kind < 0))
+        for some in np.array_split(new, -(-len(new) // BLOCK_ROWS)) if len(new) >= FEWEST_ROWS else ():
+            crowds = _crowds(points, some, rng.permutation(np.setdiff1d(alike, some))[:BLOCK_ROWS])
+            made = _with_values_of(_blended(points, crowds, is_mostly_one, rng), values[some], is_few, rng)
+            _take_categories(made, data.rows, crowds, inputs, rng)
+            if has_classes and kind >= 0:
+                made[:, -1] = kind
+            parts.append(made)
+    made = np.concatenate(parts)
+    return Data(made[:, :-1].copy(), made[:, -1].copy())
 
 
-def _blended(values: Floats, numbers: Indices, rng: np.random.Generator) -> Floats:
-    """In the order of their crowds. The deviations are turned at random, which keeps their covariance."""
-    order, sizes = np.argsort(numbers, kind="stable"), np.bincount(numbers)
-    centres = crowd_means(values[order], sizes)
-    _, lengths, axes = np.linalg.svd(values[order] - centres, full_matrices=False)
-    rank = min(len(lengths), len(values) - len(sizes))
-    noise = rng.standard_normal((len(values), rank))
-    made = centres + np.linalg.qr(noise - crowd_means(noise, sizes)).Q * lengths[:rank] @ axes[:rank]
-    never_negative = (values >= 0).all(axis=0)  # as a histogram's kernel needs
-    return np.asarray(np.where(never_negative, made.clip(0), made))
+def _have_few_values(values: Floats) -> Flags:
+    n_values = 1 + (np.diff(np.sort(values, axis=0), axis=0) > 0).sum(axis=0)
+    return np.asarray(n_values <= np.minimum(FEW_VALUES, (~np.isnan(values)).sum(axis=0) // CROWD))
+
+
+def _crowds(points: Floats, some: Indices, others: Indices) -> Indices:
+    """Each of some rows, and then the nearest to it among those and the others."""
+    pool = np.r_[some, others]
+    distances = np.square(points[pool]).sum(axis=1) - 2 * points[some] @ points[pool].T
+    np.fill_diagonal(distances, np.inf)
+    return np.column_stack([some, pool[np.argpartition(distances, CROWD - 2, axis=1)[:, : CROWD - 1]]])
+
+
+def _blended(points: Floats, crowds: Indices, is_mostly_one: Flags, rng: np.random.Generator) -> Floats:
+    """A row for each crowd, in which all five count alike on average.
+
+    The weights differ from cell to cell, or else the others would give away the first. Its rare values would
+    stand out under any weight, so in such columns it has all or none.
+    """
+    own = points[crowds[:, 0]]
+    sums, totals = np.zeros((2, *own.shape))
+    for member in crowds.T:
+        weights = rng.gamma(EVENNESS, size=own.shape)
+        sums, totals = sums + weights * points[member], totals + weights
+    others = sum(points[member] for member in crowds.T[1:]) / (CROWD - 1)
+    made = np.where(rng.random(own.shape) < 1 / CROWD, own, others)
+    made[:, ~is_mostly_one] = _stretched((sums / totals)[:, ~is_mostly_one], own[:, ~is_mostly_one])
+    return made
+
+
+def _stretched(blends: Floats, real: Floats) -> Floats:
+    """By the least linear map that gives them the real covariance, since blending flattens thin directions.
+
+    The covariance of few rows would draw each blend back to its own, so the map then fades.
+    """
+    count, width = real.shape
+    if not 0 < width < count:
+        return blends
+    found, wanted = (np.cov(own.T) + (width / count) ** 2 * np.eye(width) for own in (blends, real))
+    root, inverse_root = _power(found, 0.5), _power(found, -0.5)
+    return np.asarray(blends @ inverse_root @ _power(root @ wanted @ root, 0.5) @ inverse_root)
+
+
+def _power(matrix: Floats, exponent: float) -> Floats:
+    strengths, axes = np.linalg.eigh(matrix)
+    return np.asarray(axes * strengths.clip(1e-30) ** exponent @ axes.T)
+
+
+def _with_values_of(blends: Floats, real: Floats, is_few: Flags, rng: np.random.Generator) -> Floats:
+    """Each column's real values, blurred unless they are few in kind, in the order of the blends.
+
+    So it keeps its spread, its bounds and its legal values. Too few values for a crowd are left out.
+    """
+    values, counts = np.sort(real, axis=0), (~np.isnan(real)).sum(axis=0)
+    for count in np.unique(counts[~is_few & (counts >= CROWD)]):
+        columns = ~is_few & (counts == count)
+        values[:count, columns] = blurred(values[:count, columns])
+    values[:, counts < CROWD] = np.nan
+    ranks = np.lexsort((rng.random(np.shape(real)), blends, np.isnan(real)), axis=0).argsort(axis=0)
+    return np.take_along_axis(values, ranks, axis=0)
+
+
+def _take_categories(
+    made: Floats, rows: Floats, crowds: Indices, inputs: Inputs, rng: np.random.Generator
+) -> None:
+    """Categories have no order to blend by, so each such column comes whole from one row of the crowd."""
+    are_coded = [f.kind == "table" or bool(inputs.columns[f.column].categories) for f in inputs.features]
+    features = np.flatnonzero(are_coded)
+    columns, places = np.unique(inputs.feature_columns[features], return_inverse=True)
+    donors = np.take_along_axis(crowds, rng.integers(CROWD, size=(len(crowds), len(columns))), axis=1)
+    made[:, features] = np.where(
+        np.isnan(rows[crowds[:, :1], features]), np.nan, rows[donors[:, places], features]
+    )

@@ -26,16 +26,18 @@ cdef class Correction(Corrector):
     """`parameters` are those of calibration.fit under each anchor, whose masks are of these `columns`.
 
     Masks are of columns here, since a hole that the source fills itself does not show among the features.
+    A row is corrected for the first of the anchors' `covers` that hides as much, if there are any.
     """
 
     cdef Encoder encoder
-    cdef Py_ssize_t n_classes, n_columns, n_anchors, words
+    cdef Py_ssize_t n_classes, n_columns, n_anchors, n_stored, words
     cdef double floor, mismatch, nearest
     cdef const Py_ssize_t *columns
     cdef const double *worth
     cdef const double *hidden_worth  # for each column, its worth in each anchor that hides it
     cdef const double *sizes  # of the anchors: the worth of their holes
     cdef const double *parameters
+    cdef const unsigned char *stored
     cdef list arrays
 
     def __init__(self, Encoder encoder not None, columns, anchors, parameters, double floor):
@@ -49,17 +51,33 @@ cdef class Correction(Corrector):
         self.hidden_worth = <const double *>hold(self.arrays, hidden_worth, np.float64)
         self.sizes = <const double *>hold(self.arrays, hidden_worth.sum(axis=0), np.float64)
         self.parameters = <const double *>hold(self.arrays, parameters, np.float64)
+        self.stored = <const unsigned char *>hold(self.arrays, anchors.covers, np.uint8)
+        self.n_stored = len(anchors.covers)
         # The row's holes; whether there was a row before, its holes and its parameters; then the overlaps.
         self.scratch_size = 2 * self.words + 1 + self.n_classes + N_SHARED + self.n_anchors
+
+    cdef inline bint lacks(self, const uint64_t *holes, Py_ssize_t i) noexcept nogil:
+        return holes[self.columns[i] >> 6] >> (self.columns[i] & 63) & 1
+
+    cdef const unsigned char *cover(self, const uint64_t *holes) noexcept nogil:
+        cdef Py_ssize_t place, i
+        for place in range(self.n_stored):
+            for i in range(self.n_columns):
+                if self.lacks(holes, i) and not self.stored[place * self.n_columns + i]:
+                    break
+            else:
+                return self.stored + place * self.n_columns
+        return NULL
 
     cdef void blend(self, const uint64_t *holes, double *parameters) noexcept nogil:
         cdef Py_ssize_t i, anchor, width = self.n_classes + N_SHARED
         cdef double *overlaps = parameters + width
+        cdef const unsigned char *cover = self.cover(holes)
         cdef double gap, weight, size = 0, total = 0
         for i in range(width + self.n_anchors):
             parameters[i] = 0
         for i in range(self.n_columns):
-            if holes[self.columns[i] >> 6] >> (self.columns[i] & 63) & 1:
+            if self.lacks(holes, i) or cover != NULL and cover[i]:
                 size += self.worth[i]
                 for anchor in range(self.n_anchors):
                     overlaps[anchor] += self.hidden_worth[i * self.n_anchors + anchor]

@@ -14,11 +14,10 @@ from functools import cache
 import numpy as np
 
 from .._core import Engine
-from .._runtime.shuffling import shuffled_places
 from .._runtime.types import Array, Flags, Floats, Indices
 from ..inputs.schema import Inputs
-from .anchors import Anchors, leaders, widened
-from .held_out import HeldOut, by_mask, labels_and_probabilities
+from .anchors import Anchors
+from .held_out import HeldOut, by_mask
 
 FLOOR = 1e-4  # so that one sure mistake cannot outweigh all the other rows
 PRIOR_PRECISION = 1.0  # of each parameter
@@ -34,7 +33,7 @@ class Calibration:
 
     def __init__(self, engine: Engine, rows: HeldOut, inputs: Inputs, anchors: Anchors) -> None:
         self._engine, self._rows, self._inputs, self._anchors = engine, rows, inputs, anchors
-        self._classes, self._folds = rows.targets.astype(np.intp), shuffled_places(*rows) % N_FOLDS
+        self._classes, self._folds = rows.targets.astype(np.intp), rows.places() % N_FOLDS
         self._left_out = cache(self._fit_without_each_fold)
 
     def parameters(self) -> Floats:
@@ -45,10 +44,9 @@ class Calibration:
 
         Each risk is rounded up to one of RISKS, so that a file need only count the rows at each.
         """
-        numbers, folds = self._rows.under(holes), self._folds
-        labels, probabilities = labels_and_probabilities(self._engine, numbers)
+        folds, (labels, probabilities) = self._folds, self._answers(holes)
         risks = np.empty(len(labels))
-        for mask, rows in by_mask(np.isnan(numbers[:, leaders(self._inputs)])):
+        for mask, rows in by_mask(self._rows.holes(self._inputs) | holes):
             weights = self._anchors.weights(mask)
             near = np.flatnonzero(weights > LEAST_WEIGHT).tolist()
             parameters = np.tensordot(weights[near], [self._left_out(anchor) for anchor in near], 1)
@@ -59,7 +57,7 @@ class Calibration:
         return labels != self._classes, RISKS[RISKS.searchsorted(risks)]
 
     def _answers(self, mask: Flags) -> tuple[Indices, Floats]:
-        return labels_and_probabilities(self._engine, self._rows.under(widened(mask, self._inputs)))
+        return self._rows.answers(self._engine, self._inputs, mask)
 
     def _fit_without_each_fold(self, anchor: int) -> Floats:
         known = *self._answers(self._anchors.masks[anchor]), self._classes

@@ -15,10 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core import Engine
-from .._runtime.shuffling import shuffled_places
 from .._runtime.types import Array, Flags, Floats, Indices
+from ..inputs.schema import Inputs
 from . import calibration
-from .held_out import HeldOut, by_mask, labels_and_probabilities, values
+from .held_out import HeldOut, by_mask, labels_and_probabilities, leaders, values
 
 ENOUGH_ROWS = 50  # with fewer, a quantile is too coarse; a tenth of the held-out rows will do too
 SPARE_ONE_IN, FEWEST_TO_SPARE = 3, 300
@@ -28,7 +28,7 @@ ROUNDING = 1e-9  # a row alone and in a batch differ by less
 class Scores(NamedTuple):
     """How far the held-out rows' truths are from their answers under a mask, which may have grown."""
 
-    holes: Flags
+    holes: Flags  # over the leaders
     misfits: Floats  # ascending
     classes: Indices
     correction: Floats | None = None
@@ -54,15 +54,15 @@ class Conformal:
     """`find` is that of Scoring, or of what stands in for it."""
 
     def __init__(
-        self, engine: Engine, class_counts: Indices, find: Callable[[bytes, int, int], Scores]
+        self, engine: Engine, inputs: Inputs, class_counts: Indices, find: Callable[[bytes, int, int], Scores]
     ) -> None:
-        self._engine, self.class_counts, self._find = engine, class_counts, find
+        self._engine, self._inputs, self.class_counts, self._find = engine, inputs, class_counts, find
+        self._leaders = leaders(inputs)
 
     def sets(self, numbers: Floats, coverage: float, by_class: bool) -> Flags:
         """`numbers` has NaN in every hole."""
-        reduced, groups = numbers.copy(), list(self._by_mask(numbers, coverage, by_class))
-        for scores, rows in groups:
-            reduced[np.ix_(rows, scores.holes)] = np.nan
+        groups = list(self._by_mask(numbers, coverage, by_class))
+        reduced = self._reduced(numbers, groups)
         labels, probabilities = labels_and_probabilities(self._engine, reduced)
         sets = np.empty(probabilities.shape, bool)
         for scores, rows in groups:
@@ -77,18 +77,24 @@ class Conformal:
         return sets
 
     def intervals(self, numbers: Floats, coverage: float) -> Floats:
-        reduced, reach = numbers.copy(), np.empty(len(numbers))
-        for scores, rows in self._by_mask(numbers, coverage, False):
-            reduced[np.ix_(rows, scores.holes)] = np.nan
+        groups, reach = list(self._by_mask(numbers, coverage, False)), np.empty(len(numbers))
+        for scores, rows in groups:
             reach[rows] = quantile(scores.misfits, coverage)
-        centres = values(self._engine, reduced)
+        centres = values(self._engine, self._reduced(numbers, groups))
         reach += ROUNDING * (reach + abs(centres))
         return np.column_stack([centres - reach, centres + reach])
 
     def _by_mask(self, numbers: Floats, coverage: float, by_class: bool) -> Iterator[tuple[Scores, Indices]]:
         fewest = demands(coverage, by_class, int(self.class_counts.sum()))
-        for holes, rows in by_mask(np.isnan(numbers)):
+        for holes, rows in by_mask(np.isnan(numbers[:, self._leaders])):
             yield self._find(holes.tobytes(), *fewest), rows
+
+    def _reduced(self, numbers: Floats, groups: list[tuple[Scores, Indices]]) -> Floats:
+        """Each row under the mask of its scores."""
+        given, holes = self._inputs.given_columns, np.zeros((len(numbers), self._inputs.n_given), bool)
+        for scores, rows in groups:
+            holes[np.ix_(rows, given[self._leaders[scores.holes]])] = True
+        return np.where(holes[:, given] & self._inputs.used, np.nan, numbers)
 
 
 class Scoring:
@@ -96,33 +102,36 @@ class Scoring:
     classes are much smaller with one, so a third of the rows are spared to fit another, if there are enough.
     """
 
-    def __init__(self, engine: Engine, held_out: HeldOut, n_classes: int, cache_bytes: int) -> None:
-        self._engine, self._rows, self._n_classes = engine, held_out.labelled(), n_classes
-        n_rows, n_columns = self._rows.numbers.shape
+    def __init__(
+        self, engine: Engine, inputs: Inputs, rows: HeldOut, n_classes: int, cache_bytes: int
+    ) -> None:
+        self._engine, self._inputs, self._rows, self._n_classes = engine, inputs, rows, n_classes
+        self._holes = rows.holes(inputs)
+        n_rows, n_columns = self._holes.shape
         self._classes = self._rows.targets.astype(np.intp) if n_classes else np.zeros(n_rows, np.intp)
         can_spare = n_classes > 2 and n_rows >= FEWEST_TO_SPARE
-        self._spare = (shuffled_places(*self._rows) % SPARE_ONE_IN == 0) & can_spare
+        self._spare = (rows.places() % SPARE_ONE_IN == 0) & can_spare
         self.class_counts = np.bincount(self._classes, minlength=max(n_classes, 1))
-        self.depends_on_by_class = can_spare or bool(np.isnan(self._rows.numbers).any())
+        self.depends_on_by_class = can_spare or bool(self._holes.any())
         self.find = lru_cache(cache_bytes // (16 * n_rows + 2 * n_columns + 800))(self._find_scores)
 
     def _find_scores(self, mask: bytes, fewest: int, fewest_of_a_class: int) -> Scores:
-        holes, own, correction = np.frombuffer(mask, bool), np.isnan(self._rows.numbers), None
+        holes, own, correction = np.frombuffer(mask, bool), self._holes, None
         spare = self._spare & (not fewest_of_a_class and fewest <= np.sum(~self._spare))
         if fewest <= len(own):
             holes = _grown(holes, own[~spare], fewest)
         for label in np.flatnonzero(self.class_counts >= fewest_of_a_class) if fewest_of_a_class else ():
             holes = _grown(holes, own[self._classes == label], fewest_of_a_class)
         if spare.any():
-            answers = labels_and_probabilities(self._engine, self._rows.only(spare).under(holes))
+            answers = self._rows.only(spare).answers(self._engine, self._inputs, holes)
             correction = calibration.fit(*answers, self._classes[spare])
         fits = ~(own & ~holes).any(axis=1) & ~spare
         rows, classes = self._rows.only(fits), self._classes[fits]
         if self._n_classes:
-            misfits = _misfits(*labels_and_probabilities(self._engine, rows.under(holes)), correction)
+            misfits = _misfits(*rows.answers(self._engine, self._inputs, holes), correction)
             misfits = misfits[np.arange(len(classes)), classes]
         else:
-            misfits = abs(rows.targets - values(self._engine, rows.under(holes)))
+            misfits = abs(rows.targets - rows.values(self._engine, self._inputs, holes))
         order = np.argsort(misfits)
         return Scores(holes, misfits[order], classes[order], correction)
 

@@ -17,9 +17,10 @@ from . import anchors
 from ._correction import Correction
 from .calibration import FLOOR, N_SHARED, Calibration, checked
 from .conformal import Conformal, Scoring, rows_needed
-from .held_out import HeldOut
+from .held_out import HeldOut, leaders
 from .results import Results, recorded
 from .selection import certified_threshold
+from .stored import StoredMasks
 
 
 class Guarantees:
@@ -36,28 +37,32 @@ class Guarantees:
         source: Source,
         groups: Sequence[Sequence[int]],
         cache_bytes: int,
+        stored: StoredMasks | None,
     ) -> None:
         self._source, self.arrays, inputs, n_classes = source, dict(saved), source.inputs, source.n_classes
         self._scoring: Scoring | Results
         self._calibration: Calibration | None = None
+        columns = leaders(inputs)
         if held_out:
-            self._scoring, rows = Scoring(engine, held_out, n_classes, cache_bytes), held_out.labelled()
+            self._scoring = Scoring(engine, inputs, rows := held_out.labelled(), n_classes, cache_bytes)
             self.arrays["class_counts"] = self._scoring.class_counts
-            self.arrays["n_rows"] = np.array(
-                [len(held_out.targets), np.isnan(rows.numbers).any(axis=1).sum()]
-            )
+            self.arrays["n_rows"] = np.array([len(held_out.targets), rows.holes(inputs).any(axis=1).sum()])
         else:
-            self._scoring = Results(saved, len(inputs.columns), n_classes)
+            self._scoring = Results(saved, len(columns), n_classes)
         self.n_rows, self._n_with_holes = checked(self.arrays, "n_rows", "i", (2,), 0, 1e12).tolist()
-        self.conformal = Conformal(engine, self._scoring.class_counts, self._scoring.find)
+        self.conformal = Conformal(engine, inputs, self._scoring.class_counts, self._scoring.find)
         if not n_classes:
             return
+        covers = stored.holes(columns, inputs) if stored else np.zeros((0, len(columns)), bool)
         if held_out and "anchors" not in saved:
-            self.arrays["anchors"], self.arrays["worth"] = anchors.chosen(engine, rows, inputs, groups)
-        columns, count = anchors.leaders(inputs), max(len(self.arrays["anchors"]), 1)
+            self.arrays["anchors"], self.arrays["worth"], _ = anchors.chosen(
+                engine, rows, inputs, groups, covers
+            )
+        count = max(len(self.arrays["anchors"]), 1)
         own = anchors.Anchors(
             checked(self.arrays, "anchors", "b", (count, len(columns))),
             checked(self.arrays, "worth", "f", columns.shape, 0, 1),
+            covers,
         )
         if held_out:
             self._calibration = Calibration(engine, rows, inputs, own)
@@ -70,9 +75,10 @@ class Guarantees:
         """The arrays that do without the held-out rows, for these holes."""
         if isinstance(self._scoring, Scoring):
             return self.arrays | recorded(self._scoring, self._calibration, masks)
-        for holes in masks:
-            self._scoring.place(holes)
         return self.arrays
+
+    def can_store(self, holes: Flags) -> bool:
+        return isinstance(self._scoring, Scoring) or self._scoring.has(holes)
 
     def check_coverage(self, coverage: float, by_class: bool = False) -> None:
         """Warn if the answers will be the safe ones that say nothing."""
@@ -100,23 +106,28 @@ class Guarantees:
                 Argument("present"),
                 ".",
             )
-        holes = np.zeros(len(self._source.inputs.columns), bool) if present is None else ~present
+        columns = leaders(self._source.inputs)
+        holes = np.zeros(len(columns), bool) if present is None else ~present[columns]
         judge = self._scoring if isinstance(self._scoring, Results) else self._calibration
         assert judge is not None
-        wrong, risks = judge.errors_and_risks(holes & self._source.inputs.used)
+        wrong, risks = judge.errors_and_risks(holes)
         return certified_threshold(wrong, risks, error_rate, confidence)
 
 
-def targets_from_answers(engine: Engine, numbers: Floats, source: Source) -> Floats:
+def targets_from_answers(engine: Engine, rows: HeldOut, source: Source) -> Floats:
     """Without labels, a complete row's own answer is the right one. A row with holes has none."""
-    targets, is_complete = np.full(len(numbers), np.nan), ~np.isnan(numbers).any(axis=1)
+    inputs, targets = source.inputs, np.full(len(rows.targets), np.nan)
     if source.task == "one_class":
         return targets
-    if not is_complete.any():
+    if not (is_complete := rows.are_complete(inputs)).any():
         raise ValueError(
             "Without y, a row is judged by the model's answer when it is complete, but every row of X has "
             "holes. Pass y, or complete rows."
         )
-    labels, scores, _, _ = engine.answer(numbers[is_complete], 0, bytearray(1), decisions=True)
-    targets[is_complete] = labels if source.n_classes else scores[:, 0]
+    complete = rows.only(is_complete)
+    targets[is_complete] = (
+        complete.answers(engine, inputs, None)[0]
+        if source.n_classes
+        else complete.values(engine, inputs, None)
+    )
     return targets

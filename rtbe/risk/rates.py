@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._runtime.errors import Argument, InputError
 from .._runtime.shuffling import shuffled_places
 from .._runtime.types import Flags, Floats, Indices
 from ..inputs._encoder import Encoder
@@ -44,43 +45,53 @@ class RateLimit(NamedTuple):
 
 
 def with_rate(
-    parts: Parts, rate: float, positive: int, learns: bool, encoder_inputs: Inputs
+    parts: Parts, rate: float, positive: int, learns: bool, encoder_inputs: Inputs, n_made: int
 ) -> tuple[Parts, RateLimit]:
     """The parts for the strategy, and the limit. One that `learns` from rows sees only half the negatives.
 
-    To a one-class model every row is a negative, and an alarm is a positive.
+    To a one-class model every row is a negative, and an alarm is a positive. The first `n_made` rows are made
+    up, and so can hold no rate.
     """
     source, data = parts.source, parts.data
-    if data is None or (source.n_classes and not data.is_labelled):
+    if data is None or len(data.rows) == n_made:
+        raise InputError(
+            "This model was saved without its rows, so it holds its false-positive rate only as it is. "
+            "Change the original, or pass ",
+            Argument("data"),
+            ".",
+        )
+    if source.n_classes and np.isnan(data.targets[n_made:]).any():
         raise ValueError("false_positive_rate needs to know which rows of data are negatives: give their y.")
-    negatives = np.flatnonzero(
-        data.targets != positive if source.n_classes else np.ones(len(data.rows), bool)
-    )
+    negatives = n_made + np.flatnonzero(data.targets[n_made:] != (positive if source.n_classes else np.nan))
     fewest = math.ceil(1 / rate - 1e-9)
     can_spare_all = not learns or source.machine is not None
     if len(negatives) < (needed := fewest if can_spare_all else 2 * fewest):
         raise ValueError(
             f"false_positive_rate={rate:g} needs at least {needed:,} negative rows in data, but it has "
-            f"{len(negatives):,}. Give more data or a higher rate."
+            f"{len(negatives):,}{' beside the made-up ones of its file' if n_made else ''}. "
+            "Give more data or a higher rate."
         )
     common: dict[str, Any] = {
         "rate": rate,
         "fewest": fewest,
         "positive": positive,
-        "indicators": _indicators(encoder_inputs),
+        "indicators": indicators(encoder_inputs),
     }
     if not learns:
         rows, holes = parts.sample.rows, np.isnan(data.rows[negatives])
         return parts, RateLimit(rows=rows, negatives=negatives, n_unseen=len(holes), holes=holes, **common)
 
-    if len(negatives) < 2 * fewest:  # the strategy then learns from the support vectors
-        unseen, parts = negatives, replace(parts, data=None)
+    if len(negatives) < 2 * fewest:  # the strategy then learns from the support vectors, and any made-up rows
+        made = Data(*(part[:n_made] for part in data))
+        unseen, parts = negatives, replace(parts, data=made if n_made else None)
     else:
         places = parts.learned(
             "negative_places", negatives.shape, lambda: shuffled_places(data.rows[negatives])
         )
         unseen = np.sort(negatives[np.argsort(places, kind="stable")[: len(negatives) // 2]])
-        shares = np.bincount(data.targets.astype(np.intp)) / len(data.rows) if source.n_classes else None
+        classes = data.targets[~np.isnan(data.targets)].astype(np.intp)
+        counts = np.maximum(np.bincount(classes, minlength=2), 0.5)
+        shares = counts / counts.sum() if source.n_classes else None
         others = Data(*(np.delete(part, unseen, axis=0) for part in data))
         parts = replace(
             parts, data=others, given_shares=shares if parts.given_shares is None else parts.given_shares
@@ -95,7 +106,7 @@ def with_rate(
     )
 
 
-def _indicators(inputs: Inputs) -> list[Indicator]:
+def indicators(inputs: Inputs) -> list[Indicator]:
     if_missing = Encoder(inputs).features(np.full((1, len(inputs.columns)), np.nan))[0]
     watched = {inputs.features[i].column: i for i in np.flatnonzero(np.isnan(if_missing)).tolist()}
     return [

@@ -7,7 +7,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._runtime.errors import Argument, InputError
 from .._runtime.types import Array, Flags, Floats, Indices
 from ..inputs.sets import MAX_CELLS
 from .calibration import N_SHARED, Calibration, checked
@@ -36,6 +35,11 @@ def recorded(scoring: Scoring, calibration: Calibration | None, masks: Flags) ->
     return arrays
 
 
+def grown_masks(arrays: Mapping[str, Array], n_columns: int) -> Flags:
+    """Those that rows are reduced to for their sets."""
+    return np.unpackbits(arrays["grown"], axis=1, count=n_columns) > 0
+
+
 class Results:
     """Stands in for Scoring and Calibration. The arrays may come from a damaged file."""
 
@@ -46,7 +50,7 @@ class Results:
             np.unpackbits(checked(arrays, name, "u", (n, -(-n_columns // 8))), axis=1, count=n_columns) > 0
             for name, n in (("masks", n_masks), ("grown", n_scores))
         )
-        if not n_masks or n_scores not in (n_masks, 2 * n_masks) or (self._masks & ~self._masks[-1]).any():
+        if not n_masks or n_scores not in (n_masks, 2 * n_masks) or not self._masks[-1].all():
             raise ValueError("The masks of the calibration do not fit each other.")
         self._corrections = checked(arrays, "corrections", "f", (n_scores, N_SHARED + len(self.class_counts)))
         self._misfits = _Tally(arrays, "misfit", n_scores, len(self.class_counts), n_rows)
@@ -64,19 +68,13 @@ class Results:
         return self._scores(len(self._grown) - 1)
 
     def errors_and_risks(self, holes: Flags) -> tuple[Flags, Floats]:
+        """Those of the smallest mask that hides as much."""
         assert self._risks is not None
-        risks, wrong = self._risks[self.place(holes)]
+        risks, wrong = self._risks[int(self._masks[:, holes].all(axis=1).argmax())]
         return wrong > 0, risks
 
-    def place(self, holes: Flags) -> int:
-        if not len(places := np.flatnonzero((self._masks == holes).all(axis=1))):
-            raise InputError(
-                "This model was saved without its held-out rows, and with no results for that mask. "
-                "Calibrate it again, or save the original with that mask among ",
-                Argument("masks"),
-                ".",
-            )
-        return int(places[0])
+    def has(self, holes: Flags) -> bool:
+        return bool((self._masks == holes).all(axis=1).any())
 
     def _scores_at(self, place: int) -> Scores:
         correction = self._corrections[place]

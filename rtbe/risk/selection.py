@@ -16,6 +16,7 @@ from .._runtime.checks import check_share
 from .._runtime.types import Array, Flags, Floats
 
 N_THRESHOLDS = 40
+STARTS, LAST_RESORT = (2, 4, 8, 32, 128, 512), 0.25
 
 
 def certified_threshold(wrong: Flags, risks: Floats, error_rate: float, confidence: float) -> float:
@@ -52,8 +53,9 @@ def _plan(fewest: int, n_rows: int, level: float) -> tuple[Array, Floats]:
     """How many rows each threshold answers, and the level that is put in there.
 
     A start among few rows fails on a stray error, and one among many on rows that are too hard: so there
-    are up to three, each with twice the rows of the last.
+    are several. Those after the first three are a last resort, and get little of the level.
     """
-    starts = [start for start in (2 * fewest, 4 * fewest, 8 * fewest) if start < n_rows] or [n_rows]
+    starts = [fewest * times for times in STARTS if fewest * times < n_rows] or [n_rows]
+    shares = np.where(np.arange(len(starts)) < 3, 1, LAST_RESORT)
     counts = np.union1d(starts, np.linspace(starts[0], n_rows, N_THRESHOLDS).astype(int))
-    return counts, np.isin(counts, starts) * level / len(starts)
+    return counts, (np.c_[counts] == starts) @ (level * shares / shares.sum())

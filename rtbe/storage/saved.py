@@ -23,6 +23,7 @@ from ..options import Options
 from ..recipe import Recipe, Recipes
 from ..reference.reservoir import History
 from ..risk.held_out import HeldOut
+from ..risk.stored import StoredMasks
 from ..scorers.head import Records, Stored
 from ..scorers.sparse import SparseRows
 from . import archive
@@ -76,8 +77,10 @@ def _written(
         "data": recipe.data._asdict() if recipe.data else {},
         "kept": write_records(source.kept),
         "fitted": recipe.fitted,
-        "held_out": recipe.held_out._asdict() if recipe.held_out else {},
+        "held_out": _stored_held_out(recipe.held_out) if recipe.held_out else {},
         "calibrated": recipe.calibrated,
+        "baseline": {} if recipe.baseline is None else {"tallies": recipe.baseline},
+        "stored": recipe.stored._asdict() if recipe.stored else {},
     }
     arrays = {f"{prefix}.{name}": a for prefix, parts in sections.items() for name, a in parts.items()}
     return (metadata, arrays), stored.objects
@@ -133,16 +136,18 @@ def _recipe(
         bypassed=tuple(map(str, metadata["bypassed"])),
         **read_head(metadata["head"]),
     )
-    data, held_out = section(arrays, "data."), section(arrays, "held_out.")
+    data, held_out, stored = (section(arrays, name) for name in ("data.", "held_out.", "stored."))
     fitted = split_of_old(metadata, source, arrays) | section(arrays, "fitted.")
     return Recipe(
         source,
         _options(dict(metadata["options"])),
         Data(**data) if data else None,
         fitted | fitted_of_old(metadata, source),
-        HeldOut(**held_out) if held_out else None,
+        _restored_held_out(inputs, **held_out) if held_out else None,
         section(arrays, "calibrated."),
         _history(**metadata.get("history", {})),
+        StoredMasks(**stored) if stored else None,
+        arrays.get("baseline.tallies"),
     )
 
 
@@ -230,6 +235,21 @@ def _plain(value: object) -> object:
     raise TypeError(
         f"A label or name of the type {type(value).__name__} cannot be saved: use text or numbers."
     )
+
+
+def _stored_held_out(held_out: HeldOut) -> dict[str, Array]:
+    numbers, (starts, indices, values, width), targets = held_out
+    terms = {"starts": starts, "indices": indices, "values": values} if width else {}
+    return {"numbers": numbers, "targets": targets, **terms}
+
+
+def _restored_held_out(inputs: Inputs, numbers: Array, targets: Array, **terms: Array) -> HeldOut:
+    """Version 2 held the documents' terms among the numbers."""
+    if terms:
+        return HeldOut(numbers, SparseRows(**terms, width=len(inputs.columns) - inputs.n_given), targets)
+    if numbers.shape[1:] != (len(inputs.columns),):
+        raise ValueError("The held-out rows or their labels do not fit the model.")
+    return HeldOut.of([numbers], inputs)._replace(targets=targets)
 
 
 def _stored_records(kept: Records | None) -> dict[str, Array]:

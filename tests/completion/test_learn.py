@@ -34,8 +34,7 @@ def test_a_saved_model_learns_block_by_block(tmp_path):
         rtbe.load(path).learn(block).save(path)
     saved, at_once = accuracy(rtbe.load(path)), accuracy(alone.learn(rows))
     assert min(saved, at_once) > accuracy(alone) + 0.1
-    if saved <= at_once - 0.015:
-        pytest.xfail("Saving after small blocks loses detail, as docs/format.md says.")
+    assert saved > at_once - 0.015
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from sklearn.svm import SVC, SVR, OneClassSVM
 
 import rtbe
 from rtbe.completion import mixture
+from rtbe.inputs.schema import Inputs
 from rtbe.inputs.sets import Data
 from rtbe.model import predictor_of
 from rtbe.reference.summary import stand_ins
@@ -94,16 +95,34 @@ def test_no_donor_of_a_sparse_model_is_a_row():
     assert not {row.tobytes() for row in donors} & {row.tobytes() for row in rows[600:].toarray()}
 
 
+def made_up(rows, targets, n_made=0):
+    data, inputs = Data(rows, 1.0 * targets), Inputs.plain(rows.shape[1])
+    return stand_ins(data, np.nan_to_num(rows), n_made, inputs, has_classes=True)
+
+
 def test_stand_ins_have_the_moments_and_the_holes_of_the_rows():
     rows = np.c_[X - 50, Y * (X[:, 0] > 50)]
     holed = np.where(np.c_[np.arange(400)] % 4 + np.arange(WIDTH + 1) == 0, np.nan, rows)
-    made = stand_ins(Data(holed, 1.0 * Y), rows, np.arange(WIDTH + 1), has_classes=True)
+    made = made_up(holed, Y)
     assert_array_equal(np.isnan(made.rows).sum(axis=0), np.isnan(holed).sum(axis=0))
     assert_array_equal(np.sort(made.rows[:, -1]), np.sort(rows[:, -1]))
     for label in 0, 1:
         own, real = made.rows[made.targets == label, 1:-1], rows[label::2, 1:-1]
         assert_allclose(own.mean(axis=0), real.mean(axis=0), atol=1e-9)
-        assert_allclose(np.cov(own.T), np.cov(real.T), atol=1e-9)
+        assert_allclose(own.std(axis=0), real.std(axis=0), rtol=0.01)
+        assert_allclose(np.corrcoef(own.T), np.corrcoef(real.T), atol=0.06)
+
+
+@pytest.mark.parametrize("n_new", [20, 300])
+def test_a_stand_in_is_about_as_far_from_a_row_as_the_mean_of_its_crowd(n_new):
+    rows, nothing = np.random.default_rng(1).normal(size=(300 + n_new, 40)), np.full(300 + n_new, np.nan)
+    rows[:, 30:] = 0
+    rows[-1, 30:] = 1  # it alone has these flags
+    made, real = made_up(rows, nothing, 300).rows, rows[300:, :30]
+    assert_array_equal(made[:300], rows[:300])
+    crowds = rows[cdist(real, rows[:, :30]).argsort(axis=1)[:, :5], :30].mean(axis=1)
+    assert cdist(real, made[:, :30]).min(axis=1).mean() > 0.95 * np.linalg.norm(real - crowds, axis=1).mean()
+    assert made[:, 30:].sum(axis=1).max() < 8
 
 
 @pytest.mark.parametrize("own_holes", [0, 0.3])
@@ -120,27 +139,32 @@ def test_guarantees_are_the_same_after_loading(own_holes, tmp_path):
     assert_array_equal(rtbe.load(path).predict_interval(fresh), model.predict_interval(fresh))
 
 
-def test_sets_cover_under_a_mask_that_was_not_stored(tmp_path):
-    rtbe.adapt(classifier()).calibrate(*draw(2000, 1)[:2]).save(tmp_path / "model", masks=[MASKS[1]])
+def test_sets_and_limits_hold_under_a_mask_that_was_not_stored(tmp_path):
+    rtbe.adapt(classifier()).calibrate(*draw(2000, 1)[:2]).save(
+        tmp_path / "model", masks=[[False, True, True, False]]
+    )
     model, (fresh, truth, _) = rtbe.load(tmp_path / "model"), draw(3000, 2)
     for mask in *MASKS, ~np.array(MASKS[1]):
         assert model.predict_set(np.where(mask, fresh, np.nan))[np.arange(3000), truth].mean() > 0.88
-    with pytest.raises(ValueError, match="no results for that mask"):
-        model.risk_limit(0.3, present=MASKS[2])
+    labels, risks = model.answer(np.where(MASKS[1], fresh, np.nan))
+    answered, wrong = risks <= model.risk_limit(0.3, present=MASKS[1]), labels != truth
+    assert answered.mean() > 0.2 and wrong[answered].mean() < 0.3 < wrong.mean()
+    assert model.risk_limit(0.3, present=MASKS[2]) == -np.inf
+    assert model.risk_limit(0.3, present=MASKS[0]) > 0.5  # though a few of its surest rows are wrong
 
 
 def test_what_needs_the_rows_is_not_written_without_leave(tmp_path):
     svm, wide = SVC().fit(X[TRAIN], Y[TRAIN]), np.c_[X, X]
-    for model in (
-        rtbe.adapt(svm, data=(X, Y), strategy="rtbe"),
-        rtbe.adapt(svm, data=(X, Y), strategy="mean", false_positive_rate=0.1),
-        rtbe.adapt(svm, data=(X[:4], None)),
+    with pytest.raises(ValueError, match="keep_rows=True"):
+        rtbe.adapt(svm, data=(X[:4], None)).save(tmp_path / "model")
+    svm = SVC().fit(wide[TRAIN], Y[TRAIN])
+    for write in (
+        rtbe.adapt(svm, strategy="mean").calibrate(wide[HELD], Y[HELD]).save,
+        rtbe.adapt(svm, data=(wide, Y), strategy="mean", false_positive_rate=0.1).save,
+        rtbe.adapt(svm, data=(wide, Y), strategy="rtbe").export_c,
     ):
-        with pytest.raises(ValueError, match="keep_rows=True"):
-            model.save(tmp_path / "model")
-    model = rtbe.adapt(SVC().fit(wide[TRAIN], Y[TRAIN]), strategy="mean").calibrate(wide[HELD], Y[HELD])
-    with pytest.raises(ValueError, match=r"more than 1,024 masks.*masks.*keep_rows=True"):
-        model.save(tmp_path / "model")
+        with pytest.raises(ValueError, match=r"more than 1,024 masks.*masks.*keep_rows=True"):
+            write(tmp_path / "model")
     assert not list(tmp_path.iterdir())
 
 

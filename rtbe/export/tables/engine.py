@@ -10,8 +10,9 @@ from ..._runtime.types import Floats, Indices
 from ...bias.sample import LOSSES, loss_unit
 from ...predictor import Predictor
 from ...risk import anchors, calibration
-from ...risk.held_out import labels_and_probabilities
-from ...risk.rates import RateLimit
+from ...risk.held_out import labels_and_probabilities, leaders
+from ...risk.rates import Indicator, RateLimit, indicators
+from ...risk.stored import StoredMasks
 from ...scorers.sparse import SparseRows
 from ..c_source import CSource
 
@@ -23,11 +24,15 @@ SMALL_GAP = 1e-6  # as in _core.pyx
 def declare(c: CSource, predictor: Predictor) -> None:
     c.code("\n/* The rows that a mask's harm is measured on. */")
     c.work(std=(), threshold=(), mask_risk=(), mask_std=(), trial=len(predictor.inputs.features))
+    c.work("int", n_lacking=())
     c.work("unsigned char", is_adapted=(), is_assessed=())
     _reference(c, predictor, predictor.assessed_rows())
     c.define(N_NEGATIVES=len(predictor.rate_limit.negatives) if predictor.rate_limit else 0)
     if predictor.rate_limit:
         _negatives(c, predictor, predictor.rate_limit)
+    c.define(N_STORED=len(stored.masks) if (stored := predictor.recipe.stored) else 0)
+    if stored:
+        _stored(c, predictor, stored)
     _caution(c, predictor)
     _empty_row(c, predictor)
     c.define(N_ANCHORS=len(predictor.recipe.calibrated.get("anchors", ())))
@@ -38,6 +43,10 @@ def declare(c: CSource, predictor: Predictor) -> None:
 def declare_bias(c: CSource, predictor: Predictor) -> list[str]:
     """Returns the templates that read it."""
     terms, n_outputs = predictor.parts.terms, predictor.source.n_outputs
+    c.work(biases=n_outputs, sharpness=n_outputs, blunted=n_outputs)
+    c.work("unsigned char", is_sharpened=())
+    if predictor.recipe.stored:
+        return ["bias"]
     starts = np.searchsorted(terms.outputs, np.arange(n_outputs + 1))
     c.code("\n/* The terms of each output's loss, which its bias is estimated on. */")
     c.indices("term_starts", starts)
@@ -45,8 +54,6 @@ def declare_bias(c: CSource, predictor: Predictor) -> list[str]:
     c.reals("term_totals", np.bincount(terms.outputs, terms.weights, n_outputs))
     c.reals("complete_losses", _complete_losses(predictor))
     c.reals("roundings", _roundings(c, predictor))
-    c.work(biases=n_outputs, sharpness=n_outputs, blunted=n_outputs)
-    c.work("unsigned char", is_sharpened=())
     c.work("model_item", items=int(np.diff(starts).max()))
     return ["bias"]
 
@@ -89,7 +96,7 @@ def _negatives(c: CSource, predictor: Predictor, limit: RateLimit) -> None:
     c.define(TOWARDS_POSITIVE=-1 if limit.positive else 1, ROUNDING=FLOAT_ROUNDING if c.is_single else 1e-12)
     c.define(THRESHOLD_GAP=gap, GAP_IS_LOOSE=gap > SMALL_GAP and predictor.source.machine is not None)
     c.define(N_UNSEEN=limit.n_unseen, FEWEST_NEGATIVES=limit.fewest)
-    c.define(NEGATIVES_HAVE_HOLES=limit.holes.any(), N_WATCHERS=len(limit.indicators))
+    c.define(NEGATIVES_HAVE_HOLES=limit.holes.any())
     c.work("model_item", items=len(rows))
     if np.array_equal(predictor.assessed_rows(), np.arange(len(limit.rows))):
         c.code("#define model_negatives model_rows")
@@ -102,10 +109,27 @@ def _negatives(c: CSource, predictor: Predictor, limit: RateLimit) -> None:
     if limit.holes.any():
         holes = c.starts("hole_starts", (np.flatnonzero(row).tolist() for row in limit.holes))
         c.indices("negatives_holes", holes)
-    if limit.indicators:
-        c.indices("watchers", [indicator.feature for indicator in limit.indicators])
-        c.indices("watched", [indicator.watched for indicator in limit.indicators])
-        c.reals("watcher_values", [indicator[2:] for indicator in limit.indicators])
+    _watchers(c, limit.indicators)
+
+
+def _stored(c: CSource, predictor: Predictor, stored: StoredMasks) -> None:
+    c.code("\n/* The masks that rows are answered under, and what was set on the data under each. */")
+    c.define(MASK_BYTES=stored.masks.shape[1])
+    c.indices("stored_masks", stored.masks, 1)
+    c.reals("stored_thresholds", stored.thresholds)
+    if stored.states.size:
+        c.reals("stored_states", stored.states)
+    c.work("unsigned char", lacks=stored.masks.shape[1])
+    c.work("int", place=())
+    _watchers(c, indicators(predictor.encoded(predictor.inputs)))
+
+
+def _watchers(c: CSource, watchers: list[Indicator]) -> None:
+    c.define(N_WATCHERS=len(watchers))
+    if watchers:
+        c.indices("watchers", [indicator.feature for indicator in watchers])
+        c.indices("watched", [indicator.watched for indicator in watchers])
+        c.reals("watcher_values", [indicator[2:] for indicator in watchers])
 
 
 def _caution(c: CSource, predictor: Predictor) -> None:
@@ -135,11 +159,15 @@ def _empty_row(c: CSource, predictor: Predictor) -> None:
 
 def _calibration(c: CSource, predictor: Predictor) -> None:
     arrays, n_classes = predictor.recipe.calibrated, predictor.source.n_classes
-    columns, n = anchors.leaders(predictor.inputs), calibration.N_SHARED + n_classes
+    columns, n = leaders(predictor.inputs), calibration.N_SHARED + n_classes
     c.code("\n/* The risk's correction under each of a few masks, the anchors. */")
     c.define(N_SHARED=calibration.N_SHARED, N_PARAMETERS=n, FLOOR=calibration.FLOOR)
     c.define(N_USED=len(columns), MISMATCH=anchors.MISMATCH, NEAREST=anchors.NEAREST)
     c.indices("used_columns", columns)
+    if predictor.recipe.stored:
+        c.indices(
+            "covers", np.packbits(predictor.recipe.stored.holes(columns, predictor.inputs), 1, "little")
+        )
     c.reals("column_worth", arrays["worth"])
     c.indices("anchors", np.packbits(arrays["anchors"], axis=1, bitorder="little"))
     c.reals("anchor_parameters", arrays["parameters"])
