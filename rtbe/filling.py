@@ -55,7 +55,11 @@ class Filler:
         if self._is_plain and _is_small_and_plain(X) and not progress:  # a batch's set-up would cost more
             return self._completed(X.reshape(-1, X.shape[-1]), 0).reshape(X.shape)
         if is_one_row(X, inputs):
-            return self([X], progress)[0]
+            return (
+                self(X.reshape(1, -1), progress).reshape(-1)
+                if hasattr(X, "tocsr")
+                else self([X], progress)[0]
+            )
         rows, copy = Rows(X, inputs, self._encoder), copy_of(X, inputs.given)
 
         def task(numbers: Floats, first_row: int, stop: bytearray) -> list[Array]:
@@ -76,8 +80,8 @@ class Filler:
         """A hole stays NaN if the model knows nothing of its column."""
         features, holes = self._encoder.features(numbers, first_row), np.isnan(numbers)
         values = self._decoder.numbers(self._completer.means(features))
-        if len(self._whole):
-            values[:, self._whole] = rounded(values[:, self._whole], self._whole, self._inputs)
+        if len(whole := self._whole):
+            values[:, whole] = rounded(values.take(whole, axis=1), whole, self._inputs)
         if self._decoder.categories:
             self._choose_categories(features, holes, values)
         if len(self._ignored):

@@ -166,7 +166,7 @@ def names_of(X: Any) -> Sequence[Any]:
 
 def places_among(names: Sequence[Any], inputs: Inputs) -> Indices | None:
     """Where each of the model's columns stands, or -1 if it is absent and may be. None without names."""
-    if not any(isinstance(name, str) for name in names) or not inputs.has_names:
+    if not (names and inputs.has_names and any(isinstance(name, str) for name in names)):
         return None
     renamings = inputs.check_names(set(names))
     names = [renamings.get(name, name) for name in names]

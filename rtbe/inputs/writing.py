@@ -73,8 +73,7 @@ class Copy:
         """Names of categories, or numbers of that type."""
         if (own := self._inputs.columns[column]).is_text:
             return [own.categories[code] for code in values.astype(int).tolist()]
-        is_numeric = dtype is not None and np.dtype(dtype).kind in NUMERIC_KINDS
-        return list((self._as_type(values, column, np.dtype(dtype)) if is_numeric else values).tolist())
+        return list((values if dtype is None else self._as_type(values, column, np.dtype(dtype))).tolist())
 
 
 class _Array(Copy):
@@ -132,23 +131,23 @@ class _Listed(Copy):
         inputs = self._inputs
         if not cells:
             return copy.copy(row)
-        if is_xarray(row):
+        if is_xarray(row):  # which gains no band
             return row.copy(data=self._row(row.to_pandas(), cells).to_numpy()[: len(row)])
-        names = list(row.keys()) if hasattr(row, "keys") else getattr(row, "_fields", ())
-        if hasattr(row, "_fields") and not set(names) & set(inputs.keys):
-            names = ()
+        if hasattr(row, "scatter"):  # a Series of polars
+            return type(row)(row.name, self._row(row.to_list(), cells), strict=False)
         if isinstance(row, Mapping):
-            spelled = {key: name for name, key in inputs.renamings(names).items()}
+            spelled = {key: name for name, key in inputs.renamings(row).items()}
             row = copy.copy(row) if isinstance(row, MutableMapping) else dict(row)
             row.update({spelled.get(inputs.keys[i], inputs.keys[i]): cell for i, cell in cells.items()})
             return row
-        places = places_among(names, inputs)
-        if hasattr(row, "dtype") and np.asarray(row).dtype.kind in NUMERIC_KINDS and not inputs.has_text:
-            columns, values = np.array(list(cells)), np.array(list(cells.values()))
-            cells = dict(zip(cells, self._as_type(values, columns, np.asarray(row).dtype), strict=True))
-            written = row.copy()
-        else:
+        dtype = _numeric_type(row)
+        if dtype is None or inputs.has_text:
             written = row.astype(object) if hasattr(row, "astype") else list(row)
+        else:
+            written, values = row.copy(), np.array(list(cells.values()))
+            cells = dict(zip(cells, self._as_type(values, list(cells), dtype), strict=True))
+        is_named = hasattr(row, "iloc") or set(getattr(row, "_fields", ())) & set(inputs.keys)
+        places = places_among(list(getattr(row, "_fields", None) or row.index) if is_named else (), inputs)
         for column, cell in cells.items():
             if (place := column if places is None else places[column]) >= 0:
                 getattr(written, "iloc", written)[place] = cell
@@ -177,14 +176,13 @@ class _Pandas(Copy):
             is_void = str(series.dtype) == "null[pyarrow]"
             if is_void or (is_text and not is_category and series.dtype.kind in NUMERIC_KINDS):
                 series = series.astype(object)
-            array = series.array.copy()
-            array[rows] = pandas.array(cells, series.dtype)
+            array = (series.sparse.to_dense() if hasattr(series, "sparse") else series).array.copy()
+            array[rows] = pandas.array(cells, array.dtype)
             frame.isetitem(place, pandas.Series(array, frame.index, series.dtype))
         return frame
 
     def _like(self, values: Floats, column: int, others: Any) -> list[Any]:
-        dtype = getattr(others.dtype, "numpy_dtype", others.dtype)
-        if isinstance(dtype, np.dtype) and dtype.kind in NUMERIC_KINDS:
+        if (dtype := _numeric_type(others)) is not None:
             return self._as_cells(values, column, dtype)
         cells = self._as_cells(values, column, _flag_type(others))
         holds_text = others.dtype != object and import_module("pandas").api.types.is_string_dtype(
@@ -204,7 +202,7 @@ class _Polars(Copy):
                 frame = frame.with_columns(polars.Series(name, self._as_cells(values, column)))
                 continue
             series, own = frame.to_series(place), frame.dtypes[place]
-            cells = self._as_cells(values, column, series[:0].to_numpy().dtype)
+            cells = self._as_cells(values, column, _numeric_type(series[:0].to_numpy()))
             if (
                 own in (polars.String, polars.Categorical, polars.Enum)
                 or self._inputs.columns[column].is_text
@@ -217,6 +215,13 @@ class _Polars(Copy):
             series = series.clone().scatter(rows, polars.Series(cells).cast(series.dtype))
             frame = frame.with_columns(series.cast(own))
         return frame
+
+
+def _numeric_type(cells: Any) -> np.dtype[Any] | None:
+    """Of an array, or of any of pandas' kinds of column."""
+    dtype = getattr(cells, "dtype", None)
+    dtype = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
+    return dtype if isinstance(dtype, np.dtype) and dtype.kind in NUMERIC_KINDS else None
 
 
 def _flag_type(cells: Any) -> type[bool] | None:

@@ -124,6 +124,7 @@ def test_a_saved_model_completes_as_before(model, tmp_path):
         lambda frame: frame.convert_dtypes(),
         lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
         lambda frame: frame.astype({"size": "category", "shoe": "category"}),
+        lambda frame: frame.astype({"height": "Sparse[float]"}),
         lambda frame: frame.astype(object).iloc[:, ::-1],
         lambda frame: frame.fillna({"shoe": -1}).astype({"shoe": np.int8}),
     ],
@@ -201,6 +202,20 @@ def test_arrays_keep_their_types(plain):
         assert (type(filled), filled.dtype) == (type(table), table.dtype) and not np.ma.is_masked(filled)
         whole = np.rint(expected) if table.dtype.kind in "iu" else expected
         assert_allclose(filled.toarray() if sparse.issparse(filled) else filled, whole, rtol=1e-6)
+
+
+def test_one_row_of_numbers(plain):
+    polars, model = pytest.importorskip("polars"), plain[0]
+    cells = [190.0, 99.0, None, 1.0]
+    for row in (
+        pd.Series(cells, dtype="Int64"),
+        polars.Series(cells),
+        np.ma.masked_invalid(np.array(cells, np.float32)),
+        sparse.coo_array(np.array(cells, float)),
+    ):
+        filled = model.complete(row)
+        assert (type(filled), filled.dtype) == (type(row), row.dtype)
+        assert list(filled.toarray() if sparse.issparse(row) else filled) == [190, 99, 44, 1]
 
 
 def test_a_whole_number_is_never_the_marker():
