@@ -1,4 +1,4 @@
-"""`python -m bench.jobs [PART ...]`: the clinic, score fusion and land cover, as the guides report them."""
+"""`python -m bench.jobs [PART ...]`: the clinic, score fusion, faces and land cover, as in the guides."""
 
 import itertools
 
@@ -13,8 +13,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 import rtbe
+from rtbe.evaluation import mret_area, random_masks
 
-from .datasets import raw_split, read
+from .datasets import lfw_pairs, raw_split, read
 from .harness import run
 from .tables import print_table
 
@@ -89,6 +90,29 @@ def fusion():
     )
 
 
+def faces():
+    X, y, fold = lfw_pairs()
+    train, truth, rows = fold < 6, y[fold >= 6], []
+    svm = SVC().fit(X[train], y[train])
+    model = rtbe.adapt(svm)
+    for share in 0, 0.2, 0.4, 0.6, 0.8:
+        known = np.tile(random_masks(73, share, n_masks=1, n_rows=len(truth))[0], 2)
+        scores = svm.decision_function(np.where(known, X[~train], X[train].mean(axis=0)))
+        labels, risks = model.answer(np.where(known, X[~train], np.nan))
+        both = (scores > 0, -abs(scores)), (labels, risks)
+        figures = (
+            [f"{100 * np.mean(own != truth):.1f}" for own, _ in both],
+            [f"{100 * np.mean(own[truth == 0]):.0f}" for own, _ in both],
+            [f"{mret_area(own != truth, doubts):.2f}" for own, doubts in both],
+        )
+        rows.append([f"{share:.0%}", *map(" / ".join, figures), f"{100 * risks.mean():.1f}"])
+    print_table(
+        f"Faces: mean fill / rtbe, on {len(truth):,} pairs",
+        ["unknown", "errors (%)", "impostors accepted (%)", "MRET area", "rtbe's mean risk (%)"],
+        rows,
+    )
+
+
 def land_cover():
     X, X_test, y, y_test = raw_split("satimage")
     bands = [np.arange(36) % 4 != band for band in range(4)]  # a row is nine pixels of four bands each
@@ -116,4 +140,4 @@ def land_cover():
 
 
 if __name__ == "__main__":
-    run(__doc__, clinic, fusion, land_cover)
+    run(__doc__, clinic, fusion, faces, land_cover)
