@@ -15,6 +15,7 @@ from sklearn.svm import SVC
 from rtbe import evaluation
 from rtbe.evaluation._curves import calibration_error
 from rtbe.evaluation._plots import RISKS, STYLES
+from rtbe.evaluation._words import STRATEGY_WORDS
 
 from . import datasets
 from .harness import remember, run
@@ -201,7 +202,7 @@ class Series:
             ("rtbe", "risk"),
             ("conditional", "risk"),
         ]:
-            name = f"{strategy}, {RISKS[risk][0]}"
+            name = f"{STRATEGY_WORDS[strategy][0]}, {RISKS[risk][0]}"
             curves[name] = evaluation.mret_curve(*self.errors_and(strategy, risk))[:2]
             styles[name] = {"color": STYLES[strategy]["color"], "linestyle": RISKS[risk][1]}
         evaluation.MRETDisplay(curves, styles=styles).plot(ax)

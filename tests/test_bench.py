@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from runpy import run_module
@@ -89,6 +90,19 @@ def test_what_is_not_installed_is_one_line_in_any_script(code, advice, tmp_path)
     )
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1 and advice in line
+
+
+def test_the_readmes_picture_shows_what_its_text_says():
+    figure = pytest.importorskip("bench.pictures").idea()
+    captions = [part.get_supxlabel() for part in figure.subfigs]
+    assert captions[1] == "the SVM says 8" and captions[2].startswith("the same SVM says 5")
+
+
+def test_the_manual_names_only_scripts_and_parts_that_exist():
+    source = cache(lambda name: (ROOT / "bench" / f"{name}.py").read_text(encoding="utf-8"))
+    for page in ROOT / "README.md", *(ROOT / "docs").glob("*.md"):
+        for name, parts in re.findall(r"-m bench\.(\w+)((?: [a-z]\w*)*)", page.read_text(encoding="utf-8")):
+            assert set(parts.split()) <= set(re.findall(r"\w+", source(name))), (page.name, name, parts)
 
 
 def served(shape, labels, categories=()):
