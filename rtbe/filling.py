@@ -47,19 +47,18 @@ class Filler:
         self._predictor, self._inputs = predictor, predictor.inputs
         self._encoder, self._completer = predictor.open_encoder, predictor.parts.completer
         self._decoder, self._ignored = Decoder(predictor.inputs), ignored_columns(predictor)
-        self._whole = np.flatnonzero(self._are_whole(predictor.parts.fitted.get("knots")))
+        self._is_whole = self._are_whole(predictor.parts.fitted.get("knots"))
+        self._has_whole, self._columns = self._is_whole.any(), np.arange(len(self._is_whole))
         self._is_plain = not (self._inputs.has_text or self._inputs.has_markers)
 
     def __call__(self, X: Any, progress: bool) -> Any:
         inputs = self._inputs
         if self._is_plain and _is_small_and_plain(X) and not progress:  # a batch's set-up would cost more
-            return self._completed(X.reshape(-1, X.shape[-1]), 0).reshape(X.shape)
+            return self._completed(X) if X.ndim == 2 else self._completed(X[np.newaxis])[0]
+        if is_one_row(X, inputs) and hasattr(X, "tocsr"):
+            return self(X.reshape(1, -1), progress).reshape(-1)
         if is_one_row(X, inputs):
-            return (
-                self(X.reshape(1, -1), progress).reshape(-1)
-                if hasattr(X, "tocsr")
-                else self([X], progress)[0]
-            )
+            return self([X], progress)[0]
         rows, copy = Rows(X, inputs, self._encoder), copy_of(X, inputs.given)
 
         def task(numbers: Floats, first_row: int, stop: bytearray) -> list[Array]:
@@ -68,7 +67,7 @@ class Filler:
             # The completer is quickest where rows of one mask follow each other.
             holed = holed[np.lexsort(np.packbits(np.isnan(numbers[holed, : inputs.n_given]), axis=1).T)]
             numbers = numbers[holed]
-            values = self._completed(numbers, 0)[:, : inputs.n_given]
+            values = self._completed(numbers)[:, : inputs.n_given]
             places, columns = np.nonzero(np.isnan(numbers[:, : inputs.n_given]) & ~np.isnan(values))
             copy.put(first_row + holed[places], columns, values[places, columns])
             return []
@@ -76,17 +75,18 @@ class Filler:
         self._predictor.run(rows, task, progress)
         return copy.result()
 
-    def _completed(self, numbers: Floats, first_row: int) -> Floats:
+    def _completed(self, numbers: Floats) -> Floats:
         """A hole stays NaN if the model knows nothing of its column."""
-        features, holes = self._encoder.features(numbers, first_row), np.isnan(numbers)
+        features = self._encoder.features(numbers)
         values = self._decoder.numbers(self._completer.means(features))
-        if len(whole := self._whole):
-            values[:, whole] = rounded(values.take(whole, axis=1), whole, self._inputs)
+        if self._has_whole:
+            np.copyto(values, rounded(values, self._columns, self._inputs), where=self._is_whole)
         if self._decoder.categories:
-            self._choose_categories(features, holes, values)
+            self._choose_categories(features, np.isnan(numbers), values)
         if len(self._ignored):
             values[:, self._ignored] = np.nan
-        return np.where(holes, values, numbers)
+        np.putmask(values, numbers == numbers, numbers)
+        return values
 
     def _choose_categories(self, features: Floats, holes: Flags, values: Floats) -> None:
         """The mean of several codes would be a category between them, which may be an unlikely one."""

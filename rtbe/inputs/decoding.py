@@ -34,7 +34,10 @@ class Decoder:
         telling = telling[np.argsort(worth[telling], kind="stable")]
         self._chosen = np.full(n_columns, -1)
         self._chosen[inputs.feature_columns[telling]] = telling
-        self._scales, self._shifts = (np.append(own, np.nan)[self._chosen] for own in (scales, shifts))
+        # In the shape of one row, which then needs no broadcasting.
+        self._scales, self._shifts = (
+            np.append(own, np.nan)[np.newaxis, self._chosen] for own in (scales, shifts)
+        )
         is_bent = np.append(kinds != "number", False)[self._chosen]
         self._bent = {column: features[self._chosen[column]] for column in np.flatnonzero(is_bent).tolist()}
         tables: dict[int, dict[int, Feature]] = {}
@@ -50,7 +53,7 @@ class Decoder:
         """Of the columns that are not among `categories`."""
         if not features.shape[1]:
             return np.full((len(features), len(self._chosen)), np.nan)
-        numbers = features.take(self._chosen, axis=1).astype(float, copy=False)
+        numbers = np.asarray(features, float).take(self._chosen, 1)
         numbers /= self._scales
         numbers += self._shifts
         for column, feature in self._bent.items():

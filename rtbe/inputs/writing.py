@@ -29,8 +29,10 @@ def copy_of(X: Any, inputs: Inputs) -> Copy:
 def rounded(values: Floats, columns: Indices, inputs: Inputs) -> Floats:
     """Whole numbers, but none that marks a hole. `columns` are those of the values, along their last axis."""
     whole = np.rint(values) + 0.0  # and no -0
-    for column in np.unique(columns).tolist() if inputs.has_markers else ():
-        is_marker = np.isin(whole, list(inputs.columns[column].numeric_markers())) & (columns == column)
+    marked = np.unique(columns).tolist() if inputs.has_markers else []
+    for marker in {marker for column in marked for marker in inputs.columns[column].numeric_markers()}:
+        owners = [column for column in marked if marker in inputs.columns[column].markers]
+        is_marker = (whole == marker) & np.isin(columns, owners)
         whole[is_marker] += np.where(values >= whole, 1, -1)[is_marker]
     return whole
 

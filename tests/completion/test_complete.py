@@ -235,6 +235,14 @@ def test_a_row_is_completed_alone_and_once(plain, holes):
     assert_allclose(np.reshape([model.complete(row) for row in X], X.shape), filled)
 
 
+def test_a_model_that_stays_sparse():
+    X = sparse.random_array((200, 50_000), density=0.001, format="csr", random_state=0)
+    X = sparse.hstack([np.full((200, 1), 3.0), X], format="csr")
+    model, rows = rtbe.adapt(SVC().fit(X, np.arange(200) % 2)), X[:3].copy()
+    rows[1, 0] = np.nan
+    assert abs(model.complete(rows) - X[:3]).max() < 1e-9
+
+
 def test_a_document_stays_missing():
     frame = PEOPLE.assign(size=PEOPLE["size"] + " person")
     columns = make_column_transformer((StandardScaler(), NUMBERS), (TfidfVectorizer(), "size"))
