@@ -76,6 +76,9 @@ class Sweep:
         From `report` with `outages`: the figures of that section.
     """
 
+    _goal: Goal | None = None  # these three are for pickles from before they existed
+    _is_classifier, _titles = False, METRIC_TITLES
+
     def __init__(
         self,
         trials: dict[tuple[Any, str], list[Trial]],
