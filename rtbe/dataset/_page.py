@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import __version__
 from .._runtime import pages
 from .._runtime.display import height_for, label_text
 from .._runtime.files import replacing
 from .._runtime.types import Array
+from .._version import __version__
 from ..inputs.rows import is_frame
 from ..inputs.schema import is_missing
 from ._description import Description
