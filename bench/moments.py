@@ -192,6 +192,7 @@ def rows():
 
 def ap():
     """Each family of data sets is judged by constants that were fitted without it."""
+    datasets.require(datasets.OPENML)  # the bundled sets are too few to fit them
     chosen = tasks(datasets.available(DATA_SETS))
     measured = Measured.of(chosen)
     (predicted, low, high), (gain, gain_low, gain_high), by_moments = judge(measured)

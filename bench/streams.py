@@ -246,7 +246,7 @@ def timed(model, X, n_rounds=40):
 
 
 def speed():
-    cases = {name: load(name)[:2] for name in logs("occupancy", "skab")}
+    cases = {name: load(name)[:2] for name in datasets.available(["occupancy", "skab"], otherwise=())}
     for n_sensors, n_rows in (30, 200), (30, 2000):
         X, y = simulated(4000, n_sensors)
         source = SVC().fit(X[:2000][:: 2000 // n_rows], y[:2000][:: 2000 // n_rows] > 0)
