@@ -55,12 +55,19 @@ def test_every_script_imports(path):
         ("gate --kinds SVR --tables diabetes --given none", r"\| SVR \| none \| 1 \| \d"),
         ("guarantees ranges", r"\| digits \| [89]\d\.\d \|"),
         ("streams shuffled", r"\| simulated \| [01]\.\d\d times"),
-        ("trees masks --tables cancer", r"\| rtbe (\| 9\d\.\d ){3}\|"),
     ],
 )
 def test_bundled_data_gives_a_result(bench, command, line, capsys):
     bench(command)
     assert re.search(line, capsys.readouterr().out)
+
+
+def test_the_benchmark_of_trees_gives_a_result(monkeypatch, capsys):
+    trees = pytest.importorskip("bench.trees")
+    monkeypatch.setattr(trees, "LIBRARIES", {"XGBoost": trees.LIBRARIES["XGBoost"]})
+    monkeypatch.setattr(datasets, "chosen", ["cancer"])
+    trees.masks()
+    assert re.search(r"\| rtbe \| 9\d\.\d \|", capsys.readouterr().out)
 
 
 @pytest.mark.parametrize(

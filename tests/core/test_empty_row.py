@@ -32,7 +32,8 @@ def fitted(source, kernel):
 
 
 def assert_one_answer(model):
-    rows = np.where(np.arange(len(X))[:, np.newaxis] % 3, with_holes(X), np.nan)
+    holed = np.resize(with_holes(X[:12]), X.shape)  # few masks, since "retrain" fits an SVM for each
+    rows = np.where(np.arange(len(X))[:, np.newaxis] % 3, holed, np.nan)
     for batch in np.tile(EMPTY, (40, 1)), rows:
         is_empty = np.isnan(batch).all(axis=1)
         assert set(model.predict(batch)[is_empty]) == {model.predict_one(EMPTY)}

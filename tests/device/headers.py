@@ -50,12 +50,12 @@ def needs(*programs):
 class Compiled:
     """A model's header, checked as C++ and built as C."""
 
-    def __init__(self, model, folder, dtype="float64", **options):
+    def __init__(self, model, folder, dtype="float64", flags=(), **options):
         self.footprint = model.export_c(folder / "pump.h", **{"keep_rows": True} | options)
         (folder / "driver.c").write_text(DRIVER)
         for command in (
             ["g++", "-x", "c++", "-std=c++11", "-fsyntax-only", "driver.c"],
-            ["gcc", "-std=c99", "-shared", "-fPIC", "driver.c", "-o", "pump.so", "-lm"],
+            ["gcc", "-std=c99", *flags, "-shared", "-fPIC", "driver.c", "-o", "pump.so", "-lm"],
         ):
             subprocess.run([*command, *STRICT], cwd=folder, check=True)
         self.library, self.dtype = ctypes.CDLL(str(folder / "pump.so")), dtype

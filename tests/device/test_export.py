@@ -128,7 +128,7 @@ def test_a_regression_goes_by_draws_or_by_its_mean_completion(by_mean, strategy,
 def test_maps_linear_models_and_ensembles(steps, task, tmp_path):
     model, X = rtbe.adapt(cases.fit(steps, task)), cases.halves(task)[1][0][:100]
     model = getattr(model, "outputs", [model])[0]
-    compiled = Compiled(model, tmp_path)
+    compiled = Compiled(model, tmp_path, flags=["-O1"])  # these run for longer than they take to compile
     rows = numbers = X.mask(np.isnan(with_holes(np.zeros(X.shape)))) if task == "frame" else with_holes(X)
     if task == "frame":
         numbers = rows.assign(text=[compiled.category(8, text) for text in rows["text"]]).to_numpy()
