@@ -54,6 +54,11 @@ cdef class Workspace:
     cdef list arrays
 
 
+cdef class Batch:
+    # Rows that are no array, and bring their own way through an engine.
+    cdef int answer(self, Engine engine, Py_ssize_t first_row, Outputs out, Workspace space) except -1
+
+
 cdef struct Indicator:
     Py_ssize_t feature, watched
     double values[2]  # if that one is present, and if it is missing

@@ -11,12 +11,13 @@ For several outputs one engine *leads*: it does all that up to the completions, 
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport fabs, hypot, isfinite
+from libc.math cimport fabs, hypot
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from ._runtime._cache cimport MaskCache
-from ._runtime._common cimport agree, check_interrupt, hash_holes, hold, reserve, same_holes
+from ._runtime._common cimport (
+    agree, all_finite, check_interrupt, hash_holes, hold, list_features, reserve, same_holes)
 from ._runtime._formulas cimport model_least_risk, model_raise_risk
 from .inputs._encoder cimport Encoder
 from ._runtime._sort cimport Item, sort_items
@@ -43,6 +44,11 @@ cdef class Corrector:
         return 0
 
 
+cdef class Batch:
+    cdef int answer(self, Engine engine, Py_ssize_t first_row, Outputs out, Workspace space) except -1:
+        raise NotImplementedError
+
+
 @cython.final
 cdef class Workspace:
     """All the memory that one thread needs to predict."""
@@ -51,7 +57,7 @@ cdef class Workspace:
         cdef list arrays = []
         cdef Py_ssize_t n = engine.n_features, rows = engine.group_rows
         self.arrays = arrays
-        self.work.scorer_scratch = reserve(arrays, engine.strategy.scorer.scratch_bytes)
+        self.work.scorer_scratch = reserve(arrays, engine.strategy.scorer_bytes)
         self.work.scratch = doubles(arrays, max(engine.strategy.scratch_size, engine.complete.scratch_size))
         self.group.rows = <const double **>reserve(arrays, rows * sizeof(double *))
         self.group.scores = doubles(arrays, rows * engine.n_outputs)
@@ -200,14 +206,10 @@ cdef class Engine:
         """Make space.mask the mask with these holes."""
         if space.has_mask and same_holes(space.holes, holes, self.words):
             return 0
-        cdef int i, is_hole, n_present = 0, n_missing = 0
         space.has_mask = False  # until it is whole: Ctrl-C may strike in between
         memcpy(space.holes, holes, self.words * sizeof(uint64_t))
-        for i in range(self.n_features):
-            is_hole = holes[i >> 6] >> (i & 63) & 1
-            space.mask.present[n_present] = space.mask.missing[n_missing] = i
-            n_present, n_missing = n_present + 1 - is_hole, n_missing + is_hole
-        space.mask.n_present, space.mask.n_missing = n_present, n_missing
+        list_features(holes, self.n_features, &space.mask)
+        cdef int n_missing = space.mask.n_missing
         if (n_missing or self.n_negatives) and not self.cache.get(holes, space.mask.state):
             if n_missing:
                 self.strategy.prepare(&space.mask, &space.work)
@@ -256,6 +258,7 @@ cdef class Engine:
                 self.known_rows + <Py_ssize_t>highest.weight * self.n_features,
                 NULL if self.strategy.mixes_masks else &space.mask, 0)
             gap = min(gap, max(SMALL_GAP, 100 * error))
+        gap += self.strategy.tolerance if space.mask.n_missing else 0
         threshold[0] = self.towards_positive * (highest.key + gap + 1e-12 * fabs(highest.key))
         return 0
 
@@ -539,7 +542,7 @@ cdef class Engine:
     cdef int settle_risks(self, const double *numbers, Py_ssize_t n_rows, Outputs out,
                           Workspace space) except -1 nogil:
         """What `answer_row` does to a risk or a std once the strategy has given it."""
-        cdef const double *values = out.decisions if out.scores == NULL else out.scores
+        cdef double *values = out.decisions if out.scores == NULL else out.scores
         cdef Py_ssize_t row
         if space.shows_own or out.probabilities == NULL and out.std == NULL:
             return 0
@@ -659,6 +662,8 @@ cdef class Engine:
         return out
 
     cdef int answer_batch(self, numbers, Py_ssize_t first_row, Outputs out, Workspace space) except -1:
+        if isinstance(numbers, Batch):
+            return (<Batch>numbers).answer(self, first_row, out, space)
         cdef list arrays = []
         self.encoder.check_width(numbers.shape[1])
         cdef const double *rows = <const double *>hold(arrays, numbers, np.float64)
@@ -737,15 +742,20 @@ cdef inline double squared_distance(const double *row, const double *centres, co
                                     Py_ssize_t count) noexcept nogil:
     """Over the features that are not NaN. Separate sums need not wait for each other."""
     cdef double sums[4]
-    cdef double gap
-    cdef Py_ssize_t first, i
+    cdef Py_ssize_t i, first = 0
     sums[:] = [0, 0, 0, 0]
-    for first in range(0, count, 4):
+    while first + 4 <= count:
         for i in range(4):
-            if first + i < count:
-                gap = (row[first + i] - centres[first + i]) * scales[first + i]
-                sums[i] += gap * gap if gap == gap else 0
+            sums[i] += square_or_0((row[first + i] - centres[first + i]) * scales[first + i])
+        first += 4
+    for i in range(first, count):
+        sums[0] += square_or_0((row[i] - centres[i]) * scales[i])
     return (sums[0] + sums[1]) + (sums[2] + sums[3])
+
+
+cdef inline double square_or_0(double value) noexcept nogil:
+    value *= value
+    return value if value > 0 else 0
 
 
 cdef inline bint has_holes(const uint64_t *holes, Py_ssize_t words) noexcept nogil:
@@ -754,11 +764,3 @@ cdef inline bint has_holes(const uint64_t *holes, Py_ssize_t words) noexcept nog
         if holes[i]:
             return True
     return False
-
-
-cdef inline bint all_finite(const double *values, Py_ssize_t count) noexcept nogil:
-    cdef bint finite = True
-    cdef Py_ssize_t i
-    for i in range(count):
-        finite &= isfinite(values[i]) != 0
-    return finite

@@ -18,6 +18,7 @@ cdef struct Group:
     bint shows_own  # the source's own probabilities, where it has them
     bint needs_scores  # for their own sake, even where the source's methods give all the rest
     Mask *alike  # where complete rows may be completions of one row: room to list what they share. Or NULL.
+    const Mask *nonzero  # NULL; or there is one complete row, which is 0 but in the features present here
 
 
 cdef class Strategy:
@@ -40,6 +41,8 @@ cdef class Strategy:
     # If `prepare` costs little more than storing its result, a mask is cached only once it comes back.
     cdef bint prepares_quickly
     cdef readonly Scorer scorer
+    cdef readonly Py_ssize_t scorer_bytes  # of Work.scorer_scratch
+    cdef readonly double tolerance  # how far estimating may move a score of a row with holes
     cdef readonly Decision decision
     cdef list arrays  # for _common.hold and _common.reserve
 
@@ -68,6 +71,7 @@ cdef class Completing(Strategy):
     # A strategy that fills the holes, in one way or several, and combines the scores of those completions.
     # The completions of a whole group go to the scorer as one block, whatever their masks.
 
+    cdef readonly Scorer estimator  # which scores the completions: the scorer, or one that rounds more
     cdef Py_ssize_t note_size
     cdef Py_ssize_t completions_at, pointers_at, starts_at, notes_at, scores_at
 
@@ -75,6 +79,7 @@ cdef class Completing(Strategy):
     cdef double *room_for(self, Py_ssize_t row, Work *work) noexcept nogil
     cdef double *note_for(self, Py_ssize_t row, Work *work) noexcept nogil
     cdef void enter(self, Py_ssize_t row, Py_ssize_t count, const Mask *mask, Work *work) noexcept nogil
+    cdef bint will_do(self, const double *estimates, Py_ssize_t count) noexcept nogil
 
     # Write the row's completions one after another, and return how many they are: at least one. `note` is
     # for what `combine` will need.

@@ -9,6 +9,7 @@ class Strategy:
     group_rows: int
     mixes_masks: bool
     gives_std: bool
+    tolerance: float
     scorer: Scorer
     decision: Decision
     def __init__(self, scorer: Scorer, decision: Decision) -> None: ...
@@ -16,6 +17,8 @@ class Strategy:
 class Selecting(Strategy):
     def __init__(self, kernel: Kernel, decision: Decision) -> None: ...
 
-class Completing(Strategy): ...
+class Completing(Strategy):
+    estimator: Scorer
+    def estimate_by(self, estimator: Scorer, tolerance: float) -> None: ...
 
 def for_complete_rows(source: Source, scorer: Scorer, decision: Decision) -> Strategy: ...

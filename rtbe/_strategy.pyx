@@ -1,11 +1,12 @@
 """What every strategy must do, and the two ways of going about it. _strategy.pxd describes them."""
 
+from libc.math cimport fabs
 from libc.string cimport memcpy, memset
 
 cimport cython
 cimport numpy as cnp
 
-from ._runtime._common cimport Mask, Work, copy_in, gather, round_up
+from ._runtime._common cimport Mask, Work, all_finite, copy_in, gather, round_up
 from .scorers._decision cimport Decision
 from .scorers._kernel cimport Kernel
 from .scorers._scorer cimport Scorer
@@ -24,6 +25,7 @@ cdef class Strategy:
         self.arrays = []
         self.scorer, self.decision = scorer, decision
         self.scratch_size, self.group_rows = decision.scratch_size, scorer.block_rows
+        self.scorer_bytes = scorer.scratch_bytes
 
     cdef int prepare(self, Mask *mask, Work *work) except -1 nogil:
         return 0
@@ -32,7 +34,9 @@ cdef class Strategy:
         return 0
 
     cdef int finish(self, Group *group, const Mask *mask, Work *work) except -1 nogil:
-        if group.alike != NULL and group.size > 1 and are_alike(group, self.scorer.n_features):
+        if group.nonzero != NULL:
+            self.scorer.score_sparse(group.rows[0], group.nonzero, group.scores, work)
+        elif group.alike != NULL and group.size > 1 and are_alike(group, self.scorer.n_features):
             self.scorer.score_completions(group.rows, group.size, group.alike, group.scores, work)
         else:
             self.scorer.score(group.rows, group.size, group.scores, work)
@@ -142,7 +146,7 @@ cdef class Completing(Strategy):
     def __init__(self, Scorer scorer not None, Decision decision not None, Py_ssize_t most=1,
                  Py_ssize_t note_size=0, Py_ssize_t own_scratch=0):
         super().__init__(scorer, decision)
-        self.mixes_masks, self.note_size = True, note_size
+        self.mixes_masks, self.note_size, self.estimator = True, note_size, scorer
         self.group_rows = max(1, min(scorer.block_rows, 2 * scorer.block_rows // most))
         if most > 1 and (<object>scorer).shares_work:
             self.group_rows = 1
@@ -152,6 +156,13 @@ cdef class Completing(Strategy):
         self.pointers_at = self.carve(self.group_rows * most)
         self.starts_at = self.carve(self.group_rows + 1)
         self.notes_at = self.carve(self.group_rows * note_size)
+
+    def estimate_by(self, Scorer estimator not None, double tolerance):
+        """Call it before an engine has the strategy."""
+        if (estimator.n_features, estimator.n_outputs) != (self.scorer.n_features, self.scorer.n_outputs):
+            raise ValueError("The estimator is that of another model.")
+        self.estimator, self.tolerance = estimator, tolerance
+        self.scorer_bytes = max(self.scorer_bytes, estimator.scratch_bytes)
 
     cdef int begin(self, Group *group, Py_ssize_t first, const Mask *mask, Work *work) except -1 nogil:
         cdef Py_ssize_t row, count
@@ -183,13 +194,23 @@ cdef class Completing(Strategy):
         cdef double *scores = work.scratch + self.scores_at
         cdef Py_ssize_t row
         if group.size == 1:
-            self.scorer.score_completions(pointers, starts[1], mask, scores, work)
+            self.estimator.score_completions(pointers, starts[1], mask, scores, work)
         else:
+            self.estimator.score(pointers, starts[group.size], scores, work)
+        if self.estimator is not self.scorer and not self.will_do(scores, starts[group.size]):
             self.scorer.score(pointers, starts[group.size], scores, work)
         for row in range(group.size):
             self.combine(scores + starts[row] * self.scorer.n_outputs, starts[row + 1] - starts[row],
                          self.note_for(row, work), group, row, work)
         return 0
+
+    cdef bint will_do(self, const double *estimates, Py_ssize_t count) noexcept nogil:
+        """Not if one has overflowed, nor on a boundary: a detector's often runs through a common row."""
+        cdef Py_ssize_t i
+        for i in range(count if self.scorer.n_outputs == 1 else 0):
+            if fabs(estimates[i]) <= self.tolerance:
+                return False
+        return all_finite(estimates, count * self.scorer.n_outputs)
 
     cdef Py_ssize_t complete(self, const double *row, const Mask *mask, double *completions,
                              double *note) except -1 nogil:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -62,6 +63,7 @@ def one_answer(task: str, first: Any, second: Any) -> dict[str, Any]:
     return {first_name: first if type(first) is float else _for_json(first), second_name: float(second)}
 
 
+@lru_cache(1024, typed=True)  # it would take longer than a small model's row
 def _for_json(label: Any) -> Any:
     """A label for which JSON has no type, such as a date, becomes text."""
     if isinstance(label, np.floating):

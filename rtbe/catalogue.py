@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ._strategy import Selecting, Strategy
 from .bias._baselines import Fill, Refitting
 from .bias._bias import BiasEstimator
+from .completion.estimates import estimator_for
 from .completion.method import make_rule
 from .parts import Parts
 
@@ -26,9 +27,11 @@ class Entry(NamedTuple):
 
 def _conditional(parts: Parts, votes: bool = True) -> Strategy:
     completer = parts.completer  # which fits the rule too
-    return make_rule(
+    rule = make_rule(
         parts.fitted, parts.scorer, parts.decision, completer, parts.source.task, parts.priors, votes
     )
+    rule.estimate_by(*estimator_for(parts.source, parts.scorer, parts.decision, completer))
+    return rule
 
 
 def _rtbe(parts: Parts) -> Strategy:

@@ -511,6 +511,25 @@ class AdaptedModel(FittedEstimator):
 
         return predictor.run(X, task, progress)[0]
 
+    def novelty_one(self, x: Any) -> float:
+        """Return one row's `novelty`, far sooner than that would.
+
+        Parameters
+        ----------
+        x : sequence or mapping
+            One row: its values in order, or by column name. NaN or None marks a hole.
+
+        Returns
+        -------
+        float
+            From 0 to 1.
+        """
+        return self._novelty_of_one(x)
+
+    @cached_property
+    def _novelty_of_one(self) -> Callable[[Any], float]:
+        return self._one("novelty").novelty.of_one
+
     @gridded(COLUMNS)
     def complete(self, X: Any, *, progress: bool = False) -> Any:
         """Return the rows with each hole's likeliest value. To answer them, pass the rows with their holes.

@@ -15,6 +15,7 @@ from ._runtime._cache import MaskCache
 from ._runtime.errors import Argument, InputError
 from ._runtime.lazy import cached_property
 from ._runtime.types import Array, Flags, Floats, Indices
+from ._sparse_batch import SparseEncoder
 from ._strategy import Strategy, for_complete_rows
 from .answers import ANSWERS, Answers
 from .bias._bias import BiasEstimator
@@ -29,13 +30,15 @@ from .inputs.sets import blanked
 from .parts import Parts
 from .recipe import Recipe
 from .risk._mask_risk import Assessor
+from .risk._novelty import Novelty
 from .risk._recalling import Recalling
 from .risk.fetching import Fetching
 from .risk.guarantees import Guarantees, targets_from_answers
 from .risk.held_out import HeldOut
-from .risk.novelty import Novelty, ordinary_count
+from .risk.novelty import make_novelty, ordinary_count
 from .risk.rates import RateLimit, indicators, with_rate
 from .scorers.head import Rule
+from .sparse_batch import SPARSE_ROW_BYTES, SparseChunks, sparse_encoder
 
 RISK_CACHE_SHARE = 8  # an eighth of cache_bytes holds masks' risks
 HELD_OUT_CACHE_SHARE = 4  # and a quarter what held-out rows say of them
@@ -216,16 +219,19 @@ class Predictor:
     @cached_property
     def novelty(self) -> Novelty:
         completer, count = self.parts.completer, ordinary_count(len(self.inputs.features))
+        cache = self.engine.cache
+        is_shared = self._completes and cache.value_size == completer.state_size
+        make = partial(make_novelty, completer, cache if is_shared else None, self.open_encoder, self.inputs)
         if held_out := self.recipe.held_out:
             complete = np.flatnonzero(held_out.are_complete(self.inputs))
             if len(complete) >= FEWEST_ORDINARY:
                 chosen = np.random.default_rng(0).permutation(complete)[:count]
                 ordinary = self.open_encoder.features(held_out.whole(chosen, self.inputs))
-                return Novelty(completer, ordinary, self.inputs, None)
+                return make(ordinary, None)
         reference = self.parts.knowledge.reference
         ordinary = reference.rows[reference.resampled(count)] if len(reference.rows) else reference.rows
         optimism = float(self.parts.learned("optimism", (), lambda: 1.0, 1))
-        return Novelty(completer, ordinary, self.inputs, optimism)
+        return make(ordinary, optimism)
 
     def blanked_row(self, x: Any) -> Floats:
         """One row as numbers, with NaN in every hole."""
@@ -258,6 +264,26 @@ class Predictor:
             progress=progress,
         )
 
+    def _run_engine(self, X: Any, task: batch.Task, progress: bool) -> Sequence[Array]:
+        """For a task that only hands its numbers to the engine, so that sparse rows may stay sparse."""
+        if isinstance(X, Rows):
+            return self.run(X, task, progress)
+        rows = Rows(X, self.inputs, self.encoder)
+        if not (rows.are_sparse and self._sparse_encoder):
+            return self.run(rows, task, progress)
+        return batch.run(
+            SparseChunks(rows, self._sparse_encoder),
+            task,
+            row_bytes=SPARSE_ROW_BYTES,
+            block_rows=1,
+            n_threads=self.options.n_threads,
+            progress=progress,
+        )
+
+    @cached_property
+    def _sparse_encoder(self) -> SparseEncoder | None:
+        return sparse_encoder(self.encoder, self.inputs) if self.parts.scorer.skips_zeros else None
+
     def predict(self, X: Any, return_std: bool = False, progress: bool = False) -> Any:
         labels, answer = self.labels, self.engine.answer
         results: Sequence[Array]
@@ -271,7 +297,7 @@ class Predictor:
         elif labels is None:
             results = [self.decision_function(X, progress)]
         else:
-            results = self.run(X, lambda *chunk: [labels.take(answer(*chunk)[0])], progress)
+            results = self._run_engine(X, lambda *chunk: [labels.take(answer(*chunk)[0])], progress)
         if self.source.predicts_column:
             results = [result[:, np.newaxis] for result in results]
         return tuple(results) if return_std else results[0]
@@ -285,7 +311,7 @@ class Predictor:
             scores = self.engine.answer(numbers, first_row, stop, decisions=True)[1]
             return [scores[:, 0] if scores.shape[1] == 1 else scores]
 
-        return self.run(X, task, progress)[0]
+        return self._run_engine(X, task, progress)[0]
 
     @property
     def shows_own_probabilities(self) -> bool:
@@ -299,10 +325,11 @@ class Predictor:
 
     def predict_proba(self, X: Any, progress: bool = False) -> Floats:
         answer = partial(self.engine.answer, probabilities=True, shows_own=self.shows_own_probabilities)
-        return self.run(X, lambda *chunk: [answer(*chunk)[2]], progress)[0]
+        return self._run_engine(X, lambda *chunk: [answer(*chunk)[2]], progress)[0]
 
     def answer(self, X: Any, progress: bool = False) -> Answers:
-        return ANSWERS[self.source.task](*self.run(X, self.answer_chunk, progress))
+        run = self.run if self.labels is None and not self.engine.strategy.gives_std else self._run_engine
+        return ANSWERS[self.source.task](*run(X, self.answer_chunk, progress))
 
     def predict_one(self, x: Any) -> Any:
         return self.engine.predict_one(x)

@@ -2,8 +2,8 @@ from libc.stdint cimport uint64_t
 
 
 cdef class MaskCache:
-    cdef readonly Py_ssize_t capacity
-    cdef Py_ssize_t key_words, value_size, ways
+    cdef readonly Py_ssize_t capacity, value_size
+    cdef Py_ssize_t key_words, ways
     cdef uint64_t *tags
     cdef uint64_t *versions
     cdef uint64_t *strangers

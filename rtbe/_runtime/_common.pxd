@@ -68,6 +68,17 @@ cdef inline Py_ssize_t mask_words(Py_ssize_t n_features) noexcept nogil:
     return n_features // 64 + (n_features % 64 != 0 or n_features == 0)
 
 
+cdef inline void list_features(const uint64_t *holes, Py_ssize_t n_features, Mask *mask) noexcept nogil:
+    """Both of the mask's lists need room for one more than the features."""
+    cdef int *present = mask.present
+    cdef int *missing = mask.missing
+    cdef Py_ssize_t i, n_missing = 0
+    for i in range(n_features):
+        present[i - n_missing] = missing[n_missing] = i
+        n_missing += holes[i >> 6] >> (i & 63) & 1
+    mask.n_present, mask.n_missing = n_features - n_missing, n_missing
+
+
 cdef inline bint same_holes(const uint64_t *a, const uint64_t *b, Py_ssize_t words) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(words):
@@ -109,6 +120,16 @@ cdef inline bint agree(const double *row, const double *other, const Mask *mask)
         if row[mask.present[i]] != other[mask.present[i]]:
             return False
     return True
+
+
+cdef inline bint all_finite(const double *values, Py_ssize_t count) noexcept nogil:
+    """Only the exponent of infinity and NaN carries into the sign. Integers let the compiler use vectors."""
+    cdef uint64_t bits = 0, carries = 0, exponent = <uint64_t>0x7FF << 52
+    cdef Py_ssize_t i
+    for i in range(count):
+        memcpy(&bits, values + i, sizeof(bits))
+        carries |= (bits & exponent) + (<uint64_t>1 << 52)
+    return not carries >> 63
 
 
 cdef inline double *values_of(array) noexcept:

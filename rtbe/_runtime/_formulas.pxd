@@ -7,6 +7,8 @@ cdef extern from * nogil:
     #define MODEL_MATH(function) function
     #include "formulas.h"
     """
+    const double MODEL_TIED
+
     ctypedef struct model_weights:
         double spread, gain, prior, vote, fade
 
@@ -25,6 +27,5 @@ cdef extern from * nogil:
                           double *std)
     int model_is_same(double value, double known)
     double model_tempering(double sharpness, int n_columns)
-    int model_nearest(const double *distances, int count)
     double model_least_risk(double square, double share)
     void model_raise_risk(double risk, int label, const double *shares, int n_classes, double *probabilities)

@@ -1,5 +1,7 @@
 cimport cython
+from libc.stdint cimport uint64_t
 
+from .._runtime._cache cimport MaskCache
 from .._runtime._common cimport Mask, Work
 
 
@@ -44,6 +46,9 @@ cdef class Conditioner:
     cdef Mask mask
     cdef Work work
     cdef Posterior posterior
+    cdef MaskCache cache  # of this completer's states, or None
+    cdef uint64_t *holes  # of `mask`
+    cdef bint has_mask
     cdef list arrays
 
     # For a row with NaN in its holes.

@@ -1,11 +1,14 @@
 """What every completer must do, and the simplest one. _completer.pxd describes the interface."""
 
 from libc.math cimport INFINITY, isnan
+from libc.stdint cimport uint64_t
 
 cimport cython
 cimport numpy as cnp
 
-from .._runtime._common cimport Mask, Work, check_interrupt, hold, reserve, values_of
+from .._runtime._cache cimport MaskCache
+from .._runtime._common cimport (
+    Mask, Work, check_interrupt, hold, list_features, mask_words, reserve, values_of)
 
 import numpy as np
 
@@ -139,27 +142,31 @@ cdef class Donors(Completer):
 
 @cython.final
 cdef class Conditioner:
-    def __init__(self, Completer completer not None):
-        self.completer, self.arrays = completer, []
-        self.mask.present = <int *>reserve(self.arrays, completer.n_features * sizeof(int))
-        self.mask.missing = <int *>reserve(self.arrays, completer.n_features * sizeof(int))
+    def __init__(self, Completer completer not None, MaskCache cache=None):
+        self.completer, self.cache, self.arrays = completer, cache, []
+        self.holes = <uint64_t *>reserve(self.arrays, mask_words(completer.n_features) * sizeof(uint64_t))
+        self.mask.present = <int *>reserve(self.arrays, (completer.n_features + 1) * sizeof(int))
+        self.mask.missing = <int *>reserve(self.arrays, (completer.n_features + 1) * sizeof(int))
         self.mask.state = <double *>reserve(self.arrays, completer.state_size * sizeof(double))
-        self.mask.n_missing = -1
         self.work.scratch = <double *>reserve(self.arrays, completer.scratch_size * sizeof(double))
         self.work.stop = &GO_ON
 
     cdef int condition(self, const double *row, bint is_known) except -1 nogil:
-        cdef int feature, n_present = 0, n_missing = 0
-        cdef bint same = True
-        for feature in range(self.completer.n_features):
-            if isnan(row[feature]):
-                same &= self.mask.missing[n_missing] == feature
-                self.mask.missing[n_missing] = feature
-                n_missing += 1
-            else:
-                self.mask.present[n_present] = feature
-                n_present += 1
-        if not same or n_missing != self.mask.n_missing:
-            self.mask.n_present, self.mask.n_missing = n_present, n_missing
-            self.completer.prepare(&self.mask, &self.work)
+        cdef Py_ssize_t i, feature, n = self.completer.n_features
+        cdef uint64_t word
+        cdef bint is_new = not self.has_mask
+        for i in range(mask_words(n)):
+            word = 0
+            for feature in range(64 * i, min(64 * i + 64, n)):
+                word |= <uint64_t>(isnan(row[feature]) != 0) << (feature & 63)
+            is_new |= word != self.holes[i]
+            self.holes[i] = word
+        if is_new:
+            self.has_mask = False  # until it is whole: Ctrl-C may strike in between
+            list_features(self.holes, n, &self.mask)
+            if self.cache is None or not self.cache.get(self.holes, self.mask.state):
+                self.completer.prepare(&self.mask, &self.work)
+                if self.cache is not None and self.cache.has_met(self.holes):
+                    self.cache.put(self.holes, self.mask.state)
+            self.has_mask = True
         return self.completer.condition(&row, 1, is_known, &self.mask, &self.work, &self.posterior)

@@ -2,26 +2,28 @@
 """Conditions the mixture of mixture.py on a row's present features.
 
 In warped units, class c is  x = mean + W z + noise,  with z near one of its centres c_j. So everything
-but two passes over the features happens among the few coordinates of z. With D the noise, y = x - mean,
-and both cut down to the present features::
+but two passes over the features happens among the few coordinates of z. With D the noise, V = W / sqrt(D),
+y = (x - mean) / sqrt(D), and both cut down to the present features::
 
-    for a mask   M = I + W' W / D        offset_j = c_j' (I - M^-1) c_j
-    for a row    u = M^-1 W' y / D       distance_j = y' y / D - u' M u - 2 u' c_j + offset_j
+    for a mask   M = I + V' V        offset_j = c_j' (I - M^-1) c_j
+    for a row    u = M^-1 V' y       distance_j = y' y - u' M u - 2 u' c_j + offset_j
     completion   mean + W (u + M^-1 (the centres, weighted by a Student-t density of their distances))
+
+The loops take z in coordinates that make M the identity when every feature is present.
 """
 
-from libc.math cimport INFINITY, M_SQRT1_2, erfc, exp, log, sqrt
+from libc.math cimport M_SQRT1_2, erfc, exp, sqrt
 from libc.string cimport memcpy, memset
 
 cimport cython
 cimport numpy as cnp
 
 from .._runtime._common cimport Mask, Work, check_interrupt, hold, reserve, round_up, values_of
-from .._runtime._formulas cimport model_nearest, model_tempering
+from .._runtime._formulas cimport MODEL_TIED, model_tempering
 from ._completer cimport MOST_TOGETHER, Completer, Conditioner, Posterior
-from ._marginal cimport (
-    KNOTS, MAX_RANK, PANEL, TOGETHER, Algebra, Family, Marginal, completion_loops, completion_loops_for,
-    factored, pose, settle)
+from ._loops cimport (
+    KNOTS, MAX_RANK, PANEL, completion_loops, completion_loops_for, density, drawing_loops, drawing_loops_for,
+    family, marginal, mixture_tables, working)
 
 import numpy as np
 
@@ -35,299 +37,253 @@ cdef enum:
 
 cdef int FREEDOM = mixture.FREEDOM
 cdef double FAR = tables.FAR
-cdef double LOG_LEAST_WEIGHT = -100  # lighter components would make subnormal numbers, which are slow
+cdef double LOG_LEAST_WEIGHT = -50  # lighter components would make subnormal numbers, which are slow
 cdef double LEAST_ODDS = mixture.LEAST_ODDS
 cdef double LEAST_DISTANCE = 1e-6  # less may be rounding
 cdef Py_ssize_t FEW_CLASSES = 4  # a row's draws come from most of so few, and from few of many
-cdef Py_ssize_t POSTERIOR_VALUES = 1 << 15  # for the rows conditioned together: half a second-level cache
+cdef Py_ssize_t POSTERIOR_BYTES = 1 << 18  # for the rows conditioned together: half a second-level cache
 
 
-cdef struct Room:
-    # The working of one row's Posterior.
-    double *weights  # of each slot, within its class
-    double *latents  # n_classes x rank: the factors' values, were the class one component at its mean
-    double *warped  # these two have room for n_features values each,
-    double *amounts
-    double *spare  # and this for three times the rank
-    double *log_likelihoods
-    double *shares  # the classes' posterior probabilities
-    double *totals  # of each class's `weights`
-    double *steepness  # of each class's components, summed by their weights
-    double *distances  # of each class, without its centres; then that of its nearest component
+cdef struct Sizes:
+    # In bytes, each whole cache lines: an array with a value for each slot, feature or class, and so on.
+    Py_ssize_t slots, features, classes, latents, lines, real
 
 
-cdef struct Powers:
+cdef struct Shape:
     # What a mask sets for every class.
-    double n_columns  # that are present; a one-hot block is one
-    double least_ratio  # of the nearest component's distance to another's
+    density density
+    int n_columns  # that are present; a one-hot block is one
 
 
 @cython.final
 cdef class Mixture(Completer):
-    """The arrays of `mixture.Fitter` laid out for the vector loops. `priors` are the classes' shares."""
+    """The arrays of `mixture.Fitter` laid out for the vector loops. `priors` are the classes' shares.
 
-    cdef int rank
-    cdef Py_ssize_t n_slots, n_padded, room_size
-    cdef Py_ssize_t n_ready, jitters_at  # a mask's state ends with each class's jitter for so many draws
-    cdef double width, sharpness
+    One that `is_for_means` is quicker. It works in float32 where that is close enough, and its draws,
+    though as likely, are not those of the exported header.
+    """
+
+    cdef readonly object dtype
+    cdef mixture_tables model
+    cdef Sizes sizes
+    cdef Py_ssize_t n_slots, room_bytes, rooms_at
+    cdef Py_ssize_t n_ready, shape_at, jitters_at  # each class's jitter is ready for so many draws
+    cdef double width, sharpness, variance_unit
     cdef bint has_blocks
     cdef const completion_loops *loops
-    cdef Algebra algebra
-    cdef Family *families
+    cdef const drawing_loops *drawing
     cdef const double *knots
     cdef const double *warped_knots
     cdef const double *cuts
     cdef const int *kinds
     cdef const double *normals
+    cdef const double *spreads  # of each class's residuals
     cdef const double *edge_slopes
     cdef object fitted
 
-    def __init__(self, fitted, Py_ssize_t n_features, priors):
-        cdef Family *family
-        cdef Py_ssize_t label
+    def __init__(self, fitted, Py_ssize_t n_features, priors, bint is_for_means=False):
         mixture.check(fitted, n_features, len(priors))
-        self.arrays, self.fitted = [], fitted
-        self.loops = completion_loops_for(LEVEL)
-        self.n_classes, self.n_features, self.rank = fitted["factors"].shape
+        laid_out = tables.Tables(fitted, priors, is_for_means)
+        self.arrays, self.fitted, self.variance_unit = [], fitted, laid_out.variance_unit
+        self.dtype = np.dtype(np.float32 if is_for_means and laid_out.fits_single else np.float64)
+        self.loops = completion_loops_for(LEVEL, self.dtype == np.float32)
+        self.drawing = drawing_loops_for(LEVEL)
+        self.n_classes, self.n_features, self.model.rank = fitted["factors"].shape
         self.n_draws = len(fitted["normals"])
         self.width, self.sharpness = fitted["width"], fitted["sharpness"]
-        self.cuts = self.keep(fitted["cuts"])
+        self.cuts = self.doubles(fitted["cuts"])
         self.kinds = <const int *>hold(self.arrays, fitted["kinds"], np.intc)
         self.has_blocks = (fitted["kinds"] >= ONE_HOT).any()
-        self.knots = self.keep(fitted["knots"])
-        self.warped_knots = self.keep(fitted["warped_knots"])
-        self.edge_slopes = self.keep(warp.edge_slopes(fitted["knots"], fitted["warped_knots"]))
-        self.normals = self.keep(fitted["normals"])
-        self.n_padded = round_up(self.n_features, PANEL)
-        self.algebra = Algebra(self.loops, <const int *>hold(self.arrays, np.arange(MAX_RANK), np.intc),
-                               self.keep(np.eye(self.rank)), self.rank, self.n_features)
-        self.families = <Family *>reserve(self.arrays, self.n_classes * sizeof(Family))
-        for label in range(self.n_classes):
-            family = &self.families[label]
-            self.lay_out(family, tables.of_class(fitted, label))
-            family.log_prior = log(priors[label])
-            family.size, family.slot = fitted["counts"][label], self.n_slots
-            self.n_slots += family.n_panels * PANEL
-        self.state_size = self.n_classes * self.rank * self.rank + self.n_slots + (
-            self.n_classes * sizeof(Marginal) + sizeof(Powers)) // sizeof(double)
+        self.knots = self.doubles(fitted["knots"])
+        self.warped_knots = self.doubles(fitted["warped_knots"])
+        self.edge_slopes = self.doubles(warp.edge_slopes(fitted["knots"], fitted["warped_knots"]))
+        self.normals = self.doubles(fitted["normals"])
+        self.spreads = self.doubles(np.sqrt(fitted["residuals"]))
         if self.n_classes <= FEW_CLASSES:
             self.n_ready = np.clip(fitted.get("n_draws", 0), 0, self.n_draws).astype(int).item()
-        self.jitters_at = self.state_size
-        self.state_size += self.n_classes * self.n_ready * self.rank
-        self.room_size = round_up(
-            self.n_slots + (self.n_classes + 3) * (self.rank + 5) + 2 * self.n_padded, PANEL)
-        self.rows_together = max(1, min(POSTERIOR_VALUES // self.room_size, MOST_TOGETHER))
-        self.scratch_size = max(TOGETHER * <Py_ssize_t>(sizeof(factored) // sizeof(double)),
-                                self.rows_together * self.room_size)
+        self.lay_out_tables(laid_out)
+        self.lay_out_memory()
 
-    cdef int lay_out(self, Family *family, own) except -1:
-        family.mean, family.factors = self.keep(own.mean), self.keep(own.factors)
-        family.precisions, family.residuals = self.keep(own.precisions), self.keep(own.residuals)
-        family.losses, family.score_factors = self.keep(own.losses), self.keep(own.score_factors)
-        family.centres, family.lengths = self.keep(own.centres), self.keep(own.lengths)
-        family.masses, family.steepness = self.keep(own.masses), self.keep(own.steepness)
-        family.information, family.covariance = self.keep(own.information), self.keep(own.covariance)
-        family.offsets, family.n_panels = self.keep(own.offsets), len(own.centres)
-        if own.precision is not None:
-            family.precision, family.couplings = self.keep(own.precision), self.keep(own.couplings)
-        family.log_noise, family.log_determinant = own.log_noise, own.log_determinant
-        family.settled_variance, family.score_variance = own.settled_variance, own.score_variance
+    cdef int lay_out_tables(self, laid_out) except -1:
+        cdef mixture_tables *model = &self.model
+        cdef family *families = <family *>reserve(self.arrays, self.n_classes * sizeof(family))
+        cdef Py_ssize_t label, lanes = self.loops.lanes
+        for label in range(self.n_classes):
+            own, size = laid_out.family(label), self.fitted["counts"][label]
+            families[label] = family(
+                self.reals(own.mean), self.reals(own.scales), self.reals(own.roots), self.reals(own.factors),
+                self.reals(own.prior), self.reals(own.score_factors), self.reals(own.centres),
+                self.reals(own.lengths), self.reals(own.masses), self.reals(own.steepness),
+                self.reals(own.offsets), self.reals(own.couplings), size, len(own.centres), self.n_slots)
+            self.n_slots += round_up(size, PANEL)
+        model.families, model.n_classes = families, self.n_classes
+        model.has_centres, model.has_plain_scores = laid_out.has_centres, laid_out.has_plain_scores
+        model.n_features, model.n_padded = self.n_features, round_up(self.n_features, PANEL)
+        model.middles, model.units = self.doubles(laid_out.middles), self.doubles(laid_out.units)
+        model.ramps, model.identity = self.reals(laid_out.ramps(lanes)), self.reals(np.eye(model.rank))
+        model.losses = self.reals(laid_out.losses(lanes))
+        model.constants = self.reals(laid_out.constants(lanes))
+        model.leftovers = self.reals(laid_out.leftovers(lanes))
+        model.in_order = <const int *>hold(self.arrays, np.arange(MAX_RANK), np.intc)
         return 0
 
-    cdef const double *keep(self, values) except NULL:
+    cdef int lay_out_memory(self) except -1:
+        """Of a mask's state, as `marginal_of` reads it; and of the scratch, as `place` does."""
+        cdef Py_ssize_t real = self.dtype.itemsize, rank = self.model.rank
+        cdef Sizes *sizes = &self.sizes
+        sizes[0] = Sizes(
+            round_up(real * self.n_slots, 64), sizeof(double) * self.model.n_padded,
+            sizeof(double) * round_up(self.n_classes, PANEL), round_up(real * self.n_classes * rank, 64),
+            real * self.n_classes * rank * rank, real)
+        self.shape_at = (sizes.lines + sizes.slots + sizes.features + 2 * sizes.classes) // sizeof(double)
+        self.jitters_at = self.shape_at + round_up(sizeof(Shape), 64) // sizeof(double)
+        self.state_size = self.jitters_at + self.n_classes * self.n_ready * rank
+        self.room_bytes = sizes.slots + sizes.latents + 2 * sizes.features + 5 * sizes.classes
+        self.rows_together = max(1, min(POSTERIOR_BYTES // self.room_bytes, MOST_TOGETHER))
+        self.rooms_at = round_up(MOST_TOGETHER * sizeof(working), 64)
+        self.scratch_size = max(
+            self.loops.scratch_bytes, self.rooms_at + self.rows_together * self.room_bytes) // sizeof(double)
+        return 0
+
+    cdef const void *reals(self, values) except? NULL:
+        """Products of far smaller values than these would be subnormal, and slow."""
+        if values is None:
+            return NULL
+        return self.keep(np.where(abs(values) < np.finfo(self.dtype).tiny ** 0.8, 0, values), self.dtype)
+
+    cdef const double *doubles(self, values) except NULL:
+        return <const double *>self.keep(values, np.float64)
+
+    cdef const void *keep(self, values, dtype) except NULL:
         """A copy on a cache line: a vector load that straddles two costs double."""
-        values = np.ascontiguousarray(values, np.float64)
-        cdef char *copy = reserve(self.arrays, values.nbytes)
-        return <const double *>memcpy(copy, cnp.PyArray_DATA(values), values.nbytes)
+        values = np.ascontiguousarray(values, dtype)
+        return memcpy(reserve(self.arrays, values.nbytes), cnp.PyArray_DATA(values), values.nbytes)
 
-    # A mask's state: each class's M^-1, then each slot's offset, then each class's Marginal, then the Powers.
+    cdef inline double read(self, const void *values, Py_ssize_t position) noexcept nogil:
+        if self.sizes.real == sizeof(double):
+            return (<const double *>values)[position]
+        return (<const float *>values)[position]
 
-    cdef inline double *covariance(self, const Mask *mask, Py_ssize_t label) noexcept nogil:
-        return mask.state + label * self.rank * self.rank
+    cdef inline void write(self, void *values, Py_ssize_t position, double value) noexcept nogil:
+        if self.sizes.real == sizeof(double):
+            (<double *>values)[position] = value
+        else:
+            (<float *>values)[position] = value
 
-    cdef inline double *offsets(self, const Mask *mask, Py_ssize_t label) noexcept nogil:
-        return self.covariance(mask, self.n_classes) + self.families[label].slot
+    cdef inline marginal marginal_of(self, const Mask *mask) noexcept nogil:
+        cdef char *offsets = <char *>mask.state + self.sizes.lines
+        cdef char *log_scales = offsets + self.sizes.slots + self.sizes.features
+        return marginal(mask.present, mask.missing, mask.n_present, mask.n_missing, mask.state, offsets,
+                        offsets + self.sizes.slots, log_scales, log_scales + self.sizes.classes)
 
-    cdef inline Marginal *marginal(self, const Mask *mask, Py_ssize_t label) noexcept nogil:
-        return <Marginal *>(self.covariance(mask, self.n_classes) + self.n_slots) + label
-
-    cdef inline Powers *powers(self, const Mask *mask) noexcept nogil:
-        return <Powers *>self.marginal(mask, self.n_classes)
+    cdef inline Shape *shape(self, const Mask *mask) noexcept nogil:
+        return <Shape *>(mask.state + self.shape_at)
 
     cdef inline double *jitter(self, const Mask *mask, Py_ssize_t label, Py_ssize_t draw) noexcept nogil:
-        return mask.state + self.jitters_at + (label * self.n_ready + draw) * self.rank
+        return mask.state + self.jitters_at + (label * self.n_ready + draw) * self.model.rank
+
+    cdef inline void place(self, working *room, char *memory) noexcept nogil:
+        """Once a row is conditioned, `warped` and `amounts` are spare: a float64 for each feature."""
+        cdef const Sizes *sizes = &self.sizes
+        room.weights, room.latents = memory, memory + sizes.slots
+        memory += sizes.slots + sizes.latents
+        room.warped, room.amounts = memory, memory + sizes.features
+        memory += 2 * sizes.features
+        room.nearest, room.totals, room.steepness = memory, memory + sizes.classes, memory + 2 * sizes.classes
+        room.log_likelihoods = <double *>(memory + 3 * sizes.classes)
+        room.shares = <double *>(memory + 4 * sizes.classes)
 
     cdef int prepare(self, Mask *mask, Work *work) except -1 nogil:
-        cdef factored *systems = <factored *>work.scratch
-        cdef Py_ssize_t label, i, count, first = 0, rank = self.rank, n_columns = mask.n_present
+        cdef marginal under = self.marginal_of(mask)
+        cdef double root[MAX_RANK * MAX_RANK]
+        cdef Py_ssize_t label, i, rank = self.model.rank
+        # One more degree of freedom where needed makes the density a whole power, which needs no logarithm.
+        cdef int n_columns = mask.n_present, power = (FREEDOM + mask.n_present + 1) // 2
         for i in range(mask.n_present if self.has_blocks else 0):
             n_columns -= self.kinds[mask.present[i]] == IN_BLOCK
-        self.powers(mask).n_columns = n_columns
-        self.powers(mask).least_ratio = exp(LOG_LEAST_WEIGHT / power_for(mask))
-        while first < self.n_classes:
-            count = min(self.n_classes - first, TOGETHER)
-            for i in range(count):
-                pose(&self.algebra, &self.families[first + i], mask, &systems[i])
-            self.loops.factor(systems, count)
-            for label in range(first, first + count):
-                self.marginal(mask, label)[0] = settle(
-                    &self.algebra, &self.families[label], mask, &systems[label - first],
-                    self.covariance(mask, label), self.offsets(mask, label))
-                check_interrupt(
-                    work, <double>rank * rank * (self.n_features + self.families[label].size + rank))
-            first += count
-        cdef double root[MAX_RANK * MAX_RANK]
+        self.shape(mask).n_columns = n_columns
+        self.shape(mask).density = density(
+            power, self.width * (2 * power - mask.n_present), exp(LOG_LEAST_WEIGHT / power),
+            model_tempering(self.sharpness, n_columns))
+        self.loops.prepare(&self.model, &under, work.scratch)
         for label in range(self.n_classes if self.n_ready else 0):
-            cholesky(self.covariance(mask, label), rank, self.width, root)
+            self.find_root(mask, label, root)
             for i in range(self.n_ready):
-                self.loops.transform(
+                self.drawing.transform(
                     root, rank, self.normals + i * (rank + self.n_features), self.jitter(mask, label, i))
-        return 0
+        return check_interrupt(
+            work, <double>rank * rank * (self.n_classes * (self.n_features + rank) + self.n_slots))
 
-    cdef inline Room room_of(self, const Posterior *posterior) noexcept nogil:
-        cdef Room room
-        room.weights = posterior.room
-        room.latents = room.weights + self.n_slots
-        room.warped = room.latents + self.n_classes * self.rank
-        room.amounts = room.warped + self.n_padded
-        room.spare = room.amounts + self.n_padded
-        room.log_likelihoods = room.spare + 3 * self.rank
-        room.shares = room.log_likelihoods + self.n_classes
-        room.totals = room.shares + self.n_classes
-        room.steepness = room.totals + self.n_classes
-        room.distances = room.steepness + self.n_classes
-        return room
+    cdef void find_root(self, const Mask *mask, Py_ssize_t label, double *root) noexcept nogil:
+        """The upper triangular one of a component's covariance among the factors."""
+        cdef marginal under = self.marginal_of(mask)
+        self.loops.covariance(&self.model, &under, label, root)
+        cholesky(root, self.model.rank, self.width)
 
     cdef int condition(self, const double **rows, Py_ssize_t count, bint are_known, const Mask *mask,
                        Work *work, Posterior *posteriors) except -1 nogil:
-        """Each step runs for all classes before the next, so that one class's waits hide behind another's.
-
-        Within a class the rows take turns, while its arrays are in the nearest cache.
-        """
-        cdef const completion_loops *loops = self.loops
-        cdef const Family *family
-        cdef Room rooms[MOST_TOGETHER]
-        cdef Room *room
-        cdef double *latents
-        cdef Py_ssize_t label, row, i, rank = self.rank
-        cdef double least = self.width * (2 * power_for(mask) - mask.n_present)
+        cdef marginal under = self.marginal_of(mask)
+        cdef working *rooms = <working *>work.scratch
+        cdef working *room
+        cdef Py_ssize_t row, rank = self.model.rank
         for row in range(count):
-            posteriors[row].room = work.scratch + row * self.room_size
-            rooms[row] = self.room_of(posteriors + row)
-            for i in range(self.n_padded):
-                rooms[row].warped[i] = -INFINITY
-            loops.interpolate(
-                rows[row], mask.present, mask.n_present, self.knots, self.warped_knots, rooms[row].warped)
-        for label in range(self.n_classes):
-            family = &self.families[label]
-            for row in range(count):
-                room = rooms + row
-                room.distances[label] = least + loops.deviations(
-                    room.warped, family.mean, family.precisions, self.n_padded, rooms[0].amounts)
-                loops.combine(family.factors, rank, mask.present, mask.n_present, rooms[0].amounts,
-                              room.latents + label * rank)
-        for label in range(self.n_classes):
-            for row in range(count):
-                latents = rooms[row].latents + label * rank
-                rooms[row].distances[label] -= loops.transform(
-                    self.covariance(mask, label), rank, latents, latents)
-        for label in range(self.n_classes):
-            family = &self.families[label]
-            for row in range(count):
-                room = rooms + row
-                room.distances[label] = loops.distances(
-                    family.centres, rank, family.n_panels, room.latents + label * rank,
-                    self.offsets(mask, label), room.distances[label], least, room.weights + family.slot)
+            self.place(rooms + row, <char *>work.scratch + self.rooms_at + row * self.room_bytes)
+        self.loops.measure(&self.model, &under, &self.shape(mask).density, rows, rooms, count)
         for row in range(count):
+            room = rooms + row
             if are_known:
-                self.leave_out_nearest(rooms + row)
-            self.weigh(rooms + row, mask, posteriors + row)
+                self.leave_out_nearest(room)
+            self.loops.weigh(&self.model, &under, &self.shape(mask).density, room)
+            posteriors[row] = Posterior(
+                self.variance_unit * room.variance,
+                # With no variance to go by, every feature counts the same.
+                min(room.open_variance / room.whole_variance, 1.0) if room.whole_variance > 0 else (
+                    <double>mask.n_missing / max(self.n_features, 1)),
+                room.log_likelihoods, <double *>room)
         return check_interrupt(
             work, 4.0 * count * rank * (self.n_classes * (self.n_features + rank) + self.n_slots))
 
-    cdef void leave_out_nearest(self, Room *room) noexcept nogil:
-        """In every class, so that none gains by it."""
-        cdef double *distances
-        cdef Py_ssize_t label, size
+    cdef void leave_out_nearest(self, working *room) noexcept nogil:
+        """In every class, so that none gains by it. Of those that are tied, it is the first."""
+        cdef const family *own
+        cdef Py_ssize_t label, slot
+        cdef double tied, nearest
         for label in range(self.n_classes):
-            distances, size = room.weights + self.families[label].slot, self.families[label].size
-            if size > 1:
-                distances[model_nearest(distances, size)] = FAR
-                room.distances[label] = distances[nearest(distances, size)]
-
-    cdef inline void weigh(self, Room *room, const Mask *mask, Posterior *posterior) noexcept nogil:
-        """Turn the components' distances into their weights, and those into what is known of the row."""
-        cdef const Family *family
-        cdef double *shares = room.shares
-        cdef double tempering = model_tempering(self.sharpness, <int>self.powers(mask).n_columns)
-        cdef double largest = -INFINITY, total = 0, open_variance = 0, whole_variance = 0
-        cdef Py_ssize_t label
-        cdef int power = power_for(mask)
-        for label in range(self.n_classes):
-            family = &self.families[label]
-            room.totals[label] = self.loops.powers(
-                room.weights + family.slot, family.masses, family.steepness, family.n_panels,
-                room.distances[label], self.powers(mask).least_ratio, power, room.steepness + label)
-        for label in range(self.n_classes):
-            room.log_likelihoods[label] = tempering * (
-                self.marginal(mask, label).log_scale + log(room.totals[label])
-                - power * log(room.distances[label]))
-            shares[label] = room.log_likelihoods[label] + self.families[label].log_prior
-            largest = max(largest, shares[label])
-        posterior.variance = 0
-        for label in range(self.n_classes):
-            shares[label] = exp(shares[label] - largest)
-            total += shares[label]
-            open_variance += shares[label] * self.marginal(mask, label).score_variance
-            whole_variance += shares[label] * self.families[label].score_variance
-            posterior.variance += (shares[label] * self.marginal(mask, label).score_variance
-                                   * room.steepness[label] / room.totals[label])
-        for label in range(self.n_classes):
-            shares[label] /= total
-            room.log_likelihoods[label] -= largest
-        posterior.log_likelihoods, posterior.variance = room.log_likelihoods, posterior.variance / total
-        # With no variance to go by, every feature counts the same.
-        posterior.unknown = min(open_variance / whole_variance, 1.0) if whole_variance > 0 else (
-            <double>mask.n_missing / max(self.n_features, 1))
+            own = &self.model.families[label]
+            tied, nearest = MODEL_TIED * self.read(room.nearest, label), FAR
+            for slot in range(own.slot, own.slot + own.size if own.size > 1 else 0):
+                if self.read(room.weights, slot) <= tied:
+                    self.write(room.weights, slot, FAR)
+                    tied = 0
+                nearest = min(nearest, self.read(room.weights, slot))
+                self.write(room.nearest, label, nearest)
 
     cdef void fill_mean(self, const Posterior *posterior, const Mask *mask, double *out) noexcept nogil:
-        cdef Room room = self.room_of(posterior)
-        cdef const Family *family
+        cdef marginal under = self.marginal_of(mask)
+        cdef const working *room = <working *>posterior.room
+        cdef double *warped = <double *>room.warped
+        cdef double *values = <double *>room.amounts
         cdef double weight, least = 0, total = 0
         cdef Py_ssize_t label, i, feature
         for label in range(self.n_classes):
             least = max(least, LEAST_ODDS * room.shares[label])
         for label in range(self.n_classes):
             # Taking `least` off every share leaves no jump where a class drops out.
-            family, weight = &self.families[label], room.shares[label] - least
+            weight = room.shares[label] - least
             if weight <= 0:
                 continue
-            self.loops.weighted_sum(family.centres, self.rank, family.n_panels, room.weights + family.slot,
-                                    1 / room.totals[label], room.spare)
-            self.complete(&room, mask, label, room.spare, NULL, room.warped)
-            self.loops.interpolate(room.warped, mask.missing, mask.n_missing, self.warped_knots, self.knots,
-                                   room.amounts if total else out)
+            self.loops.complete(&self.model, &under, room, label, -1, NULL, warped)
+            self.drawing.interpolate(
+                warped, mask.missing, mask.n_missing, self.warped_knots, self.knots, values if total else out)
             for i in range(mask.n_missing if total else 0):
                 feature = mask.missing[i]
-                out[feature] += weight / (total + weight) * (room.amounts[feature] - out[feature])
+                out[feature] += weight / (total + weight) * (values[feature] - out[feature])
             total += weight
-
-    cdef inline void complete(self, const Room *room, const Mask *mask, Py_ssize_t label,
-                              const double *centre, const double *jitter, double *warped) noexcept nogil:
-        """Write the holes' warped mean under a component at `centre`."""
-        cdef const Family *family = &self.families[label]
-        cdef Py_ssize_t i, rank = self.rank
-        cdef double *latent = room.spare + rank
-        self.loops.transform(self.covariance(mask, label), rank, centre, latent)
-        for i in range(0 if jitter == NULL else rank):
-            latent[i] += jitter[i]
-        self.loops.add_products(family.factors, rank, mask.missing, mask.n_missing, latent,
-                                room.latents + label * rank, family.mean, warped)
 
     cdef void unwarp_draw(self, const double *warped, const double *means, const double *normals,
                           const Mask *mask, double *out) noexcept nogil:
         cdef Py_ssize_t j, size, knot, feature, i = 0
-        self.loops.interpolate(warped, mask.missing, mask.n_missing, self.warped_knots, self.knots, out)
+        self.drawing.interpolate(warped, mask.missing, mask.n_missing, self.warped_knots, self.knots, out)
         while i < mask.n_missing:
             feature, size = mask.missing[i], 1
             if self.kinds[feature] == ONE_HOT or self.kinds[feature] == AT_MOST_ONE_HOT:
@@ -364,62 +320,62 @@ cdef class Mixture(Completer):
 
     cdef void draw(self, const Posterior *posterior, const Mask *mask, Py_ssize_t count,
                    double *out) noexcept nogil:
-        cdef Room room = self.room_of(posterior)
-        self.draw_some(&room, mask, count, -1, out)
+        self.draw_some(<working *>posterior.room, mask, count, -1, out)
 
-    cdef void draw_some(self, const Room *room, const Mask *mask, Py_ssize_t count, Py_ssize_t only,
+    cdef void draw_some(self, const working *room, const Mask *mask, Py_ssize_t count, Py_ssize_t only,
                         double *out) noexcept nogil:
         """Components at evenly spaced quantiles of the posterior, each with its fixed normal deviates.
 
         It writes all `count` of them, or the one numbered `only` unless that is -1.
         """
+        cdef marginal under = self.marginal_of(mask)
         cdef double root[MAX_RANK * MAX_RANK]
-        cdef double *centre = room.spare
-        cdef double *jitter = centre + 2 * self.rank
-        cdef const Family *family
+        cdef double own_jitter[MAX_RANK]
+        cdef double *jitter = own_jitter
+        cdef double *warped = <double *>room.warped
+        cdef double *means = <double *>room.amounts
+        cdef const family *own
         cdef const double *normals
-        cdef const double *panel
+        cdef const double *spreads
         cdef double scale, passed = 0
-        cdef Py_ssize_t label, j, i, feature, done = 0, rank = self.rank
+        cdef Py_ssize_t label, j, i, feature, done = 0, rank = self.model.rank
         for label in range(self.n_classes):
-            family = &self.families[label]
+            own, spreads = &self.model.families[label], self.spreads + label * self.n_features
             if passed + count * room.shares[label] < done + 0.5:
                 passed += count * room.shares[label]
                 continue
             if count > self.n_ready:
-                cholesky(self.covariance(mask, label), rank, self.width, root)
-            scale = count * room.shares[label] / room.totals[label]
-            for j in range(family.size):
-                passed += scale * room.weights[family.slot + j]
+                self.find_root(mask, label, root)
+            scale = count * room.shares[label] / self.read(room.totals, label)
+            for j in range(own.size):
+                passed += scale * self.read(room.weights, own.slot + j)
                 while done < count and done + 0.5 < passed:
                     normals = self.normals + done * (rank + self.n_features)
                     done += 1
                     if only >= 0 and only != done - 1:
                         continue
-                    panel = family.centres + j // PANEL * PANEL * rank
-                    for i in range(rank):
-                        centre[i] = panel[i * PANEL + j % PANEL]
                     if count > self.n_ready:
-                        self.loops.transform(root, rank, normals, jitter)
+                        self.drawing.transform(root, rank, normals, jitter)
                     else:
                         jitter = self.jitter(mask, label, done - 1)
-                    self.complete(room, mask, label, centre, jitter, room.warped)
+                    self.loops.complete(&self.model, &under, room, label, j, jitter, warped)
                     for i in range(mask.n_missing):
                         feature = mask.missing[i]
-                        room.warped[feature] += sqrt(family.residuals[feature]) * normals[rank + feature]
+                        warped[feature] += spreads[feature] * normals[rank + feature]
                     if self.has_blocks:
-                        self.complete(room, mask, label, centre, NULL, room.amounts)
-                    self.unwarp_draw(room.warped, room.amounts, normals + rank, mask, out)
+                        self.loops.complete(&self.model, &under, room, label, j, NULL, means)
+                    self.unwarp_draw(warped, means, normals + rank, mask, out)
                     out += self.n_features
 
     cdef double distance(self, const double *row, const Posterior *posterior,
                          const Mask *mask) noexcept nogil:
         """From the nearest component. The warp is level past its knots, so what lies past them is added."""
-        cdef Room room = self.room_of(posterior)
         cdef const double *knots
-        cdef double beyond, total = room.distances[nearest(room.distances, self.n_classes)]
+        cdef double beyond, total = FAR
         cdef Py_ssize_t i, feature
-        total = max(total - self.width * (2 * power_for(mask) - mask.n_present), LEAST_DISTANCE)
+        for i in range(self.n_classes):
+            total = min(total, self.read((<working *>posterior.room).nearest, i))
+        total = max(total - self.shape(mask).density.least_distance, LEAST_DISTANCE)
         for i in range(mask.n_present):
             feature = mask.present[i]
             knots = self.knots + feature * KNOTS
@@ -443,15 +399,15 @@ cdef class Mixture(Completer):
             arrays, np.random.default_rng(0).integers(self.n_draws, size=len(rows)), np.intp)
         cdef double *out = values_of(rows)
         cdef Conditioner own = Conditioner(self)
-        cdef Room room
+        cdef working *room
         cdef Py_ssize_t row, label, n_rows = len(rows)
         with nogil:
             for row in range(n_rows):
                 own.condition(out, True)
-                room = self.room_of(&own.posterior)
+                room = <working *>own.posterior.room
                 for label in range(self.n_classes):
                     room.shares[label] = label == labels[row]
-                self.draw_some(&room, &own.mask, self.n_draws, picks[row], out)
+                self.draw_some(room, &own.mask, self.n_draws, picks[row], out)
                 out += self.n_features
         return rows
 
@@ -468,7 +424,7 @@ cdef class Mixture(Completer):
         cdef int n_columns
         for row in range(n_rows):
             own.condition(values_of(rows) + row * self.n_features, False)
-            n_columns = <int>self.powers(&own.mask).n_columns
+            n_columns = self.shape(&own.mask).n_columns
             for i in range(len(sharpnesses)):
                 ratio = model_tempering(tried[i], n_columns) / model_tempering(self.sharpness, n_columns)
                 for label in range(self.n_classes):
@@ -477,20 +433,8 @@ cdef class Mixture(Completer):
         return found
 
 
-cdef inline int power_for(const Mask *mask) noexcept nogil:
-    """One more degree of freedom where needed makes the density a whole power, which needs no logarithm."""
-    return (FREEDOM + mask.n_present + 1) // 2
-
-
-cdef inline Py_ssize_t nearest(const double *distances, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i, best = 0
-    for i in range(count):
-        best = i if distances[i] < distances[best] else best
-    return best
-
-
-cdef void cholesky(const double *matrix, Py_ssize_t size, double scale, double *root) noexcept nogil:
-    """The upper triangular root with root' root = scale * matrix."""
+cdef void cholesky(double *root, Py_ssize_t size, double scale) noexcept nogil:
+    """Turn a matrix into the upper triangular root with root' root = scale * that matrix."""
     cdef Py_ssize_t row, above, panel, i
     cdef double sums[PANEL]
     cdef double *line
@@ -499,7 +443,7 @@ cdef void cholesky(const double *matrix, Py_ssize_t size, double scale, double *
         line = root + row * size
         for panel in range(row // PANEL, size // PANEL):  # whole panels, so that the sums stay in registers
             for i in range(PANEL):
-                sums[i] = scale * matrix[row * size + panel * PANEL + i]
+                sums[i] = scale * line[panel * PANEL + i]
             for above in range(row):
                 for i in range(PANEL):
                     sums[i] -= root[above * size + row] * root[above * size + panel * PANEL + i]

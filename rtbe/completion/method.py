@@ -38,12 +38,17 @@ UNSEEN_CORRELATION = 1.5  # holes that move a value together do so with more var
 Fitted = Mapping[str, Array]
 
 
-def make_completer(fitted: Fitted, source: Source, priors: Floats) -> Completer:
-    """`priors` are the classes' shares as the source weighs them."""
+def make_completer(fitted: Fitted, source: Source, priors: Floats, is_trial: bool = False) -> Completer:
+    """`priors` are the classes' shares as the source weighs them.
+
+    A mean completion moves only as far as rounding does, so float32 serves it. A draw can jump to another
+    component or category, and a trial must measure the same on every machine.
+    """
     n_features = len(source.inputs.features)
     if not source.is_sparse:
         knows_classes = len(fitted.get("counts", ())) == len(priors)
-        return Mixture(fitted, n_features, priors if knows_classes else np.ones(1))
+        is_for_means = not is_trial and not np.any(fitted["n_draws"])
+        return Mixture(fitted, n_features, priors if knows_classes else np.ones(1), is_for_means)
     donors = SparseRows(fitted["donor_starts"], fitted["donor_indices"], fitted["donor_values"], n_features)
     donors.check(int(np.clip(donors.n_rows, 1, N_DONORS)), n_features)
     return Donors(donors.dense())
@@ -112,7 +117,9 @@ class Fitting:
         fold, arrays = self._folds[0]
         rows = self._reference.rows[np.unique(fold.tried)]
         new, known = (
-            np.sqrt(make_completer(own, self._source, self._priors).distances(rows, own is whole)).mean()
+            np.sqrt(
+                make_completer(own, self._source, self._priors, True).distances(rows, own is whole)
+            ).mean()
             for own in (arrays, whole)
         )
         return float(np.clip(new / (known + 1e-100), 1, 1e6))
@@ -208,7 +215,7 @@ class Fitting:
         reference = self._reference
         for fold, arrays in self._folds:
             hidden = self._masks[fold.masks] | reference.holes[fold.tried]
-            completer = make_completer(arrays | dict(changes), self._source, self._priors)
+            completer = make_completer(arrays | dict(changes), self._source, self._priors, is_trial=True)
             yield completer, np.where(hidden, np.nan, reference.rows[fold.tried])
 
     def _observe(self, n_draws: int, changes: Fitted) -> Observed:

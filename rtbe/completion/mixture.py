@@ -24,6 +24,7 @@ from .warp import IN_BLOCK, KNOTS, NUMBER, ratio
 RANK_STEP = 8  # the vector loops take ranks in these steps
 MAX_RANK = 32
 FEW_FEATURES, THEIR_RANK = 64, 24  # more factors gain them nothing, and slow each new mask
+IDLE_DIVERGENCE = 0.05  # in nats, between a class with its weakest factors and without them
 POOLING = 0.45  # the weight of the pooled covariance in each class's
 # Noise that is added to each feature, since tight directions cannot be trusted: a share of the features' mean
 # variance, and one of its own. Completions alone need precision more than they need robust likelihoods.
@@ -101,6 +102,9 @@ class Fitter:
         self._slopes = np.zeros(reference.rows.shape) if slopes is None else units * slopes
         self._loading = 1 if n_classes > 1 and slopes is not None else LOADING_WITHOUT_CLASSES
         self._whole = self._classes(np.ones(len(reference.rows), bool))
+        if (rank := _useful_rank(*self._whole)) < self._rank:
+            self._rank = rank
+            self._whole = self._classes(np.ones(len(reference.rows), bool))
         self._locality = _choose_locality(self._warped, *self._whole)
         self._normals = _normals(self._rank, len(inputs.features))
 
@@ -262,8 +266,18 @@ def _rank(n_features: int, n_classes: int) -> int:
             Argument("strategy", "rtbe"),
             ".",
         )
-    whole = max(-(-n_features // RANK_STEP), 1) * RANK_STEP
-    return min(whole, THEIR_RANK if n_features <= FEW_FEATURES else MAX_RANK, affordable)
+    return min(_in_steps(n_features), THEIR_RANK if n_features <= FEW_FEATURES else MAX_RANK, affordable)
+
+
+def _useful_rank(classes: list[_Class], load: Floats) -> int:
+    """Without last factors that hardly change any class's density. A new mask costs the rank squared."""
+    strengths = np.array([1 / (own.residuals + load) @ np.square(own.factors) for own in classes])
+    divergences = (strengths - np.log1p(strengths))[:, ::-1].cumsum(axis=1).max(axis=0) / 2
+    return _in_steps(int(np.count_nonzero(divergences > IDLE_DIVERGENCE)))
+
+
+def _in_steps(rank: int) -> int:
+    return max(-(-rank // RANK_STEP), 1) * RANK_STEP
 
 
 def _effective_directions(deviations: list[Floats]) -> float:

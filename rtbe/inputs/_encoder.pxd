@@ -1,3 +1,4 @@
+cimport cython
 from libc.stdint cimport uint64_t
 
 
@@ -33,6 +34,7 @@ cdef struct FeatureRecipe:
     const double *table
 
 
+@cython.final
 cdef class Encoder:
     cdef readonly Py_ssize_t n_columns, n_features, words
     cdef readonly Py_ssize_t n_indicators  # the features that are present whatever the row holds
@@ -46,11 +48,14 @@ cdef class Encoder:
     cdef FeatureRecipe *recipes
     cdef const double *shifts
     cdef const double *scales
+    cdef set plain_keys  # a dict with no others may lack any column
     cdef list meanings, used, names, arrays
 
     # Write the SVM's features and the bits of their holes. Returns a column whose value is unusable, or -1.
     cdef Py_ssize_t encode(self, const double *row, double *features, uint64_t *holes) noexcept nogil
     cdef Py_ssize_t make_features(self, const double *row, double *features, uint64_t *holes) noexcept nogil
+    # Write one of them, before any stretching. Returns whether it is a hole, or -1 if its value is unusable.
+    cdef int make_feature(self, Py_ssize_t feature, const double *row, double *out) noexcept nogil
     # `encode` knows the markers only as they were given. This puts NaN where a float type has rounded one.
     cdef const double *blank(self, const double *row, int float_type, double *buffer) noexcept nogil
     # Put NaN wherever `encode` would find a marker.
@@ -64,4 +69,5 @@ cdef class Encoder:
     # One row in any form as n_columns numbers: its own memory where possible, else `buffer`.
     cdef const double *read_row(self, row, double *buffer) except NULL
     cdef double read_cell(self, value, Py_ssize_t row_number, Py_ssize_t column) except? -1
+    cdef bint passes(self, dict row) except -1
     cdef int check_width(self, Py_ssize_t width) except -1

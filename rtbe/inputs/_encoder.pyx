@@ -6,6 +6,7 @@ from libc.math cimport NAN, exp, expm1, isfinite, isinf, isnan, log, log1p, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
+cimport cython
 cimport numpy as cnp
 
 from .._runtime._common cimport copy_in, hold, mask_words, reserve
@@ -22,9 +23,12 @@ cdef enum:
 
 cdef double UNKNOWN_TEXT = -1  # the code of text that is not among a column's categories
 
+cdef Py_ssize_t MOST_OTHER_KEYS = 1000  # that are remembered to stand for no column
+
 FLOAT_TYPES = (np.float16, np.float32, np.float64)  # in the order of HALF, SINGLE and DOUBLE
 
 
+@cython.final
 cdef class Encoder:
     def __init__(self, inputs):
         cdef FeatureRecipe *recipe
@@ -35,6 +39,7 @@ cdef class Encoder:
         self.scale_row = scaling_loop_for(LEVEL)
         self.used = inputs.used.tolist()
         self.names = [column.name for column in inputs.columns] if inputs.has_names else None
+        self.plain_keys = set()
         self.meanings = [column.meanings() if column.categories or column.markers else None
                          for column in inputs.columns]
         self.has_text = any([column.is_text for column in inputs.columns])
@@ -88,35 +93,40 @@ cdef class Encoder:
                                          uint64_t *holes) noexcept nogil:
         if self.plain and not self.scale_row(row, self.shifts, self.scales, self.n_features, features, holes):
             return -1
-        cdef const FeatureRecipe *recipe
-        cdef const ColumnRules *rules
-        cdef Py_ssize_t i, position
-        cdef double value
+        cdef Py_ssize_t i
+        cdef int is_hole
         memset(holes, 0, self.words * sizeof(uint64_t))
         for i in range(self.n_features):
-            recipe = &self.recipes[i]
-            rules = &self.columns[recipe.column]
-            value = row[recipe.column]
-            if rules.markers.size and find(&rules.markers, value) >= 0:
-                value = NAN
-            if isinf(value) or (rules.allowed.size and not isnan(value) and find(&rules.allowed, value) < 0):
-                return recipe.column
-            if recipe.kind == INDICATOR:
-                value = isnan(value)
-            elif recipe.kind == TABLE and not isnan(value):
-                position = find(&recipe.keys, value)
-                value = recipe.other if position < 0 else recipe.table[position]
-            elif recipe.kind != NUMBER and not isnan(value):
-                value = bend(recipe, (value - recipe.curve_shift) * recipe.curve_scale)
-                if not isfinite(value):
-                    return recipe.column
-            if isnan(value) and not isnan(recipe.fill):
-                features[i] = recipe.fill
-                continue
-            holes[i >> 6] |= <uint64_t>(value != value) << (i & 63)
-            value = (value - self.shifts[i]) * self.scales[i]
-            features[i] = recipe.low if value < recipe.low else recipe.high if value > recipe.high else value
+            is_hole = self.make_feature(i, row, features + i)
+            if is_hole < 0:
+                return self.recipes[i].column
+            holes[i >> 6] |= <uint64_t>is_hole << (i & 63)
         return -1
+
+    cdef inline int make_feature(self, Py_ssize_t feature, const double *row, double *out) noexcept nogil:
+        cdef const FeatureRecipe *recipe = &self.recipes[feature]
+        cdef const ColumnRules *rules = &self.columns[recipe.column]
+        cdef double scaled, value = row[recipe.column]
+        cdef Py_ssize_t position
+        if rules.markers.size and find(&rules.markers, value) >= 0:
+            value = NAN
+        if isinf(value) or (rules.allowed.size and not isnan(value) and find(&rules.allowed, value) < 0):
+            return -1
+        if recipe.kind == INDICATOR:
+            value = isnan(value)
+        elif recipe.kind == TABLE and not isnan(value):
+            position = find(&recipe.keys, value)
+            value = recipe.other if position < 0 else recipe.table[position]
+        elif recipe.kind != NUMBER and not isnan(value):
+            value = bend(recipe, (value - recipe.curve_shift) * recipe.curve_scale)
+            if not isfinite(value):
+                return -1
+        if isnan(value) and not isnan(recipe.fill):
+            out[0] = recipe.fill
+            return False
+        scaled = (value - self.shifts[feature]) * self.scales[feature]
+        out[0] = recipe.low if scaled < recipe.low else recipe.high if scaled > recipe.high else scaled
+        return value != value
 
     cdef const double *blank(self, const double *row, int float_type, double *buffer) noexcept nogil:
         cdef Py_ssize_t i
@@ -167,11 +177,13 @@ cdef class Encoder:
         cdef dict meanings = self.meanings[column]
         if meanings is None and type(value) is float:
             return blanked(&self.columns[column], DOUBLE, PyFloat_AS_DOUBLE(value))
+        if value is None:
+            return NAN
         if meanings is not None and isinstance(value, str):
             meaning = meanings.get(value)
             if meaning is not None:
                 return meaning
-        if type(value) is not int and is_missing(value):
+        if type(value) is not int and type(value) is not str and is_missing(value):
             return NAN
         if self.has_text and self.inputs.columns[column].is_text:
             if self.inputs.columns[column].is_marker(value):
@@ -228,7 +240,7 @@ cdef class Encoder:
                     value = (<dict>row).get(self.names[i], self)
                     lacks_some |= value is self
                     buffer[i] = NAN if value is self else self.read_cell(value, -1, i)
-            if not (lacks_some and self.inputs.check_names(row)):
+            if not lacks_some or self.plain_keys and self.plain_keys.issuperset(row) or self.passes(row):
                 return buffer
         # A tuple cannot change under us while a cell's __float__ runs.
         cdef tuple cells = row if type(row) is tuple else cells_by_position(row, self.inputs)
@@ -237,6 +249,14 @@ cdef class Encoder:
             if self.used[i]:
                 buffer[i] = self.read_cell(cells[i], -1, i)
         return buffer
+
+    cdef bint passes(self, dict row) except -1:
+        """Whether a row that lacks some columns needs no renaming. It is refused if it may not lack them."""
+        if self.inputs.check_names(row):
+            return False
+        if self.inputs.are_optional and len(self.plain_keys) < self.n_columns + MOST_OTHER_KEYS:
+            self.plain_keys.update(filter(self.inputs.is_plain_key, row.keys() - self.plain_keys))
+        return True
 
     def read_cells(self, list cells not None, Py_ssize_t first_row, Py_ssize_t column):
         """One column of any Python values as numbers: NaN where missing, a code for text."""

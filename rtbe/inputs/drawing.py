@@ -12,6 +12,7 @@ import numpy as np
 from .._runtime.types import Floats
 from ._encoder import Encoder
 from .decoding import decode
+from .entries import Entries
 from .schema import Feature, Inputs
 from .text import Vectoriser
 
@@ -89,7 +90,7 @@ def _terms(vectoriser: Vectoriser, n_rows: int, rng: np.random.Generator) -> Flo
     shares -= shares.min() * (1 if vectoriser.n_hashed else 0.5)
     for row in rows:
         places = np.flatnonzero(rng.random(len(shares)) < shares)
-        row[places] = vectoriser.weighed(places, np.ones(len(places)))
+        row[places] = vectoriser.weighed(Entries(0 * places, places, np.ones(len(places)))).values
     return rows
 
 

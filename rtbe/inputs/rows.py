@@ -12,8 +12,9 @@ import numpy as np
 
 from .._runtime.types import Array, Floats, Indices
 from ._encoder import Encoder
+from .entries import Entries
 from .grids import Pixels
-from .schema import Inputs, abridged, cells_by_position, dense, with_terms
+from .schema import Inputs, abridged, cells_by_position, dense, terms_of, with_terms
 
 NUMERIC_KINDS = "fiub"
 
@@ -48,10 +49,29 @@ class Rows:
 
     def numbers(self, start: int = 0, stop: int | None = None) -> Floats:
         """Those rows, with NaN for a missing cell and a code for text. Unused columns hold anything."""
-        # Each column of documents leaves its cells here.
+        numbers, documents = self._given(start, stop)
+        return with_terms(numbers, documents, self._whole, start) if documents else numbers
+
+    @property
+    def are_sparse(self) -> bool:
+        inputs = self._whole
+        is_matrix = hasattr(self._table, "tocoo") and self._table.dtype.kind in NUMERIC_KINDS
+        is_literal = is_matrix and not (inputs.has_text or inputs.has_markers or inputs.tells_absent.any())
+        return is_literal or bool(inputs.vectorisers)
+
+    def entries(self, start: int, stop: int | None) -> tuple[Floats, Entries]:
+        """The `numbers` of rows that `are_sparse`: their first columns whole, and the others' entries."""
+        if not self._whole.vectorisers:
+            chunk = self._table[start:stop]
+            return np.empty((chunk.shape[0], 0)), Entries.of(chunk)
+        numbers, documents = self._given(start, stop)
+        return numbers, terms_of(numbers, documents, self._whole, start)
+
+    def _given(self, start: int, stop: int | None) -> tuple[Floats, dict[int, list[Any]]]:
+        """The user's own columns as numbers, and the cells of each that holds documents."""
         documents: dict[int, list[Any]] = {}
         numbers = (self._frame_numbers if self._is_frame else self._table_numbers)(start, stop, documents)
-        return with_terms(numbers, documents, self._whole, start) if documents else numbers
+        return numbers, documents
 
     def _table_numbers(self, start: int, stop: int | None, documents: dict[int, list[Any]]) -> Floats:
         chunk = self._table[start:stop]

@@ -14,6 +14,7 @@ import numpy as np
 from .._runtime.errors import Argument, InputError, Place
 from .._runtime.lazy import cached_property
 from .._runtime.types import Array, Flags, Floats, Indices
+from .entries import Entries
 from .grids import is_xarray
 from .text import Vectoriser
 
@@ -222,6 +223,14 @@ class Inputs:
         terms = (np.full(vectoriser.width, vectoriser.column) for vectoriser in self.vectorisers)
         return np.concatenate([np.arange(self.n_given), *terms])
 
+    @cached_property
+    def term_runs(self) -> list[tuple[int, int, int]]:
+        """For each vectoriser: the column of its documents, and where its terms start and stop."""
+        stops = self.n_given + np.cumsum([vectoriser.width for vectoriser in self.vectorisers], dtype=int)
+        return [
+            (v.column, stop - v.width, stop) for v, stop in zip(self.vectorisers, stops.tolist(), strict=True)
+        ]
+
     @property
     def is_one_document(self) -> bool:
         return self.n_given == 1 and self.columns[0].is_document
@@ -373,6 +382,14 @@ class Inputs:
                 raise ValueError(f"Both {found[key]!r} and {name!r} could be the column {key!r}. Rename one.")
         return {name: key for key, name in found.items()}
 
+    @cached_property
+    def are_optional(self) -> bool:
+        return all(column.optional for column in self.columns)
+
+    def is_plain_key(self, key: object) -> bool:
+        """Whether it is a column's name, or could be taken for none."""
+        return key in self._names or not (self.renamings([key]) or _plain(key) in map(_plain, self.keys))
+
     def check_names(self, names: Collection[object]) -> dict[Any, str]:
         """Refuse rows that lack a column which is not optional, or which they have in another letter case.
 
@@ -424,20 +441,32 @@ def with_terms(
     given: Floats, documents: Mapping[int, Sequence[Any]], inputs: Inputs, first_row: int
 ) -> Floats:
     """Rows of the user's columns as numbers, followed by the terms of their documents."""
-    numbers, stop = np.zeros((len(given), len(inputs.columns))), inputs.n_given
-    numbers[:, :stop] = given
-    for vectoriser in inputs.vectorisers:
-        column, start, stop = vectoriser.column, stop, stop + vectoriser.width
-        holes, cells = np.isnan(given[:, column]), documents[column]
-        numbers[holes, start:stop] = np.nan
-        for row in (present := np.flatnonzero(~holes).tolist()):
+    numbers, terms = (
+        np.zeros((len(given), len(inputs.columns))),
+        terms_of(given, documents, inputs, first_row),
+    )
+    numbers[:, : inputs.n_given], numbers[terms.rows, terms.columns] = given, terms.values
+    for column, start, stop in inputs.term_runs:
+        numbers[np.isnan(given[:, column]), start:stop] = np.nan
+    return numbers
+
+
+def terms_of(
+    given: Floats, documents: Mapping[int, Sequence[Any]], inputs: Inputs, first_row: int
+) -> Entries:
+    """Of the documents that are present."""
+    found = [Entries.of(np.empty((0, 0)))]
+    for vectoriser, (column, start, _) in zip(inputs.vectorisers, inputs.term_runs, strict=True):
+        present, cells = np.flatnonzero(~np.isnan(given[:, column])), documents[column]
+        for row in present.tolist():
             if not isinstance(cells[row], str):
                 raise InputError(
                     inputs.place(first_row + row, column), f" should hold text, not {cells[row]!r:.40}."
                 )
-        if present:
-            vectoriser.write_all([cells[i] for i in present], [numbers[i, start:stop] for i in present])
-    return numbers
+        if len(present):
+            rows, columns, values = vectoriser.terms([cells[i] for i in present.tolist()])
+            found.append(Entries(present[rows], start + columns, values))
+    return Entries(*map(np.concatenate, zip(*found, strict=True)))
 
 
 def dense(table: Any, inputs: Inputs) -> Array:

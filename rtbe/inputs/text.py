@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
 
 from .._runtime.lazy import cached_property
-from .._runtime.types import Floats, Indices
+from .._runtime.types import Floats
+from ._terms import hashes_of, places_of
+from .entries import Entries
 
 ANALYSERS = ("word", "char", "char_wb")
 NORMS = {"l1": 1, "l2": 2}
@@ -61,48 +64,55 @@ class Vectoriser:
     def width(self) -> int:
         return len(self.vocabulary) or self.n_hashed
 
-    def write_all(self, documents: Sequence[str], rows: Iterable[Floats]) -> None:
-        for document, values in zip(documents, rows, strict=True):
-            self.write(document, values)
+    def terms(self, documents: Sequence[str]) -> Entries:
+        """Each document is a row."""
+        code = hashes_of if self.n_hashed else partial(places_of, vocabulary=self._places)
+        found = [code(self._terms(document)) for document in documents]
+        codes = np.concatenate([np.empty(0, np.intp), *found])
+        rows = np.arange(len(found)).repeat(list(map(len, found)))
+        if not self.n_hashed:
+            codes, rows = codes[codes >= 0], rows[codes >= 0]
+        keys, which = np.unique(rows * self.width + abs(codes) % self.width, return_inverse=True)
+        counts = np.bincount(which, np.where(self.alternates_sign & (codes < 0), -1.0, 1.0))
+        return self.weighed(Entries(keys // self.width, keys % self.width, counts.astype(float)))
 
-    def write(self, document: str, values: Floats) -> None:
-        """Put the document's terms into `values`, which are zero."""
-        counts: Counter[int] = Counter()
-        for term, count in Counter(self._terms(document)).items():
-            if self.n_hashed:
-                code = _murmur(term.encode(errors="replace"))
-                counts[abs(code) % self.n_hashed] += -count if code < 0 and self.alternates_sign else count
-            elif (place := self._places.get(term)) is not None:
-                counts[place] += count
-        places = np.array(list(counts), np.intp)
-        values[places] = self.weighed(places, np.array(list(counts.values()), float))
+    def dense(self, documents: Sequence[str]) -> Floats:
+        values, terms = np.zeros((len(documents), self.width)), self.terms(documents)
+        values[terms.rows, terms.columns] = terms.values
+        return values
 
-    def weighed(self, places: Indices, counts: Floats) -> Floats:
-        """The values of one document's terms."""
-        values = np.ones(len(counts)) if self.is_binary else counts
+    def weighed(self, counts: Entries) -> Entries:
+        """The values of terms that occur so often."""
+        values = np.ones(len(counts.values)) if self.is_binary else counts.values
         values = np.log(values) + 1 if self.is_sublinear else values
-        values = values * self._idf[places] if self.idf else values
-        return (
-            values / (np.linalg.norm(values, NORMS[self.norm]) or 1) if self.norm and len(values) else values
-        )
+        values = values * self._idf[counts.columns] if self.idf else values
+        if power := NORMS.get(self.norm):
+            norms = np.bincount(counts.rows, abs(values) ** power) ** (1 / power)
+            values = values / np.where(norms > 0, norms, 1)[counts.rows]
+        return counts._replace(values=values)
 
-    def _terms(self, text: str) -> Iterator[str]:
+    def _terms(self, text: str) -> list[str]:
         text = text.lower() if self.lowers else text
         if self.accents and not text.isascii():
             is_kept = str.isascii if self.accents == "ascii" else lambda c: not unicodedata.combining(c)
             text = "".join(filter(is_kept, unicodedata.normalize("NFKD", text)))
-        sizes = range(self.shortest, self.longest + 1)
         if self.analyser == "word":
-            words = [word for word in self._tokens.findall(text) if word not in self._stop_words]
-            yield from (" ".join(words[i : i + n]) for n in sizes for i in range(len(words) - n + 1))
-        elif self.analyser == "char":
+            words = self._tokens.findall(text)
+            words = list(filterfalse(self._stop_words.__contains__, words)) if self.stop_words else words
+            grams = words.copy() if self.shortest == 1 else []
+            for n in range(max(self.shortest, 2), self.longest + 1):
+                grams += map(" ".join, zip(*(words[i:] for i in range(n)), strict=False))
+            return grams
+        sizes = range(self.shortest, self.longest + 1)
+        if self.analyser == "char":
             text = SPACES.sub(" ", text)
-            yield from (text[i : i + n] for n in sizes for i in range(len(text) - n + 1))
-        else:
-            for word in (f" {word} " for word in text.split()):
-                # A word that is too short counts once, whole.
-                own = range(min(self.shortest, len(word)), min(self.longest, len(word)) + 1)
-                yield from (word[i : i + n] for n in own for i in range(len(word) - n + 1))
+            return [text[i : i + n] for n in sizes for i in range(len(text) - n + 1)]
+        return [  # a word that is too short counts once, whole
+            word[i : i + n]
+            for word in (f" {word} " for word in text.split())
+            for n in range(min(self.shortest, len(word)), min(self.longest, len(word)) + 1)
+            for i in range(len(word) - n + 1)
+        ]
 
     @cached_property
     def _tokens(self) -> re.Pattern[str]:
@@ -140,23 +150,6 @@ class CalledVectoriser(Vectoriser):
             made = step.transform(made)
         return made
 
-    def write_all(self, documents: Sequence[str], rows: Iterable[Floats]) -> None:
+    def terms(self, documents: Sequence[str]) -> Entries:
         made = self.transform(documents)
-        made = made.toarray() if hasattr(made, "toarray") else np.asarray(made, float)
-        for terms, values in zip(made, rows, strict=True):
-            values[:] = terms
-
-
-def _murmur(data: bytes) -> int:
-    """Appleby's MurmurHash3 of 32 bits, with the seed 0, as a signed number."""
-    word, state = 0xFFFFFFFF, 0
-    for start in range(0, len(data), 4):
-        block = int.from_bytes(data[start : start + 4], "little") * 0xCC9E2D51 & word
-        state ^= (block << 15 | block >> 17) * 0x1B873593 & word
-        if start + 4 <= len(data):
-            state = ((state << 13 | state >> 19) * 5 + 0xE6546B64) & word
-    state ^= len(data)
-    state = (state ^ state >> 16) * 0x85EBCA6B & word
-    state = (state ^ state >> 13) * 0xC2B2AE35 & word
-    state ^= state >> 16
-    return state - (state >> 31 << 32)
+        return Entries.of(made if hasattr(made, "tocoo") else np.asarray(made, float))

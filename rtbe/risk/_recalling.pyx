@@ -42,6 +42,7 @@ cdef class Recalling(Strategy):
         self.state_size, self.scratch_size = inner.state_size + self.n_features + 2, inner.scratch_size
         self.group_rows, self.mixes_masks = inner.group_rows, inner.mixes_masks
         self.gives_std, self.prepares_quickly = inner.gives_std, inner.prepares_quickly
+        self.scorer_bytes, self.tolerance = inner.scorer_bytes, inner.tolerance
         self.thresholds_at = self.carve(self.group_rows)
 
     cdef inline bint hides(self, Py_ssize_t place, Py_ssize_t feature) noexcept nogil:

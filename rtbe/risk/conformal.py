@@ -22,7 +22,7 @@ from .held_out import HeldOut, by_mask, labels_and_probabilities, leaders, value
 
 ENOUGH_ROWS = 50  # with fewer, a quantile is too coarse; a tenth of the held-out rows will do too
 SPARE_ONE_IN, FEWEST_TO_SPARE = 3, 300
-ROUNDING = 1e-9  # a row alone and in a batch differ by less
+ROUNDING = 1e-9  # a row alone and in a batch differ by less, besides a strategy's tolerance for holes
 
 
 class Scores(NamedTuple):
@@ -64,14 +64,14 @@ class Conformal:
         groups = list(self._by_mask(numbers, coverage, by_class))
         reduced = self._reduced(numbers, groups)
         labels, probabilities = labels_and_probabilities(self._engine, reduced)
-        sets = np.empty(probabilities.shape, bool)
+        sets, slope = np.empty(probabilities.shape, bool), self._engine.strategy.decision.slope
         for scores, rows in groups:
             limits = [
                 quantile(scores.misfits[scores.classes == label] if by_class else scores.misfits, coverage)
                 for label in range(len(self.class_counts) if by_class else 1)
             ]
             misfits = _misfits(labels[rows], probabilities[rows], scores.correction)
-            sets[rows] = misfits <= np.multiply(limits, 1 - ROUNDING)
+            sets[rows] = misfits <= np.multiply(limits, 1 - ROUNDING - slope * self._tolerance(scores))
         if len(changed := np.flatnonzero((np.isnan(reduced) != np.isnan(numbers)).any(axis=1))):
             sets[changed, labels_and_probabilities(self._engine, numbers[changed])[0]] = True
         return sets
@@ -79,10 +79,14 @@ class Conformal:
     def intervals(self, numbers: Floats, coverage: float) -> Floats:
         groups, reach = list(self._by_mask(numbers, coverage, False)), np.empty(len(numbers))
         for scores, rows in groups:
-            reach[rows] = quantile(scores.misfits, coverage)
+            reach[rows] = quantile(scores.misfits, coverage) + self._tolerance(scores)
         centres = values(self._engine, self._reduced(numbers, groups))
         reach += ROUNDING * (reach + abs(centres))
         return np.column_stack([centres - reach, centres + reach])
+
+    def _tolerance(self, scores: Scores) -> float:
+        """A row that ties with a held-out one must be covered as that one is."""
+        return 2 * self._engine.strategy.tolerance if scores.holes.any() else 0.0
 
     def _by_mask(self, numbers: Floats, coverage: float, by_class: bool) -> Iterator[tuple[Scores, Indices]]:
         fewest = demands(coverage, by_class, int(self.class_counts.sum()))

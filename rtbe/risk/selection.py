@@ -15,6 +15,7 @@ import numpy as np
 from .._runtime.checks import check_share
 from .._runtime.types import Array, Flags, Floats
 
+TIED = 1e-3  # risks within this share are answered together, since rounding may be all that parts them
 N_THRESHOLDS = 40
 STARTS, LAST_RESORT = (2, 4, 8, 32, 128, 512), 0.25
 
@@ -25,7 +26,7 @@ def certified_threshold(wrong: Flags, risks: Floats, error_rate: float, confiden
 
     check_share("confidence", confidence)
     if error_rate >= 1:
-        return float(risks.max())
+        return min(float(risks.max()) * (1 + TIED), 1.0)
     fewest = math.ceil(math.log1p(-confidence) / math.log1p(-error_rate)) if error_rate else math.inf
     if len(risks) < fewest:
         warnings.warn(
@@ -37,13 +38,14 @@ def certified_threshold(wrong: Flags, risks: Floats, error_rate: float, confiden
     order = np.argsort(risks)
     risks, errors = risks[order], np.cumsum(wrong[order])
     planned, levels = _plan(int(fewest), len(risks), 1 - confidence)
-    counts = np.searchsorted(risks, risks[planned - 1], side="right")  # equal risks are answered together
+    limits = np.minimum(risks[planned - 1] * (1 + TIED), 1)
+    counts = np.searchsorted(risks, limits, side="right")
     threshold, level = -math.inf, 0.0
-    for count, added, chance in zip(
-        counts, levels, bdtr(errors[counts - 1], counts, error_rate), strict=True
+    for limit, added, chance in zip(
+        limits, levels, bdtr(errors[counts - 1], counts, error_rate), strict=True
     ):
         if chance <= level + added:
-            threshold, level = float(risks[count - 1]), level + added
+            threshold, level = float(limit), level + added
         else:
             level = 0.0
     return threshold

@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 cimport cython
 cimport numpy as cnp
 
-from .._runtime._common cimport Work, check_interrupt, hold, reserve, round_up, values_of
+from .._runtime._common cimport Mask, Work, check_interrupt, hold, reserve, round_up, values_of
 from ._decision cimport Decision
 from ._scorer cimport Scorer
 
@@ -31,6 +31,7 @@ cdef class Affine(Scorer):
 
     cdef const double *by_feature
     cdef const double *biases
+    skips_zeros = True
 
     def __init__(self, weights, biases, rounding):
         self.arrays, self.rounding, self.block_rows = [], rounding, MOST_ROWS
@@ -48,6 +49,15 @@ cdef class Affine(Scorer):
                 memcpy(scores + row * k, self.biases, k * sizeof(double))
                 add_products(rows[row], self.by_feature, self.n_features, k, scores + row * k)
         return check_interrupt(work, n_rows * self.row_effort)
+
+    cdef int score_sparse(self, const double *row, const Mask *mask, double *scores,
+                          Work *work) except -1 nogil:
+        cdef Py_ssize_t i, feature, k = self.n_outputs
+        memcpy(scores, self.biases, k * sizeof(double))
+        for i in range(mask.n_present):
+            feature = mask.present[i]
+            add_products(row + feature, self.by_feature + feature * k, 1, k, scores)
+        return 0
 
 
 cdef inline double dot(const double *a, const double *b, Py_ssize_t n) noexcept nogil:
@@ -194,6 +204,10 @@ cdef class Circuit(Scorer):
         self.pointers_at = self.carve(self.block_rows * sizeof(double *))
         self.decision_at = self.carve(decision_size * sizeof(double))
         self.parts_at = self.carve(part_bytes)
+
+    @property
+    def skips_zeros(self):
+        return getattr((<Step>self.steps[0]).scorer, "skips_zeros", True)
 
     cdef Py_ssize_t carve(self, Py_ssize_t size) noexcept:
         cdef Py_ssize_t start = self.scratch_bytes

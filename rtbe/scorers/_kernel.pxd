@@ -9,6 +9,7 @@ cdef extern from "kernel.h" nogil:
         PRECISION_DOUBLE
         PRECISION_NARROW
         PRECISION_SINGLE
+        PRECISION_SHORT
         KERNEL_SIGMOID
         MEASURE_PRODUCT
         MEASURE_DISTANCE
@@ -28,6 +29,7 @@ cdef extern from "kernel.h" nogil:
         int count
         int measure
         const double *centre
+        const float *steps
 
     ctypedef struct kernel_loops:
         int lanes
@@ -45,6 +47,7 @@ cdef extern from "kernel.h" nogil:
         void (*add_weighted)(const void *, int, const void *, Py_ssize_t, int, const int *,
                              void *) noexcept nogil
 
+    Py_ssize_t STRIP_LENGTH(Py_ssize_t count)
     const kernel_loops *kernel_loops_for(int level, int precision)
 
 
@@ -73,12 +76,13 @@ cdef class Kernel(Scorer):
     cdef const kernel_loops *loops
     cdef const char *blocks
     cdef const double *centre
+    cdef const float *steps
     cdef const double *vectors  # the support vectors; for a linear kernel, one vector for each output
     cdef const int *in_order
     cdef Segment *segments
     cdef Py_ssize_t n_segments, weight_stride, real_size, block_bytes
     cdef int n_weights, measure
-    cdef bint collapsed, tiled, never_negative
+    cdef bint collapsed, tiled, never_negative, has_one_gamma
     cdef double relative_error, least_value
     cdef Offsets at
 
@@ -100,7 +104,7 @@ cdef class Kernel(Scorer):
     cdef double value_size(self, const kernel_function *function, const double *row, const double *vector,
                            const int *index, int count) noexcept nogil
     cdef bint fills_a_tile(self, Py_ssize_t n_rows) noexcept nogil
-    cdef void lay_out_scratch(self, Py_ssize_t longest_segment)
+    cdef void lay_out_scratch(self)
     cdef feature_selection select(self, const int *index, int count) noexcept nogil
     cdef double read(self, const void *values, Py_ssize_t position) noexcept nogil
     cdef void strip_values(self, const Segment *segment, Py_ssize_t slot, int width,

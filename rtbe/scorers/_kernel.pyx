@@ -48,15 +48,20 @@ LEAST_VALUE = {"float64": 2.0 ** -995, "float32": 2.0 ** -100}
 
 @cython.final
 cdef class Kernel(Scorer):
-    """The support vectors and weights of a machine, laid out for the vector loops."""
+    """The support vectors and weights of a machine, laid out for the vector loops.
+
+    With a `dtype` of "int16" it computes in float32, and rounds the vectors to 16 bits if they are many.
+    """
 
     def __init__(self, machine, str dtype):
+        may_round, dtype = dtype == "int16", "float32" if dtype == "int16" else dtype
         self.arrays = []
         self.n_vectors, self.n_features = machine.support_vectors.shape
         self.n_outputs, self.block_rows = len(machine.biases), TILE_ROWS
         self.biases = <const double *>hold(self.arrays, machine.biases, np.float64)
         self.every_feature = <const int *>hold(self.arrays, np.arange(self.n_features), np.intc)
         self.collapsed = machine.kernel == "linear"
+        self.has_one_gamma = np.ptp(machine.segment_gammas) == 0
         self.measure = MEASURES.get(machine.kernel, MEASURE_PRODUCT)
         for_histograms = self.measure in (MEASURE_CHI_SQUARE, MEASURE_LEAST)
         self.never_negative = for_histograms and machine.support_vectors.min(initial=0) >= 0
@@ -76,12 +81,19 @@ cdef class Kernel(Scorer):
 
         stored = store(vectors - centre if centre.any() else vectors, dtype)
         precision = PRECISION_NARROW if stored.dtype != dtype else PRECISION_DOUBLE
-        self.loops = kernel_loops_for(LEVEL, PRECISION_SINGLE if dtype == "float32" else precision)
+        if dtype == "float32":
+            precision = PRECISION_SINGLE
+        if may_round and dtype == "float32" and stored.nbytes > NARROW_PAST_BYTES:
+            precision = PRECISION_SHORT
+            steps = np.maximum(abs(stored).max(axis=0) / np.iinfo(np.int16).max, 1e-30)
+            self.steps = <const float *>hold(self.arrays, steps / 2**16, np.float32)
+            stored = np.rint(stored / steps).astype(np.int16)
+        self.loops = kernel_loops_for(LEVEL, precision)
         self.real_size = np.dtype(dtype).itemsize
         sizes = np.array([self.n_outputs]) if self.collapsed else machine.segment_sizes
         slots = self.lay_out_segments(machine, sizes, dtype)
         self.lay_out_blocks(stored, slots)
-        self.lay_out_scratch(sizes.max())
+        self.lay_out_scratch()
         self.row_effort = self.n_slots * (self.n_features + 20.0)
 
     def lay_out_segments(self, machine, sizes, dtype):
@@ -111,29 +123,32 @@ cdef class Kernel(Scorer):
         return slots
 
     def lay_out_blocks(self, stored, slots):
-        block = self.loops.block
+        block, lanes = self.loops.block, self.loops.lanes
+        if stored.dtype == np.int16:  # the slots of two vectors take turns, the first in each word's low half
+            halves = (slots // lanes + (not np.little_endian)) % 2
+            slots = slots - slots % (2 * lanes) + 2 * (slots % lanes) + halves
         shape = (round_up(self.n_slots, block) // block, self.n_features, block)
         blocks = aligned_zeros(self.arrays, shape, stored.dtype)
         blocks[slots // block, :, slots % block] = stored
         self.blocks = <const char *>cnp.PyArray_DATA(blocks)
         self.block_bytes = self.n_features * block * stored.itemsize
 
-    cdef void lay_out_scratch(self, Py_ssize_t longest_segment):
+    cdef void lay_out_scratch(self):
         cdef Py_ssize_t size = self.real_size, block = self.loops.block
         cdef Py_ssize_t compared_bytes = (round_up(self.n_slots, block) + MAX_LANES) * size
         self.at.selected = carve(&self.scratch_bytes, self.n_features * size)
         self.at.compared = carve(&self.scratch_bytes, compared_bytes)
         self.at.present_part = carve(&self.scratch_bytes, compared_bytes)
-        self.at.values = carve(&self.scratch_bytes, (longest_segment + self.loops.strip * TILE_ROWS) * size)
+        self.at.values = carve(&self.scratch_bytes, compared_bytes + self.loops.strip * TILE_ROWS * size)
         self.at.row_norms = carve(&self.scratch_bytes, TILE_ROWS * size)
         self.at.strip_norms = carve(&self.scratch_bytes, block * size)
         self.at.shared = carve(&self.scratch_bytes, (self.n_outputs + 2 * self.n_weights) * sizeof(int))
         self.at.totals = carve(&self.scratch_bytes, (self.n_outputs + MAX_LANES) * TILE_ROWS * size)
-        self.at.strips = carve(&self.scratch_bytes, block * self.n_features * size)
+        self.at.strips = carve(&self.scratch_bytes, block * (self.n_features + STRIP_LENGTH(0)) * size)
         self.at.tile = carve(&self.scratch_bytes, TILE_ROWS * self.n_features * size)
 
     cdef inline feature_selection select(self, const int *index, int count) noexcept nogil:
-        return feature_selection(index, count, self.measure, self.centre)
+        return feature_selection(index, count, self.measure, self.centre, self.steps)
 
     cdef inline double read(self, const void *values, Py_ssize_t position) noexcept nogil:
         if self.real_size == sizeof(double):
@@ -149,18 +164,22 @@ cdef class Kernel(Scorer):
     cdef void sum_compared(self, const void *compared, double *scores, Work *work) noexcept nogil:
         cdef char *values = work.scorer_scratch + self.at.values
         cdef const Segment *segment
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, start
         if self.collapsed:
             for i in range(self.n_outputs):
                 scores[i] = (<const double *>compared)[i]
             return
         memset(scores, 0, self.n_outputs * sizeof(double))
+        if self.has_one_gamma:  # one long loop has fewer waits
+            self.loops.apply(&self.segments.function, compared, values, self.n_slots)
         for i in range(self.n_segments):
             segment = &self.segments[i]
-            self.loops.apply(&segment.function, <const char *>compared + segment.slot * self.real_size,
-                             values, segment.size)
-            self.loops.add_dots(segment.weights, self.weight_stride, self.n_weights, values, segment.size,
-                                segment.outputs, scores)
+            start = segment.slot * self.real_size
+            if not self.has_one_gamma:
+                self.loops.apply(
+                    &segment.function, <const char *>compared + start, values + start, segment.size)
+            self.loops.add_dots(segment.weights, self.weight_stride, self.n_weights, values + start,
+                                segment.size, segment.outputs, scores)
 
     cdef int score(self, const double **rows, Py_ssize_t n_rows, double *scores, Work *work) except -1 nogil:
         self.sums(rows, n_rows, self.every_feature, self.n_features, scores, work)
@@ -282,7 +301,7 @@ cdef class Kernel(Scorer):
         if block != packed[0]:
             packed[0] = block
             self.loops.pack_block(self.blocks + block * self.block_bytes, selection, strips, norms)
-        self.loops.compare_strip(strips + column * selection.count * self.real_size,
+        self.loops.compare_strip(strips + column * STRIP_LENGTH(selection.count) * self.real_size,
                                  norms + column * self.real_size, scratch + self.at.tile,
                                  scratch + self.at.row_norms, width, selection, out)
         if not self.collapsed:

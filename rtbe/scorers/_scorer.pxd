@@ -17,6 +17,9 @@ cdef class Scorer:
     # The same for completions of one row, which agree wherever `mask` has a feature present.
     cdef int score_completions(self, const double **rows, Py_ssize_t n_rows, const Mask *mask,
                                double *scores, Work *work) except -1 nogil
+    # The same for one row that is 0 wherever `mask` has no feature present. Those need not ascend.
+    cdef int score_sparse(self, const double *row, const Mask *mask, double *scores,
+                          Work *work) except -1 nogil
     # How far rounding may move one row's score, on the features present in `mask` or, with NULL, on all.
     # It may be slow. `rounding` holds for any row and mask, and so may be far above it. Infinite if unknown.
     cdef double rounding_error(self, const double *row, const Mask *mask, Py_ssize_t output) noexcept nogil

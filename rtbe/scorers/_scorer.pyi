@@ -5,6 +5,7 @@ class Scorer:
     n_outputs: int
     block_rows: int
     scratch_bytes: int
+    skips_zeros: bool
     row_effort: float
     rounding: Floats
     def scores(self, rows: Floats) -> Floats: ...

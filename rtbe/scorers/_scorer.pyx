@@ -13,6 +13,7 @@ cnp.import_array()
 
 cdef class Scorer:
     shares_work = False  # whether `score_completions` gains more than a block of several rows does
+    skips_zeros = False  # whether sparse rows are best scored one at a time
 
     cdef int score(self, const double **rows, Py_ssize_t n_rows, double *scores, Work *work) except -1 nogil:
         with gil:
@@ -21,6 +22,10 @@ cdef class Scorer:
     cdef int score_completions(self, const double **rows, Py_ssize_t n_rows, const Mask *mask,
                                double *scores, Work *work) except -1 nogil:
         return self.score(rows, n_rows, scores, work)
+
+    cdef int score_sparse(self, const double *row, const Mask *mask, double *scores,
+                          Work *work) except -1 nogil:
+        return self.score(&row, 1, scores, work)
 
     cdef double rounding_error(self, const double *row, const Mask *mask, Py_ssize_t output) noexcept nogil:
         return INFINITY

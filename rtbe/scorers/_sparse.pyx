@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 cimport cython
 cimport numpy as cnp
 
-from .._runtime._common cimport Work, check_interrupt, hold
+from .._runtime._common cimport Mask, Work, check_interrupt, hold
 from ._scorer cimport Scorer
 
 import numpy as np
@@ -35,6 +35,7 @@ cdef class SparseKernel(Scorer):
     cdef const double *weights
     cdef const double *biases
     cdef const double *gammas
+    skips_zeros = True
 
     def __init__(self, machine):
         cdef list arrays = []
@@ -61,25 +62,27 @@ cdef class SparseKernel(Scorer):
         self.rounding = 1e-12 * machine.score_bounds()
 
     cdef int score(self, const double **rows, Py_ssize_t n_rows, double *scores, Work *work) except -1 nogil:
-        cdef double *products = <double *>work.scorer_scratch
         cdef Py_ssize_t row
         for row in range(n_rows):
-            self.add_up(products, self.multiply(rows[row], products), scores + row * self.n_outputs)
-            check_interrupt(work, self.row_effort)
+            self.score_sparse(rows[row], NULL, scores + row * self.n_outputs, work)
         return 0
 
-    cdef double multiply(self, const double *row, double *products) noexcept nogil:
-        """Write the row's product with each support vector, and return that with itself."""
+    cdef int score_sparse(self, const double *row, const Mask *mask, double *scores,
+                          Work *work) except -1 nogil:
+        """With no `mask` it looks at every feature."""
+        cdef double *products = <double *>work.scorer_scratch
         cdef double value, square = 0
-        cdef Py_ssize_t feature, entry
+        cdef Py_ssize_t i, feature, entry
         memset(products, 0, self.n_vectors * sizeof(double))
-        for feature in range(self.n_features):
+        for i in range(self.n_features if mask == NULL else mask.n_present):
+            feature = i if mask == NULL else mask.present[i]
             value = row[feature]
             if value != 0:
                 square += value * value
                 for entry in range(self.starts[feature], self.starts[feature + 1]):
                     products[self.owners[entry]] += value * self.values[entry]
-        return square
+        self.add_up(products, square, scores)
+        return check_interrupt(work, self.row_effort)
 
     cdef void add_up(self, const double *products, double square, double *scores) noexcept nogil:
         cdef Py_ssize_t segment, vector, r, first = 0

@@ -70,7 +70,7 @@ def check_documents(box: BlackBox, X: Any, features: Floats) -> None:
         own = cycle(_texts(X, box.inputs.given, column := vectoriser.column))
         odd = ODD_TEXT if column in free else ()
         texts = tuple(" ".join([next(own), *odd * (i % 2)]) for i in range(len(features)))
-        vectoriser.write_all(texts, features[:, stop : (stop := stop + vectoriser.width)])
+        features[:, stop : (stop := stop + vectoriser.width)] = vectoriser.dense(texts)
         columns[column] = columns[column]._replace(texts=texts, constant=None)
         numbers[:, column] = np.arange(len(features))
     for rows, table in replace(box.container, columns=tuple(columns)).tables(numbers):

@@ -17,6 +17,7 @@ from sklearn.svm import SVC, SVR, OneClassSVM
 import rtbe
 from rtbe.completion import mixture
 from tests.core.samples import KERNELS, blobs, classifier, settings_for, with_holes
+from tests.rounding import ESTIMATED
 
 SOURCES = {
     "svc": SVC(),
@@ -62,7 +63,7 @@ def test_a_row_gets_the_same_answer_alone_and_in_a_batch(digits, dtype):
     rows[::7] = with_holes(X[:250:7])
     labels, risks = zip(*map(model.decide, rows), strict=True)
     assert_array_equal(labels, model.predict(rows))
-    assert_allclose(risks, model.risk(rows), atol=1e-10 if dtype == "float64" else 1e-4)
+    assert_allclose(risks, model.risk(rows), atol=ESTIMATED)
 
 
 def test_it_beats_bias_estimation_and_knows_its_errors(digits):
@@ -96,7 +97,7 @@ def test_losing_a_constant_column_changes_nothing(n_classes):
     model = rtbe.adapt(SVC().fit(X, y))
     rows = np.where(np.arange(6) == 2, np.nan, X)
     assert_array_equal(model.predict(rows), model.predict(X))
-    assert_allclose(model.predict_proba(rows), model.predict_proba(X), atol=1e-9)
+    assert_allclose(model.predict_proba(rows), model.predict_proba(X), atol=ESTIMATED)
 
 
 def test_the_sources_own_probabilities_go_on_deciding_where_they_did():

@@ -17,6 +17,7 @@ from rtbe.completion._completer import Donors
 from rtbe.completion._mixture import Mixture
 from rtbe.inputs.schema import Column, Feature, Inputs
 from tests.core.samples import KERNELS, blobs, classifier, settings_for, with_holes
+from tests.rounding import ESTIMATED
 
 from . import twin
 from .fits import fit, parts_of
@@ -92,8 +93,8 @@ def assert_classifies_as_the_twin(model, svm, rows, votes=True):
     for row in rows:
         scores, probabilities = twin.classify(svm, parts_of(model).fitted, row, votes=votes)
         sign = -1 if len(probabilities) == 2 else 1
-        assert_allclose(np.ravel(model.decision_function([row])), sign * scores, atol=1e-8)
-        assert_allclose(model.predict_proba([row])[0], probabilities, atol=1e-8)
+        assert_allclose(np.ravel(model.decision_function([row])), sign * scores, atol=ESTIMATED)
+        assert_allclose(model.predict_proba([row])[0], probabilities, atol=ESTIMATED)
 
 
 @settings(max_examples=16)
@@ -125,7 +126,7 @@ def test_values(monkeypatch, kernel, dtype, by_draws):
     svm = SVR(**settings_for(kernel, 6)).fit(X, X[:, 0] * X[:, 1])
     model, rows = rtbe.adapt(svm, dtype=dtype), with_holes(X[:9], 0.5)
     rows[:, 0], rows[-1] = np.nan, np.nan
-    fitted, tolerance = parts_of(model).fitted, 1e-7 if dtype == "float64" else 1e-3
+    fitted, tolerance = parts_of(model).fitted, ESTIMATED if dtype == "float64" else 1e-3
     assert bool(fitted["n_draws"]) == by_draws
     values, stds = np.transpose([twin.regress(svm, fitted, row) for row in rows])
     assert_allclose(model.predict(rows, return_std=True), [values, stds], atol=tolerance)
@@ -141,7 +142,7 @@ def test_inliers(kernel, n_rows):
     model, rows = rtbe.adapt(svm), with_holes(X[:5], 0.5)
     rows[:, 0], rows[:, 1] = np.nan, X[:5, 1]
     expected = [twin.inlier_score(svm, parts_of(model).fitted, row) for row in rows]
-    assert_allclose(model.decision_function(rows), expected, atol=1e-8)
+    assert_allclose(model.decision_function(rows), expected, atol=ESTIMATED)
 
 
 def test_inliers_beside_a_much_repeated_row():
@@ -152,7 +153,7 @@ def test_inliers_beside_a_much_repeated_row():
     fitted = parts_of(model).fitted
     assert_allclose(fitted["repeated"], X[:1])
     assert_allclose(
-        model.decision_function(rows), [twin.inlier_score(svm, fitted, row) for row in rows], atol=1e-8
+        model.decision_function(rows), [twin.inlier_score(svm, fitted, row) for row in rows], atol=ESTIMATED
     )
 
 

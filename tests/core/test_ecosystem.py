@@ -22,6 +22,7 @@ from sklearn.svm import SVC, SVR, OneClassSVM
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import rtbe
+from tests.rounding import ESTIMATED
 
 from .samples import blobs, clinic, clinic_steps, with_holes
 
@@ -152,7 +153,7 @@ def test_an_absent_column_can_be_a_hole(tmp_path):
     records = lacking.to_dict("records")
     for rows in lacking, pl.from_pandas(lacking), records, [row for _, row in lacking.iterrows()]:
         assert_allclose(model.risk(rows), expected)
-    assert_allclose([model.decide(row)[1] for row in records], expected)
+    assert_allclose([model.decide(row)[1] for row in records], expected, atol=ESTIMATED)
     assert model.decide({}) == model.decide(dict.fromkeys(frame))
 
 
@@ -160,6 +161,10 @@ def test_an_absent_column_can_be_a_hole(tmp_path):
 def test_another_spelling_is_pointed_out_and_is_never_a_hole(absent):
     frame = pd.DataFrame(X, columns=["age", "blood_pressure", "c", "d"])
     model, typed = rtbe.adapt(SVC().fit(frame, Y), absent=absent), frame.rename(columns={"age": "Age "})
+    if absent == "missing":  # keys that have passed are remembered, and these must not let that one by
+        lacking = {"Age ": 1, "age": 1, "c": 2, "id": 7}
+        assert model.decide(lacking) == model.decide(lacking) == model.decide([1, None, 2, None])
+        model.decide({"blood_pressure": 1, "d": 1})
     for call, rows in (model.predict, typed), (model.predict_one, dict(typed.iloc[0])):
         with pytest.raises(ValueError, match=r"no column 'age'.*'Age '"):
             call(rows)

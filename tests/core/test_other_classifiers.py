@@ -18,6 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 from sklearn.svm import SVC, SVR, LinearSVC
 
 import rtbe
+from tests.rounding import ESTIMATED
 
 from .samples import blobs, clinic, clinic_steps, with_holes
 from .test_sklearn_sources import assert_same_answers
@@ -51,7 +52,7 @@ def test_own_answers_when_complete_and_nearly_as_good_with_holes(name, n_classes
     assert np.mean(labels == truth) > source.score(fresh, truth) - 0.03
     assert_array_equal(labels, scores > 0 if n_classes == 2 else scores.argmax(axis=1))
     assert risks[labels != truth].mean() > risks[labels == truth].mean()
-    assert model.decide(rows[7]) == (labels[7], pytest.approx(risks[7]))
+    assert model.decide(rows[7]) == (labels[7], pytest.approx(risks[7], abs=ESTIMATED))
     assert_array_equal(model.for_mask(np.arange(6) >= 3).predict(fresh[:, 3:]), labels)
     none, some, most, everything = model.mask_risk(np.where(np.arange(6) < [[0], [1], [5], [6]], np.nan, 0))
     assert 0 == none <= some < most <= everything == 1

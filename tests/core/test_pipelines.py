@@ -17,6 +17,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import SVC
 
 import rtbe
+from tests.rounding import ESTIMATED
 
 from .samples import blobs, clinic, clinic_steps
 from .test_sklearn_sources import assert_same_answers
@@ -117,7 +118,7 @@ def test_every_form_of_a_mixed_row(source):
     ):
         assert_allclose(model.risk(rows), expected)
     for rows in X.to_dict("records"), X.itertuples(index=False, name=None), X.itertuples():
-        assert_allclose([model.decide(row)[1] for row in rows], expected)
+        assert_allclose([model.decide(row)[1] for row in rows], expected, atol=ESTIMATED)
 
 
 def test_an_unknown_category_is_refused_if_the_encoder_refuses_it(source):

@@ -18,6 +18,7 @@ from numpy.testing import assert_allclose
 from sklearn.svm import SVC
 
 import rtbe
+from tests.rounding import ESTIMATED
 
 from .samples import blobs, classifier, with_holes
 
@@ -33,8 +34,8 @@ def test_many_threads_while_the_cache_evicts(strategy):
 
     def check(seed):
         order = np.random.default_rng(seed).permutation(len(rows))
-        assert_allclose(model.risk(rows[order]), expected[order], atol=1e-9)
-        assert_allclose([model.decide(rows[i])[1] for i in order], expected[order], atol=1e-9)
+        assert_allclose(model.risk(rows[order]), expected[order], atol=ESTIMATED)
+        assert_allclose([model.decide(rows[i])[1] for i in order], expected[order], atol=ESTIMATED)
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(check, range(32)))

@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
 import rtbe
+from tests.rounding import ESTIMATED
 
 from .samples import KERNELS, blobs, classifier, with_holes
 
@@ -118,11 +119,11 @@ def test_an_answer_depends_on_its_row_alone(source, strategy, capsys):
     rows = with_holes(rng.normal(size=(3000, 6)) * 4)
     rows[:, 2] = np.nan
     expected = rtbe.adapt(source, strategy=strategy).predict_proba(rows)
-    order = rng.permutation(len(rows))
+    order, tolerance = rng.permutation(len(rows)), ESTIMATED if strategy == "auto" else 1e-9
     for options in {"n_jobs": 3}, {"cache_bytes": 0}, {"cache_bytes": 700, "n_jobs": -1}:
         model = rtbe.adapt(source, strategy=strategy, **options)
-        assert_allclose(model.predict_proba(rows[order], progress=True), expected[order], atol=1e-9)
-        assert_allclose([model.predict_proba([row])[0] for row in rows[:50]], expected[:50], atol=1e-9)
+        assert_allclose(model.predict_proba(rows[order], progress=True), expected[order], atol=tolerance)
+        assert_allclose([model.predict_proba([row])[0] for row in rows[:50]], expected[:50], atol=tolerance)
     assert "3000/3000" in capsys.readouterr().err
 
 

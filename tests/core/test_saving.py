@@ -25,6 +25,7 @@ from rtbe.completion.mixture import Fitter
 from rtbe.reference.knowledge import Knowledge
 from rtbe.scorers.sparse import SparseRows
 from rtbe.storage import archive, saved
+from tests.rounding import ESTIMATED
 
 from .samples import blobs, classifier, clinic, clinic_steps, with_holes
 
@@ -78,7 +79,8 @@ def test_every_kind_of_released_model_still_opens(tmp_path, version, kind):
     for model in *models, pickle.loads(pickle.dumps(models[0])):
         for rows, answers in [complete] + [holed] * (version == 3 or model.strategy == "rtbe"):
             for method, expected in answers.items():
-                assert_allclose(getattr(model, method)(rows), expected, atol=1e-6, err_msg=method)
+                tolerance = 1e-6 if rows is complete[0] or model.strategy == "rtbe" else ESTIMATED
+                assert_allclose(getattr(model, method)(rows), expected, atol=tolerance, err_msg=method)
         assert np.isfinite(model.answer(holed[0])).all()
 
 

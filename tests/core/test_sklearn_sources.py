@@ -22,6 +22,7 @@ from sklearn.svm import SVC, SVR, LinearSVC, NuSVC, NuSVR, OneClassSVM
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import rtbe
+from tests.rounding import ESTIMATED
 
 from .samples import KERNELS, blobs, classifier, settings_for, with_holes
 
@@ -144,9 +145,9 @@ def test_wrappers(name, n_classes, strategy):
     assert np.mean(model.predict(rows) == y) > source.score(X, y) - 0.15
     labels, risks = zip(*map(model.decide, rows), strict=True)
     assert_array_equal(labels, model.predict(rows))
-    assert_allclose(risks, model.risk(rows), atol=1e-9)
+    assert_allclose(risks, model.risk(rows), atol=ESTIMATED)
     if not hasattr(source, "predict_proba"):  # its own are shown, but are not what the risk comes from
-        assert_allclose(risks, 1 - model.predict_proba(rows)[np.arange(len(y)), labels], atol=1e-9)
+        assert_allclose(risks, 1 - model.predict_proba(rows)[np.arange(len(y)), labels], atol=ESTIMATED)
 
 
 @pytest.mark.parametrize("kind", [OneVsRestClassifier, OneVsOneClassifier])

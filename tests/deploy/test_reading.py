@@ -19,11 +19,12 @@ from sklearn.svm import SVC
 
 import rtbe
 from rtbe.cli import blocks, cells, typed
+from tests.rounding import ESTIMATED
 
 
 def assert_answers(table, model, rows):
     assert table["label"].tolist() == model.predict(rows).tolist()
-    np.testing.assert_allclose(table["risk"], model.risk(rows), atol=1e-9)
+    np.testing.assert_allclose(table["risk"], model.risk(rows), atol=ESTIMATED)
 
 
 def text(frame, **options):

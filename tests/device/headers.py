@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_classification
 
+from tests.rounding import ESTIMATED
+
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-Wshadow", "-Wdouble-promotion", "-Wundef"]
 DRIVER = """
 #include "pump.h"
@@ -98,16 +100,23 @@ def with_holes(X):
     return np.where(np.repeat(masks, len(X) // 20, axis=0), np.nan, X)
 
 
+def tolerance_for(model):
+    return ESTIMATED if model.strategy in ("conditional", "average") else 1e-8
+
+
 def assert_same(model, rows, found):
     answers, risks, scores = found
-    np.testing.assert_allclose(scores, model.decision_function(rows).reshape(scores.shape), atol=1e-8)
-    np.testing.assert_allclose(risks, model.mask_risk(rows), atol=1e-8)
+    tolerance = tolerance_for(model)
+    np.testing.assert_allclose(
+        scores, model.decision_function(rows).reshape(scores.shape), max(tolerance, 1e-7), tolerance
+    )
+    np.testing.assert_allclose(risks, model.mask_risk(rows), atol=tolerance)
     expected = model.predict(rows)
     if hasattr(model, "classes_"):
         np.testing.assert_array_equal(model.classes_[answers.astype(int)], expected)
     else:
         np.testing.assert_allclose(
-            answers if expected.dtype == float else 2 * answers - 1, expected, atol=1e-8
+            answers if expected.dtype == float else 2 * answers - 1, expected, atol=tolerance
         )
 
 
@@ -118,7 +127,7 @@ def assert_same_answers(model, rows, compiled, numbers=None):
     expected = model.answer(rows)
     if expected._fields[1] != "score":
         answers, doubts = compiled.answer(numbers)
-        np.testing.assert_allclose(doubts, expected[1], rtol=0, atol=1e-6)
+        np.testing.assert_allclose(doubts, expected[1], rtol=0, atol=max(tolerance_for(model), 1e-6))
         np.testing.assert_array_equal(answers, compiled.run(numbers, with_risks=False)[0])
 
 

@@ -19,6 +19,7 @@ from rtbe.export.assembly import assemble
 from rtbe.export.cuts import Cuts, Cutter, counts
 from rtbe.export.packing import packed, rounded
 from rtbe.model import predictor_of
+from tests.rounding import ESTIMATED
 
 from .headers import Compiled, needs, with_holes
 
@@ -72,7 +73,7 @@ def test_the_header_is_the_model_that_was_judged(name, tmp_path, monkeypatch):
     model, rows = rtbe.AdaptedModel(smaller), with_holes(X[400:500])
     scores = Compiled(model, tmp_path).run(rows, with_risks=False)[2]
     # The negatives and the maps are rounded to 16 bits, but only in the header.
-    tolerance = 1e-3 if name == "a rate" else 1e-8
+    tolerance = 1e-3 if name == "a rate" else ESTIMATED
     np.testing.assert_allclose(scores, model.decision_function(rows).reshape(scores.shape), atol=tolerance)
 
 

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rtbe
+from tests.rounding import ESTIMATED
 
 from . import cases
 
@@ -61,7 +62,8 @@ def test_shape(shape):
     answers = model.answer(rows)
     assert_allclose(pickle.loads(pickle.dumps(model)).answer(rows)[1], answers[1])
     one = json.loads(json.dumps(model.answer_one(rows.iloc[0] if hasattr(rows, "iloc") else rows[0])))
-    assert one == {name: pytest.approx(values.tolist()[0]) for name, values in answers._asdict().items()}
+    first = {name: values.tolist()[0] for name, values in answers._asdict().items()}
+    assert one == {name: pytest.approx(value, abs=ESTIMATED) for name, value in first.items()}
     if shape.task == "text":  # a row that lacks its one column leaves nothing to go by
         assert_array_equal(np.delete(answers.label, np.s_[::3]), np.delete(complete, np.s_[::3]))
         return

@@ -26,6 +26,7 @@ import rtbe
 from rtbe.inputs.schema import Column, Feature, Inputs
 from rtbe.sources.graph import Graph
 from rtbe.sources.steps import follow
+from tests.rounding import ESTIMATED
 
 from ..core.test_sklearn_sources import assert_same_answers
 
@@ -53,9 +54,7 @@ def test_terms_are_scikit_learns(step, options, documents):
     documents = [*documents, "aa bb ab ba éé aa bb Ba"]
     graph = Graph([Column()], n_given=1)
     follow(step.set_params(**options).fit(documents), [Feature(0)], graph)
-    ours = np.zeros((len(documents), graph.vectorisers[0].width))
-    for document, values in zip(documents, ours, strict=True):
-        graph.vectorisers[0].write(document, values)
+    ours = graph.vectorisers[0].dense(documents)
     assert_allclose(ours, step.transform(documents).toarray(), atol=1e-12)
 
 
@@ -91,7 +90,10 @@ def test_a_missing_document_masks_its_block(source):
     assert_allclose(model.predict(fresh.assign(note="")), source.predict(fresh.assign(note="")))
     for rows in fresh, silent:
         for row in rows.iloc[3].to_dict(), rows.iloc[3].tolist(), rows.iloc[3]:
-            assert model.decide(row) == (model.predict(rows)[3], pytest.approx(model.risk(rows)[3]))
+            assert model.decide(row) == (
+                model.predict(rows)[3],
+                pytest.approx(model.risk(rows)[3], abs=ESTIMATED),
+            )
     with pytest.raises(ValueError, match=r"Row 2, column 'note' should hold text, not 7"):
         model.predict(fresh.assign(note=["a", "b", 7, *fresh.note[3:]]))
 

@@ -14,6 +14,7 @@ from sklearn.svm import SVR
 
 import rtbe
 from rtbe.cli import blocks, streams
+from tests.rounding import ESTIMATED
 
 from ..deploy.conftest import Shell
 from ..deploy.test_commands import COMMAND, ENVIRONMENT
@@ -79,7 +80,7 @@ def timed(shell, log, cells, *flags):
 
 def assert_stream(values, model, log, times, step):
     rows = log.loc[log.pump == "left", NAMES][: len(times)]
-    np.testing.assert_allclose(values, model.stream(step=step).predict(rows, times=times), atol=1e-7)
+    np.testing.assert_allclose(values, model.stream(step=step).predict(rows, times=times), atol=ESTIMATED)
 
 
 STEPS = np.cumsum(np.where(np.arange(300) % 7, 1, 4))

@@ -23,6 +23,7 @@ from sklearn.svm import SVC, SVR, LinearSVC, OneClassSVM
 from sklearn.tree import DecisionTreeClassifier
 
 import rtbe
+from tests.rounding import ESTIMATED
 
 from .logs import down, fitted, linear_model, plant, rms, slow, with_outages
 
@@ -65,7 +66,7 @@ def model(request):
 def assert_same(first, second):
     for a, b in zip(first, second, strict=True):
         if np.asarray(a).dtype.kind == "f":
-            np.testing.assert_allclose(a, b, rtol=1e-7, atol=1e-7)
+            np.testing.assert_allclose(a, b, rtol=1e-7, atol=ESTIMATED)
         else:
             np.testing.assert_array_equal(a, b)
 

@@ -40,6 +40,10 @@ def test_novelty_tells_other_units_from_ordinary_rows(source):
     novelty = model.novelty(rows)
     assert_array_equal(model._predictor.is_far(rows), novelty == 1)
     assert_allclose([model.novelty([row])[0] for row in rows[::50]], novelty[::50])
+    assert_allclose(list(map(model.novelty_one, np.tile(rows[::50], (3, 1)))), np.tile(novelty[::50], 3))
+    assert model.novelty_one([None] * 4) == 1
+    with pytest.raises(ValueError, match="column 1 is infinity"):
+        model.novelty_one([0, np.inf, 0, 0])
     assert model.novelty([[None] * 4, [1e300, 0, 0, None]]).tolist() == [1, 1]
 
 

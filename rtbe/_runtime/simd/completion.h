@@ -1,74 +1,103 @@
-/* Small dense algebra for conditioning a mixture (see _mixture.pyx).
+/* The loops that condition a mixture on a row's present features. _mixture.pyx has the notation.
  *
- * `rank` is a multiple of PANEL. `lines` are rows of `rank` values, of which `index` selects `count`.
- * `panels` hold PANEL vectors each, coordinate by coordinate: panels[panel][coordinate][vector]. */
+ * A `void *` points to values in the precision of the table that the function came from. tables.py lays
+ * them out, in three ways:
+ *
+ *     lines     `rank` values each, which is a multiple of PANEL
+ *     panels    PANEL vectors each, coordinate by coordinate: [panel][coordinate][vector]
+ *     bundles   one value of `lanes` classes side by side: [bundle]...[class] */
 #ifndef RTBE_COMPLETION_H
 #define RTBE_COMPLETION_H
 
 #include <stddef.h>
 
-enum { PANEL = 8, MAX_RANK = 32, KNOTS = 16, TOGETHER = 2 };
+enum { PANEL = 8, MAX_RANK = 32, KNOTS = 16 };
 
-/* A positive definite matrix of `size` rows, and the factors of its inverse: lower' diag(weights) lower.
- * All rows are `width` long, which is `size` rounded up to a panel. The factors are padded with 0. */
+/* What a bundle holds for each feature, and for each class. */
+enum { LOG_NOISE, SCORE_RESIDUAL, N_LOSSES };
+enum { LOG_DETERMINANT, SETTLED_VARIANCE, WHOLE_VARIANCE, LOG_PRIOR, N_CONSTANTS };
+
+/* The components of one class, and what they share. */
 typedef struct {
-    double matrix[MAX_RANK * MAX_RANK];
-    double weights[MAX_RANK];
-    double lower[MAX_RANK * MAX_RANK];
-    double log_determinant;
-    int size, width;
-    double padding[MAX_RANK - 2]; /* keeps every array on a cache line */
-    double shares[MAX_RANK * MAX_RANK];
-} factored;
+    const void *mean, *scales, *roots, *factors, *prior, *score_factors;
+    const void *centres, *lengths, *masses, *steepness;
+    const void *offsets, *couplings;
+    ptrdiff_t size, n_panels;
+    ptrdiff_t slot; /* of its first component, among all the classes' panels */
+} family;
 
 typedef struct {
-    /* For a mask. */
+    const family *families;
+    int n_classes, rank;
+    int has_centres;      /* else each class is one component, at its mean */
+    int has_plain_scores; /* whether `score_factors` is only a diagonal */
+    ptrdiff_t n_features, n_padded;
+    const double *middles, *units; /* that make each feature small enough for any precision */
+    const void *ramps, *identity, *losses, *constants;
+    const void *leftovers; /* NULL if the model is too wide to hold them, and then so are the couplings */
+    const int *in_order;   /* 0, 1, 2 and so on */
+} mixture;
 
-    /* out = start + sign * (the sum of weights[f] line_f line_f', over the selected f). NULL starts at 0. */
-    void (*gram)(const double *lines, int rank, const int *index, int count, const double *weights,
-                 const double *start, double sign, double *out);
-    /* Takes the system's matrix from the selected rows and columns. `index` has `width` entries. */
-    void (*select)(const double *matrix, ptrdiff_t stride, const int *index, factored *system);
-    /* Factors at most TOGETHER matrices of one size, which it overwrites. */
-    void (*factor)(factored *systems, int count);
-    /* With v_j the selected coordinates of each vector, of `depth` in all: out[j] = start[j] - v_j' A^-1 v_j.
-     * `index` has `width` entries. */
-    void (*subtract_forms)(const factored *system, const double *panels, ptrdiff_t depth, const int *index,
-                           ptrdiff_t n_panels, const double *start, double *out);
-    /* The same v_j, as columns: out = lower V. It has `width` rows. */
-    void (*solve)(const factored *system, const double *panels, ptrdiff_t depth, const int *index,
-                  ptrdiff_t n_panels, double *out);
+/* A mask, and what it makes of the mixture. */
+typedef struct {
+    const int *present, *missing;
+    int n_present, n_missing;
+    void *lines;      /* each class's B, with room for `rank` */
+    void *offsets;    /* of each slot */
+    void *is_present; /* 1 or 0 */
+    void *log_scales, *score_variances; /* of each class */
+} marginal;
 
-    /* For a row. */
+/* The working of one row. */
+typedef struct {
+    void *weights; /* of each slot: its distance, and then its weight within its class */
+    void *latents; /* each class's u */
+    void *warped, *amounts;
+    void *nearest, *totals, *steepness; /* of each class's components */
+    double *log_likelihoods, *shares;   /* of each class */
+    /* The score's variance, averaged over the classes: as the holes leave it, the same where the score is as
+     * steep as near this row, and with nothing present. */
+    double open_variance, variance, whole_variance;
+} working;
 
+/* A Student-t density with so many features present. */
+typedef struct {
+    int power;
+    double least_distance;
+    double least_ratio; /* of the nearest component's distance to another's */
+    double tempering;
+} density;
+
+typedef struct {
+    int lanes;
+    ptrdiff_t scratch_bytes; /* that `prepare` needs */
+
+    void (*prepare)(const mixture *model, const marginal *mask, void *scratch);
+    /* Writes the rows' latents, their distances and each class's nearest. */
+    void (*measure)(const mixture *model, const marginal *mask, const density *shape,
+                    const double *const *rows, working *rooms, int count);
+    /* Writes the rest. */
+    void (*weigh)(const mixture *model, const marginal *mask, const density *shape, working *room);
+    /* Writes the holes' warped mean under a class's component, or with -1 under them all by their weights.
+     * `jitter` is NULL, or is added to the factors' values. */
+    void (*complete)(const mixture *model, const marginal *mask, const working *room, int label,
+                     ptrdiff_t component, const double *jitter, double *out);
+    /* Writes a class's M^-1, but for the panels below the diagonal. */
+    void (*covariance)(const mixture *model, const marginal *mask, int label, double *out);
+} completion_loops;
+
+const completion_loops *completion_loops_for(int level, int is_single);
+
+/* For what follows, which is always in float64. */
+typedef struct {
     /* values[f] through feature f's KNOTS ascending knots and their results, for the selected f. The line is
      * level beyond the knots, which may repeat. */
     void (*interpolate)(const double *values, const int *index, int count, const double *knots,
                         const double *results, double *out);
-    /* amounts = (values - mean) * precisions, or 0 where a value is minus infinity. Returns their product
-     * with the deviations. `size` is a multiple of PANEL. */
-    double (*deviations)(const double *values, const double *mean, const double *precisions, ptrdiff_t size,
-                         double *amounts);
-    /* out = the sum of amounts[f] line_f, over the selected f. */
-    void (*combine)(const double *lines, int rank, const int *index, int count, const double *amounts,
-                    double *out);
-    /* out = point' matrix, for a square matrix. Returns out . point. `out` may be `point`. */
-    double (*transform)(const double *matrix, int rank, const double *point, double *out);
-    /* out[f] = start[f] + line_f . (point + shift), for the selected f. */
-    void (*add_products)(const double *lines, int rank, const int *index, int count, const double *point,
-                         const double *shift, const double *start, double *out);
-    /* out[j] = max(start + offsets[j] - 2 c_j . point, least). Returns the smallest. */
-    double (*distances)(const double *panels, int rank, ptrdiff_t n_panels, const double *point,
-                        const double *offsets, double start, double least, double *out);
-    /* values[j] = masses[j] max(nearest / values[j], least) ^ power. Returns their sum, and writes their
-     * product with `others`. */
-    double (*powers)(double *values, const double *masses, const double *others, ptrdiff_t n_panels,
-                     double nearest, double least, int power, double *product);
-    /* out = scale * the sum of weights[j] c_j. */
-    void (*weighted_sum)(const double *panels, int rank, ptrdiff_t n_panels, const double *weights,
-                         double scale, double *out);
-} completion_loops;
+    /* out = point' matrix, for a square matrix. */
+    void (*transform)(const double *matrix, int rank, const double *point, double *out);
+} drawing_loops;
 
-const completion_loops *completion_loops_for(int level);
+const drawing_loops *drawing_loops_for(int level);
 
 #endif

@@ -1,67 +1,12 @@
-/* The loops declared in completion.h, for one level: here those for a row. */
-#undef REAL_BITS
-#undef VARIANT
-#define REAL_BITS 64
-#define VARIANT completion
+/* The completion_loops of one level and precision: here those for a row. */
 #include "vector.h"
 
-#define PARTS (PANEL / LANES)
-#define EACH(name, count) UNROLL for (int name = 0; name < (count); name++)
-#define EACH_PART EACH(part, PARTS)
-#define AT(panel) ((panel) + part * LANES)
-/* With the rank a constant, a whole line of sums stays in registers. */
-#define AT_FIXED(rank, statement)                            \
-    switch ((rank) / PANEL) {                                \
-    case 1: { const int fixed = PANEL; statement; } break;     \
-    case 2: { const int fixed = 2 * PANEL; statement; } break; \
-    case 3: { const int fixed = 3 * PANEL; statement; } break; \
-    default: { const int fixed = MAX_RANK; statement; }        \
-    }
 /* It takes about eight independent sums to keep the multipliers busy. */
 #define WAYS(vectors) ((vectors) <= 2 ? 4 : (vectors) <= 6 ? 2 : 1)
 
-#include "factor_loops.h"
-
-static void NAME(interpolate)(const double *values, const int *index, int count, const double *all_knots,
-                              const double *all_results, double *out) {
-    for (int i = 0; i < count; i++) {
-        const ptrdiff_t feature = index[i];
-        const double *knots = all_knots + feature * KNOTS, *results = all_results + feature * KNOTS;
-        double value = values[feature];
-        value = value > knots[0] ? value : knots[0];
-        value = value < knots[KNOTS - 1] ? value : knots[KNOTS - 1];
-        /* Counting, since a search's branches cannot be predicted. The last knot is never below. */
-        int low = -(knots[0] < value);
-        EACH(panel, KNOTS / PANEL) EACH_PART low += vcount_greater(vsplat(value), vload(AT(knots + panel * PANEL)));
-        const double gap = knots[low + 1] - knots[low] + 1e-300;
-        out[feature] = results[low] + (value - knots[low]) / gap * (results[low + 1] - results[low]);
-    }
-}
-
-INLINE double NAME(panel_sum)(const vec *parts) {
-    vec total = parts[0];
-    UNROLL for (int part = 1; part < PARTS; part++) total += parts[part];
-    return vsum(total);
-}
-
-static double NAME(deviations)(const double *values, const double *mean, const double *precisions,
-                               ptrdiff_t size, double *amounts) {
-    vec total[PARTS];
-    EACH_PART total[part] = vsplat(0);
-    for (ptrdiff_t i = 0; i < size; i += PANEL)
-        EACH_PART {
-            const vec value = vload(AT(values + i));
-            const vec deviation = vif_greater(value, vsplat(-INFINITY), value - vload(AT(mean + i)), vsplat(0));
-            const vec amount = deviation * vload(AT(precisions + i));
-            vstore(AT(amounts + i), amount);
-            total[part] += amount * deviation;
-        }
-    return NAME(panel_sum)(total);
-}
-
-/* With no `index`, the first `count` lines. */
-INLINE void NAME(sum_lines)(const double *lines, const int rank, const int *index, const int count,
-                            const double *amounts, vec *total) {
+/* The sum of amounts[f] line_f over the selected f. With no `index`, over the first `count`. */
+INLINE void NAME(sum_lines)(const real *lines, const int rank, const int *index, const int count,
+                            const real *amounts, vec *total) {
     const int vectors = rank / LANES, ways = WAYS(vectors);
     vec sums[4][MAX_RANK / LANES];
     EACH(way, ways) EACH(j, vectors) sums[way][j] = vsplat(0);
@@ -81,76 +26,128 @@ INLINE void NAME(sum_lines)(const double *lines, const int rank, const int *inde
                                : (sums[0][j] + sums[1][j]) + (sums[2][j] + sums[3][j]);
 }
 
-INLINE void NAME(combine_fixed)(const double *lines, const int rank, const int *index, int count,
-                                const double *amounts, double *out) {
-    vec total[MAX_RANK / LANES];
-    NAME(sum_lines)(lines, rank, index, count, amounts, total);
-    EACH(j, rank / LANES) vstore(out + j * LANES, total[j]);
+#include "factor_loops.h"
+
+/* Each feature's warp is a sum of ramps, so that no lane has to search for its knot. Holes get some finite value. */
+INLINE void NAME(warp)(const mixture *model, const double *__restrict row, real *__restrict warped) {
+    const double *__restrict middles = model->middles, *__restrict units = model->units;
+    const real *ramps = model->ramps;
+    const ptrdiff_t n = model->n_features;
+    for (ptrdiff_t i = 0; i < n; i++) warped[i] = (real)((row[i] - middles[i]) * units[i]);
+    for (ptrdiff_t i = 0; i < n; i += LANES, ramps += 2 * KNOTS * LANES) {
+        vec reached = vload(ramps), sums[2] = {vload(ramps + LANES), vsplat(0)};
+        const vec x = vmax(vload(warped + i), reached);
+        UNROLL for (int knot = 1; knot < KNOTS; knot++) {
+            const vec next = vmin(x, vload(ramps + 2 * knot * LANES));
+            sums[knot % 2] += (next - reached) * vload(ramps + (2 * knot + 1) * LANES);
+            reached = next;
+        }
+        vstore(warped + i, sums[0] + sums[1]);
+    }
 }
 
-static void NAME(combine)(const double *lines, int rank, const int *index, int count, const double *amounts,
-                          double *out) {
-    if (index) /* always, and now the loop need not ask */
-        AT_FIXED(rank, NAME(combine_fixed)(lines, fixed, index, count, amounts, out))
+/* Writes y, and returns y'y over the present features. */
+INLINE real NAME(deviations)(const family *own, const real *warped, const real *is_present, ptrdiff_t size,
+                             real *amounts) {
+    const real *mean = own->mean, *scales = own->scales;
+    vec total = vsplat(0);
+    for (ptrdiff_t i = 0; i < size; i += LANES) {
+        const vec amount = (vload(warped + i) - vload(mean + i)) * vload(scales + i);
+        vstore(amounts + i, amount);
+        total += amount * vload(is_present + i) * amount;
+    }
+    return vsum(total);
 }
 
-INLINE double NAME(transform_fixed)(const double *matrix, const int rank, const double *point, double *out) {
-    vec total[MAX_RANK / LANES], product = vsplat(0);
-    NAME(sum_lines)(matrix, rank, NULL, rank, point, total);
+/* Turns `point` into M^-1 point. Returns the product of the two. */
+INLINE real NAME(times_covariance)(const real *lines, const int rank, ptrdiff_t by_holes, vec *point) {
+    vec sums[MAX_RANK / LANES], product = vsplat(0);
+    EACH(j, rank / LANES) sums[j] = by_holes ? point[j] : vsplat(0);
+    for (ptrdiff_t count = by_holes ? by_holes : rank; count--; lines += rank) {
+        vec line[MAX_RANK / LANES], along = (line[0] = vload(lines)) * point[0];
+        UNROLL for (int j = 1; j < rank / LANES; j++) along += (line[j] = vload(lines + j * LANES)) * point[j];
+        along = vsum_each(along);
+        EACH(j, rank / LANES) sums[j] += along * line[j];
+    }
     EACH(j, rank / LANES) {
-        product += total[j] * vload(point + j * LANES);
-        vstore(out + j * LANES, total[j]);
+        product += sums[j] * point[j];
+        point[j] = sums[j];
     }
     return vsum(product);
 }
 
-static double NAME(transform)(const double *matrix, int rank, const double *point, double *out) {
-    AT_FIXED(rank, return NAME(transform_fixed)(matrix, fixed, point, out))
-}
-
-INLINE void NAME(add_products_fixed)(const double *lines, const int rank, const int *index, int count,
-                                     const double *point, const double *shift, const double *start, double *out) {
-    vec held[MAX_RANK / LANES];
-    EACH(j, rank / LANES) held[j] = vload(point + j * LANES) + vload(shift + j * LANES);
-    for (int i = 0; i < count; i++) {
-        const ptrdiff_t line = index[i];
-        vec total = vload(lines + line * rank) * held[0];
-        UNROLL for (int j = 1; j < rank / LANES; j++) total += vload(lines + line * rank + j * LANES) * held[j];
-        out[line] = start[line] + vsum(total);
+INLINE vec NAME(some_distances)(const real *panels, const int rank, const int n_panels, const real *point,
+                                const real *offsets, real start, real least, real *out, vec smallest) {
+    const int vectors = n_panels * PARTS, ways = WAYS(vectors);
+    vec sums[4][4 * PARTS];
+    EACH(way, ways) EACH(j, vectors) sums[way][j] = vsplat(0);
+    for (ptrdiff_t first = 0; first < rank; first += 4) EACH(i, 4) EACH(j, vectors)
+        sums[i % ways][j] += vload(panels + (j / PARTS * rank + first + i) * PANEL + j % PARTS * LANES) * point[first + i];
+    EACH(j, vectors) {
+        UNROLL for (int way = 1; way < ways; way++) sums[0][j] += sums[way][j];
+        const vec distance = vmax(vload(offsets + j * LANES) + start - 2 * sums[0][j], vsplat(least));
+        vstore(out + j * LANES, distance);
+        smallest = vmin(distance, smallest);
     }
+    return smallest;
 }
 
-static void NAME(add_products)(const double *lines, int rank, const int *index, int count,
-                               const double *point, const double *shift, const double *start, double *out) {
-    AT_FIXED(rank, NAME(add_products_fixed)(lines, fixed, index, count, point, shift, start, out))
-}
-
-INLINE double NAME(distances_fixed)(const double *__restrict panels, const int rank, ptrdiff_t n_panels,
-                                    const double *__restrict point, const double *offsets, double start,
-                                    double least, double *__restrict out) {
+/* out[j] = max(start + offsets[j] - 2 c_j . point, least). Returns the smallest. */
+static real NAME(distances)(const family *own, int rank, const real *point, const real *offsets, real start,
+                            real least, real *out) {
     vec smallest = vsplat(INFINITY);
-    for (; n_panels--; panels += rank * PANEL, offsets += PANEL, out += PANEL) {
-        vec sums[2][PARTS];
-        EACH(way, 2) EACH_PART sums[way][part] = vsplat(0);
-        EACH(i, rank / 2) EACH(way, 2) EACH_PART
-            sums[way][part] += vload(AT(panels + (2 * i + way) * PANEL)) * point[2 * i + way];
-        EACH_PART {
-            const vec product = sums[0][part] + sums[1][part];
-            const vec distance = vmax(vload(AT(offsets)) + start - 2 * product, vsplat(least));
-            vstore(AT(out), distance);
-            smallest = vmin(distance, smallest);
-        }
-    }
+    for (ptrdiff_t i = 0, left; (left = own->n_panels - i / PANEL) > 0; i += 4 * PANEL)
+        AT_FIXED(left, smallest = NAME(some_distances)((const real *)own->centres + i * rank, rank, fixed, point,
+                                                       offsets + i, start, least, out + i, smallest))
     return vleast(smallest);
 }
 
-static double NAME(distances)(const double *panels, int rank, ptrdiff_t n_panels, const double *point,
-                              const double *offsets, double start, double least, double *out) {
-    AT_FIXED(rank, return NAME(distances_fixed)(panels, fixed, n_panels, point, offsets, start, least, out))
+/* Each step runs for all classes before the next, so that one class's waits hide behind another's. Within a class
+ * the rows take turns, while its arrays are in the nearest cache. */
+#define EACH_CLASS_AND_ROW                                    \
+    for (int label = 0; label < model->n_classes; label++)    \
+        for (working *room = rooms; room < rooms + count; room++)
+
+INLINE void NAME(measure_fixed)(const mixture *model, const int rank, const marginal *mask,
+                                real least, working *rooms, int count) {
+    const int by_holes = NAME(by_holes)(model, mask);
+    if (!mask->present) return; /* never, and now `sum_lines` need not ask */
+    EACH_CLASS_AND_ROW {
+        const family *own = model->families + label;
+        vec total[MAX_RANK / LANES];
+        ((real *)room->nearest)[label] =
+            least + NAME(deviations)(own, room->warped, mask->is_present, model->n_features, rooms->amounts);
+        NAME(sum_lines)(own->factors, rank, mask->present, mask->n_present, rooms->amounts, total);
+        EACH(j, rank / LANES) vstore((real *)room->latents + label * rank + j * LANES, total[j]);
+    }
+    EACH_CLASS_AND_ROW {
+        real *latents = (real *)room->latents + label * rank, *nearest = (real *)room->nearest + label;
+        vec point[MAX_RANK / LANES];
+        EACH(j, rank / LANES) point[j] = vload(latents + j * LANES);
+        *nearest -= NAME(times_covariance)((real *)mask->lines + label * rank * rank, rank, by_holes, point);
+        EACH(j, rank / LANES) vstore(latents + j * LANES, point[j]);
+        if (!model->has_centres && !(*nearest > least)) *nearest = least;
+    }
+    if (model->has_centres) EACH_CLASS_AND_ROW {
+        const family *own = model->families + label;
+        real *nearest = (real *)room->nearest + label;
+        *nearest = NAME(distances)(own, rank, (real *)room->latents + label * rank,
+                                   (real *)mask->offsets + own->slot, *nearest, least, (real *)room->weights + own->slot);
+    }
 }
 
-INLINE void NAME(some_powers)(double *values, const double *masses, const double *others, const int vectors,
-                              double nearest, double least, int power, vec *totals) {
+static void NAME(measure)(const mixture *model, const marginal *mask, const density *shape,
+                          const double *const *rows, working *rooms, int count) {
+    for (int row = 0; row < count; row++) {
+        vstore((real *)rooms[row].nearest + (model->n_classes - 1) / LANES * LANES, vsplat(1)); /* for spare lanes */
+        NAME(warp)(model, rows[row], rooms[row].warped);
+    }
+    AT_FIXED(model->rank / PANEL,
+             NAME(measure_fixed)(model, fixed * PANEL, mask, (real)shape->least_distance, rooms, count))
+}
+
+INLINE void NAME(some_powers)(real *values, const real *masses, const real *steepness, const int vectors,
+                              real nearest, real least, int power, vec *totals) {
     vec base[4], result[4];
     EACH(j, vectors) {
         base[j] = vmax(nearest / vload(values + j * LANES), vsplat(least));
@@ -163,26 +160,67 @@ INLINE void NAME(some_powers)(double *values, const double *masses, const double
     EACH(j, vectors) {
         vstore(values + j * LANES, result[j]);
         totals[0] += result[j];
-        totals[1] += result[j] * vload(others + j * LANES);
+        totals[1] += result[j] * vload(steepness + j * LANES);
     }
 }
 
-static double NAME(powers)(double *values, const double *masses, const double *others, ptrdiff_t n_panels,
-                           double nearest, double least, int power, double *product) {
-    const ptrdiff_t size = n_panels * PANEL;
-    ptrdiff_t i = 0;
-    vec totals[2] = {vsplat(0), vsplat(0)};
-#define SOME(vectors)                                                                                     \
-    for (; i + vectors * LANES <= size; i += vectors * LANES)                                             \
-        NAME(some_powers)(values + i, masses + i, others + i, vectors, nearest, least, power, totals);
-    SOME(4) SOME(2) SOME(1)
-#undef SOME
-    *product = vsum(totals[1]);
-    return vsum(totals[0]);
+/* Turns one class's distances into weights, and sums them. */
+INLINE void NAME(weigh_components)(const mixture *model, int label, const density *shape, working *room) {
+    const family *own = model->families + label;
+    const real *masses = own->masses, *steepness = own->steepness, nearest = ((real *)room->nearest)[label];
+    real *values = (real *)room->weights + own->slot, total = *masses, steep = *masses * *steepness;
+    if (model->has_centres) {
+        vec totals[2] = {vsplat(0), vsplat(0)};
+        for (ptrdiff_t i = 0, left; (left = own->n_panels * PANEL - i) > 0; i += 4 * LANES)
+            AT_FIXED(left / LANES, NAME(some_powers)(values + i, masses + i, steepness + i, fixed, nearest,
+                                                     (real)shape->least_ratio, shape->power, totals))
+        total = vsum(totals[0]), steep = vsum(totals[1]);
+    } else {
+        *values = total;
+    }
+    ((real *)room->totals)[label] = total;
+    ((real *)room->steepness)[label] = steep;
 }
 
-static void NAME(weighted_sum)(const double *panels, int rank, ptrdiff_t n_panels, const double *weights,
-                               double scale, double *out) {
+static void NAME(weigh)(const mixture *model, const marginal *mask, const density *shape, working *room) {
+    const int n_classes = model->n_classes, last = (n_classes - 1) / LANES * LANES;
+    const real *constants = model->constants;
+    real *totals = room->totals, *steepness = room->steepness;
+    vstore(totals + last, vsplat(1)), vstore(steepness + last, vsplat(1)); /* for spare lanes */
+    for (int label = 0; label < n_classes; label++) NAME(weigh_components)(model, label, shape, room);
+
+    vec likeliest = vsplat(-INFINITY);
+    for (int first = 0; first < n_classes; first += LANES) {
+        const vec log_density = vload((real *)mask->log_scales + first) + vlog(vload(totals + first)) -
+                                vlog(vload((real *)room->nearest + first)) * (real)shape->power;
+        const vec tempered = log_density * (real)shape->tempering;
+        vstore_doubles(room->log_likelihoods + first, tempered);
+        likeliest = vmax(tempered + vload(constants + first * N_CONSTANTS + LOG_PRIOR * LANES), likeliest);
+    }
+    const real largest = -vleast(-likeliest);
+    vec sums[4] = {vsplat(0), vsplat(0), vsplat(0), vsplat(0)};
+    for (int first = 0; first < n_classes; first += LANES) {
+        const real *own = constants + first * N_CONSTANTS;
+        const vec log_likelihood = vload_doubles(room->log_likelihoods + first) - largest;
+        const vec share = vexp(log_likelihood + vload(own + LOG_PRIOR * LANES));
+        const vec open = share * vload((real *)mask->score_variances + first);
+        vstore_doubles(room->log_likelihoods + first, log_likelihood);
+        vstore_doubles(room->shares + first, share);
+        sums[0] += share;
+        sums[1] += open;
+        sums[2] += open * (vload(steepness + first) / vload(totals + first));
+        sums[3] += share * vload(own + WHOLE_VARIANCE * LANES);
+    }
+    const double scale = 1 / (double)vsum(sums[0]);
+    for (int label = 0; label < n_classes; label++) room->shares[label] *= scale;
+    room->open_variance = scale * vsum(sums[1]);
+    room->variance = scale * vsum(sums[2]);
+    room->whole_variance = scale * vsum(sums[3]);
+}
+
+/* out = scale * the sum of weights[j] c_j. */
+static void NAME(mean_centre)(const real *panels, int rank, ptrdiff_t n_panels, const real *weights, real scale,
+                              real *out) {
     for (int top = 0; top < rank; top += PANEL) {
         vec sums[PANEL];
         EACH(row, PANEL) sums[row] = vsplat(0);
@@ -193,15 +231,42 @@ static void NAME(weighted_sum)(const double *panels, int rank, ptrdiff_t n_panel
     }
 }
 
-static const completion_loops AT_LEVEL(table) = {
-    NAME(gram),        NAME(select),     NAME(factor),       NAME(subtract_forms), NAME(solve),
-    NAME(interpolate), NAME(deviations), NAME(combine),      NAME(transform),      NAME(add_products),
-    NAME(distances),   NAME(powers),     NAME(weighted_sum),
+INLINE void NAME(complete_fixed)(const mixture *model, const int rank, const marginal *mask,
+                                 const working *room, int label, ptrdiff_t component, const double *jitter,
+                                 double *out) {
+    const family *own = model->families + label;
+    const real *centres = own->centres, *factors = own->factors, *mean = own->mean, *roots = own->roots;
+    real centre[MAX_RANK];
+    vec point[MAX_RANK / LANES];
+    EACH(j, rank / LANES) point[j] = vsplat(0);
+    if (model->has_centres) {
+        if (component < 0)
+            NAME(mean_centre)(centres, rank, own->n_panels, (real *)room->weights + own->slot,
+                              1 / ((real *)room->totals)[label], centre);
+        else
+            for (int i = 0; i < rank; i++) centre[i] = centres[(component / PANEL * rank + i) * PANEL + component % PANEL];
+        EACH(j, rank / LANES) point[j] = vload(centre + j * LANES);
+        NAME(times_covariance)((real *)mask->lines + label * rank * rank, rank, NAME(by_holes)(model, mask), point);
+    }
+    EACH(j, rank / LANES) point[j] += vload((real *)room->latents + label * rank + j * LANES);
+    if (jitter) EACH(j, rank / LANES) point[j] += vload_doubles(jitter + j * LANES);
+    for (int i = 0; i < mask->n_missing; i++) {
+        const ptrdiff_t feature = mask->missing[i];
+        vec total = vload(factors + feature * rank) * point[0];
+        UNROLL for (int j = 1; j < rank / LANES; j++) total += vload(factors + feature * rank + j * LANES) * point[j];
+        out[feature] = mean[feature] + roots[feature] * vsum(total);
+    }
+}
+
+static void NAME(complete)(const mixture *model, const marginal *mask, const working *room,
+                           int label, ptrdiff_t component, const double *jitter, double *out) {
+    AT_FIXED(model->rank / PANEL,
+             NAME(complete_fixed)(model, fixed * PANEL, mask, room, label, component, jitter, out))
+}
+
+static const completion_loops NAME(table) = {
+    LANES, sizeof(NAME(factored)), NAME(prepare), NAME(measure), NAME(weigh), NAME(complete), NAME(covariance),
 };
 
-#undef PARTS
-#undef EACH
-#undef EACH_PART
-#undef AT
-#undef AT_FIXED
 #undef WAYS
+#undef EACH_CLASS_AND_ROW

@@ -43,13 +43,17 @@ static inline void model_move_scores(model_pool pool, const model_real *margins,
     /* The likeliest class wins all its pairs. But while little is missing, the source settles its own tied vote. */
     if (!is_decided && pool.trust > (model_real)0.99) best = -1;
     for (int i = 0; i < n_classes; i++) {
-        if (!is_pairwise) scores[i] = pool.weight * scores[i] + (evidence[i] - level);
-        for (int j = i + 1; is_pairwise && j < n_classes; j++, scores++) {
-            const model_real lead = (evidence[i] - evidence[j]) / 2;
-            *scores = pool.weight * *scores + lead;
-            if (i == best ? *scores <= 0 : j == best && *scores > 0)
-                *scores = pool.weight * (margins[i] - margins[j]) / 2 + lead;
+        const int n_later = n_classes - i - 1;
+        if (!is_pairwise) {
+            scores[i] = pool.weight * scores[i] + (evidence[i] - level);
+            continue;
         }
+        const model_real own = evidence[i], *later = evidence + i + 1;
+        for (int j = 0; j < n_later; j++) scores[j] = pool.weight * scores[j] + (own - later[j]) / 2;
+        for (int j = i < best ? best - i - 1 : 0; j < (i == best ? n_later : best - i); j++)
+            if (i == best ? scores[j] <= 0 : scores[j] > 0)
+                scores[j] = pool.weight * (margins[i] - margins[i + 1 + j]) / 2 + (own - later[j]) / 2;
+        scores += n_later;
     }
 }
 
@@ -84,14 +88,8 @@ static inline model_real model_tempering(model_real sharpness, int n_columns) {
     return sharpness > 0 ? sharpness / ((model_real)n_columns + sharpness / 2) : 0;
 }
 
-/* The first of the least distances. Components that agree in the present features differ only by rounding. */
-static inline int model_nearest(const model_real *distances, int count) {
-    model_real least = distances[0];
-    int first = 0;
-    for (int i = 1; i < count; i++) least = distances[i] < least ? distances[i] : least;
-    while (distances[first] > least * (model_real)1.0001) first++;
-    return first;
-}
+/* Components that agree in the present features differ only by rounding: by less than this ratio of distances. */
+#define MODEL_TIED ((model_real)1.0001)
 
 /* The least risk of a label with this share. `square` is the row's squared distance from all that is known,
  * over that of the farthest known row. At twice that distance the label is no better than a guess. */

@@ -14,10 +14,14 @@ enum { MEASURE_PRODUCT, MEASURE_DISTANCE, MEASURE_CHI_SQUARE, MEASURE_LEAST };
 /* A negative feature can make a chi-square distance negative. OpenCV caps the kernel at e to this power. */
 #define LARGEST_EXPONENT 81.815083
 
-/* NARROW computes in float64 from support vectors that float32 holds exactly. */
-enum { PRECISION_DOUBLE, PRECISION_NARROW, PRECISION_SINGLE };
+/* NARROW computes in float64 from support vectors that float32 holds exactly. SHORT computes in float32 from
+ * support vectors that are 16-bit counts of each feature's step. */
+enum { PRECISION_DOUBLE, PRECISION_NARROW, PRECISION_SINGLE, PRECISION_SHORT };
 
 enum { TILE_ROWS = 96, MAX_LANES = 16 }; /* a tile is whole groups of three vectors at every level */
+
+/* The room for a strip's features. Strips that lay a power of two apart would evict each other from the cache. */
+#define STRIP_LENGTH(count) ((count) | 5)
 
 typedef struct {
     int kind, degree;
@@ -29,13 +33,14 @@ typedef struct {
     int count;
     int measure;
     const double *centre; /* subtracted from each row */
+    const float *steps;   /* under PRECISION_SHORT, over 2^16 */
 } feature_selection;
 
 typedef struct {
     int lanes, strip, block;
 
     /* out[slot] = start[slot] + the row's measure against that slot's vector.
-     * `start` may be NULL. Writes whole blocks; `selected` is room for the selected values. */
+     * `start` may be NULL. It may write to the block's end; `selected` is room for the selected values. */
     void (*compare_row)(const void *blocks, ptrdiff_t n_features, ptrdiff_t n_slots, const double *row,
                         const feature_selection *selection, void *selected, const void *start, void *out);
     /* Kernel values from measures. Rounds `count` up to whole vectors. */

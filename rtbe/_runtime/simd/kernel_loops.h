@@ -6,8 +6,23 @@
 #define STRIP (REGISTERS / 4)                           /* with three row vectors, fills the registers */
 #define GROUP (3 * LANES)
 
-INLINE vec NAME(load_stored)(const stored *from) {
+/* Two vectors of 16-bit values share one of words, since a shift is quicker than widening. */
+INLINE vec NAME(load_half)(const void *words, const int is_high) {
+    ivec bits;
+    memcpy(&bits, words, sizeof bits);
+    bits = is_high ? bits & 0xFFFF0000 : bits << 16;
+#if VECTOR_BYTES
+    return __builtin_convertvector((__typeof__(bits > 0))bits, vec); /* a comparison's lanes are signed */
+#else
+    return (real)(int32_t)bits;
+#endif
+}
+
+/* Vector `v` of a feature's line. */
+INLINE vec NAME(load_stored)(const stored *line, const int v, const float *steps, ptrdiff_t feature) {
+    const stored *from = line + v * LANES;
     if (sizeof(stored) == sizeof(real)) return vload((const real *)from);
+    if (sizeof(stored) == sizeof(int16_t)) return NAME(load_half)(from - v % 2 * LANES, v % 2) * steps[feature];
 #if defined(RTBE_X86) && REAL_BITS == 64 && VECTOR_BYTES == 64 && !defined(RTBE_EMULATE_AVX512)
     return _mm512_cvtps_pd(_mm256_loadu_ps((const float *)from));
 #elif defined(RTBE_X86) && REAL_BITS == 64 && VECTOR_BYTES == 32
@@ -27,34 +42,51 @@ INLINE vec NAME(term)(const int measure, vec x, vec s) {
     return measure == MEASURE_LEAST ? vmin(x, s) : measure == MEASURE_DISTANCE ? gap * gap : x * s;
 }
 
-INLINE void NAME(compare_pass)(const stored *columns, const real *selected, const int *index, int count,
-                               const int measure, const real *start, real *out) {
+INLINE void NAME(compare_pass)(const stored *columns, const int vectors, const real *selected,
+                               const feature_selection *selection, const int measure, const real *start, real *out) {
+    const int *index = selection->index;
     vec sums[PASS];
-    UNROLL for (int v = 0; v < PASS; v++) sums[v] = start ? vload(start + v * LANES) : vsplat(0);
-    for (int i = 0; i < count; i++) {
+    UNROLL for (int v = 0; v < vectors; v++) sums[v] = start ? vload(start + v * LANES) : vsplat(0);
+    for (ptrdiff_t i = 0, count = selection->count; i < count; i++) {
         const stored *feature = columns + (ptrdiff_t)index[i] * BLOCK;
         const vec x = vsplat(selected[i]);
-        UNROLL for (int v = 0; v < PASS; v++) sums[v] += NAME(term)(measure, x, NAME(load_stored)(feature + v * LANES));
+        UNROLL for (int v = 0; v < vectors; v++)
+            sums[v] += NAME(term)(measure, x, NAME(load_stored)(feature, v, selection->steps, index[i]));
     }
-    UNROLL for (int v = 0; v < PASS; v++) vstore(out + v * LANES, sums[v]);
+    UNROLL for (int v = 0; v < vectors; v++) vstore(out + v * LANES, sums[v]);
+}
+
+INLINE void NAME(compare_slots)(const stored *blocks, ptrdiff_t n_features, ptrdiff_t n_slots, const real *selected,
+                                const feature_selection *selection, const int measure, const real *start, real *out) {
+    for (ptrdiff_t slot = 0; slot < n_slots; slot += PASS * LANES) {
+        const stored *columns = blocks + (slot - slot % BLOCK) * n_features + slot % BLOCK;
+        const real *from = start ? start + slot : NULL;
+#define SOME(vectors) NAME(compare_pass)(columns, vectors, selected, selection, measure, from, out + slot)
+        if (n_slots - slot > PASS / 2 * LANES) SOME(PASS);
+        else if (n_slots - slot > PASS / 4 * LANES) SOME(PASS / 2);
+        else SOME(PASS / 4);
+#undef SOME
+    }
 }
 
 static void NAME(compare_row)(const void *blocks, ptrdiff_t n_features, ptrdiff_t n_slots, const double *row,
                               const feature_selection *selection, void *room, const void *start, void *out) {
-    const int *index = selection->index, count = selection->count;
+    const int *index = selection->index;
+    const double *centre = selection->centre;
+    const ptrdiff_t count = selection->count;
     real *selected = room;
-    for (int i = 0; i < count; i++) selected[i] = (real)(row[index[i]] - selection->centre[index[i]]);
-    for (ptrdiff_t slot = 0; slot < n_slots; slot += PASS * LANES) {
-        const stored *columns = (const stored *)blocks + (slot - slot % BLOCK) * n_features + slot % BLOCK;
-        const real *from = start ? (const real *)start + slot : NULL;
-        real *to = (real *)out + slot;
-        switch (selection->measure) { /* so that each has a loop of its own */
-        case MEASURE_DISTANCE: NAME(compare_pass)(columns, selected, index, count, MEASURE_DISTANCE, from, to); break;
-        case MEASURE_PRODUCT: NAME(compare_pass)(columns, selected, index, count, MEASURE_PRODUCT, from, to); break;
-        case MEASURE_LEAST: NAME(compare_pass)(columns, selected, index, count, MEASURE_LEAST, from, to); break;
-        default: NAME(compare_pass)(columns, selected, index, count, MEASURE_CHI_SQUARE, from, to);
-        }
+    if (count == n_features) /* the same, but in vectors */
+        for (ptrdiff_t i = 0; i < count; i++) selected[i] = (real)(row[i] - centre[i]);
+    else
+        for (ptrdiff_t i = 0; i < count; i++) selected[i] = (real)(row[index[i]] - centre[index[i]]);
+#define BY(measure) NAME(compare_slots)(blocks, n_features, n_slots, selected, selection, measure, start, out)
+    switch (selection->measure) { /* so that each has a loop of its own */
+    case MEASURE_DISTANCE: BY(MEASURE_DISTANCE); break;
+    case MEASURE_PRODUCT: BY(MEASURE_PRODUCT); break;
+    case MEASURE_LEAST: BY(MEASURE_LEAST); break;
+    default: BY(MEASURE_CHI_SQUARE);
     }
+#undef BY
 }
 
 INLINE vec NAME(power)(vec base, int degree) {
@@ -163,11 +195,11 @@ static void NAME(pack_block)(const void *block, const feature_selection *selecti
         for (int i = 0; i < count; i++) {
             const stored *feature = (const stored *)block + (ptrdiff_t)index[i] * BLOCK + first;
             UNROLL for (int v = 0; v < PASS; v++) {
-                const vec s = NAME(load_stored)(feature + v * LANES);
+                const vec s = NAME(load_stored)(feature, v, selection->steps, index[i]);
                 sums[v] += s * s;
                 UNROLL for (int lane = 0; lane < LANES; lane += STRIP) {
                     const int column = first + v * LANES + lane;
-                    real *out = (real *)strips + (ptrdiff_t)(column - column % STRIP) * count + column % STRIP;
+                    real *out = (real *)strips + (ptrdiff_t)(column - column % STRIP) * STRIP_LENGTH(count) + column % STRIP;
                     memcpy(out + (ptrdiff_t)i * STRIP, (const real *)&s + lane,
                            sizeof(real) * (LANES < STRIP ? LANES : STRIP));
                 }

@@ -16,5 +16,11 @@
 #define VARIANT single
 #include "kernel_loops.h"
 #undef VARIANT
+#undef stored
+
+#define VARIANT short
+#define stored int16_t
+#include "kernel_loops.h"
+#undef VARIANT
 #undef REAL_BITS
 #undef stored

@@ -27,6 +27,8 @@
 #define ivec NAME(ivec)
 #define vload NAME(vload)
 #define vstore NAME(vstore)
+#define vload_doubles NAME(vload_doubles)
+#define vstore_doubles NAME(vstore_doubles)
 #define vsplat NAME(vsplat)
 #define vbits NAME(vbits)
 #define vfrom_bits NAME(vfrom_bits)
@@ -37,8 +39,15 @@
 #define vsums NAME(vsums)
 #define vleast NAME(vleast)
 #define vcount_greater NAME(vcount_greater)
-#define vtranspose NAME(vtranspose)
+#define vchoose NAME(vchoose)
+#define vswap NAME(vswap)
+#define vfirst NAME(vfirst)
+#define vsum_each NAME(vsum_each)
 #define vunzip NAME(vunzip)
+#define QUARTER (128 / REAL_BITS) /* the lanes in 16 bytes, across which a shuffle is slow */
+#define LOG_LANES ((LANES > 1) + (LANES > 2) + (LANES > 4) + (LANES > 8))
+#define vsqrt NAME(vsqrt)
+#define vlog NAME(vlog)
 #define vexp NAME(vexp)
 #define vexp_each NAME(vexp_each)
 #endif
@@ -60,6 +69,18 @@ INLINE vec vload(const real *from) {
 }
 
 INLINE void vstore(real *to, vec value) { memcpy(to, &value, sizeof value); }
+
+INLINE vec vload_doubles(const double *from) {
+    real lanes[LANES];
+    for (int lane = 0; lane < LANES; lane++) lanes[lane] = (real)from[lane];
+    return vload(lanes);
+}
+
+INLINE void vstore_doubles(double *to, vec value) {
+    real lanes[LANES];
+    vstore(lanes, value);
+    for (int lane = 0; lane < LANES; lane++) to[lane] = lanes[lane];
+}
 
 INLINE vec vsplat(real value) {
     const vec zero = {0};
@@ -117,46 +138,61 @@ INLINE vec vmin(vec a, vec b) {
 #endif
 }
 
-INLINE real vsum(vec value) {
-#if VECTOR_BYTES
-    typedef real quarter __attribute__((vector_size(16)));
-    union { vec whole; quarter parts[VECTOR_BYTES / 16]; } split = {value};
-    quarter total = split.parts[0];
-    UNROLL for (int part = 1; part < VECTOR_BYTES / 16; part++) total += split.parts[part];
-#if REAL_BITS == 64
-    return total[0] + total[1];
+#if LANES > 1
+/* `from` is a constant, which counts the lanes of a and then those of b. */
+INLINE vec vchoose(vec a, vec b, ivec from) {
+#ifdef __clang__
+    vec chosen;
+    UNROLL for (int lane = 0; lane < LANES; lane++) chosen[lane] = (from[lane] < LANES ? a : b)[from[lane] % LANES];
+    return chosen;
 #else
-    return (total[0] + total[2]) + (total[1] + total[3]);
+    return __builtin_shuffle(a, b, from);
 #endif
-#else
+}
+#endif
+
+/* Each lane changes places with the one `distance` away, which is a constant power of two. */
+INLINE vec vswap(vec value, const int distance) {
+#if LANES == 1
     return value;
+#else
+    ivec from;
+    UNROLL for (int lane = 0; lane < LANES; lane++) from[lane] = lane ^ distance;
+    return vchoose(value, value, from);
 #endif
 }
 
-/* The even lanes of a and then of b; or with `odd`, which is a constant, the odd ones. */
-INLINE vec vunzip(vec a, vec b, const int odd) {
+INLINE real vfirst(vec value) {
+    real first;
+    memcpy(&first, &value, sizeof first);
+    return first;
+}
+
+/* The sum of the lanes, in each of them. */
+INLINE vec vsum_each(vec value) {
+    UNROLL for (int step = LOG_LANES - 1; step >= 0; step--) value += vswap(value, 1 << step);
+    return value;
+}
+
+INLINE real vsum(vec value) { return vfirst(vsum_each(value)); }
+
+INLINE real vleast(vec value) {
+    UNROLL for (int step = LOG_LANES - 1; step >= 0; step--) value = vmin(value, vswap(value, 1 << step));
+    return vfirst(value);
+}
+
+/* In each `span` of lanes: the even `unit`s of a, and then those of b; or the odd ones. All three are constants.
+ * It is one instruction if the unit is a lane and the span a quarter, or the unit a quarter and the span all. */
+INLINE vec vunzip(vec a, vec b, const int odd, const int unit, const int span) {
 #if LANES == 1
     return odd ? b : a;
 #else
-#define LANES_2(first) first, first + 2
-#define LANES_4(first) LANES_2(first), LANES_2(first + 4)
-#define LANES_8(first) LANES_4(first), LANES_4(first + 8)
-#define LANES_16(first) LANES_8(first), LANES_8(first + 16)
-#if LANES == 2
-#define EVERY_OTHER LANES_2
-#elif LANES == 4
-#define EVERY_OTHER LANES_4
-#elif LANES == 8
-#define EVERY_OTHER LANES_8
-#else
-#define EVERY_OTHER LANES_16
-#endif
-#ifdef __clang__
-    return odd ? __builtin_shufflevector(a, b, EVERY_OTHER(1)) : __builtin_shufflevector(a, b, EVERY_OTHER(0));
-#else
-    return odd ? __builtin_shuffle(a, b, (ivec){EVERY_OTHER(1)}) : __builtin_shuffle(a, b, (ivec){EVERY_OTHER(0)});
-#endif
-#undef EVERY_OTHER
+    ivec from;
+    UNROLL for (int lane = 0; lane < LANES; lane++) {
+        const int place = (lane % span / unit * 2 + odd) * unit + lane % unit;
+        from[lane] = place / span * LANES + lane / span * span + place % span;
+    }
+    return vchoose(a, b, from);
 #endif
 }
 
@@ -164,27 +200,14 @@ INLINE vec vunzip(vec a, vec b, const int odd) {
 INLINE vec vsums(const vec *values) {
     vec level[LANES];
     UNROLL for (int i = 0; i < LANES; i++) level[i] = values[i];
-    UNROLL for (int count = LANES / 2; count; count /= 2)
-        UNROLL for (int i = 0; i < count; i++)
-            level[i] = vunzip(level[2 * i], level[2 * i + 1], 0) + vunzip(level[2 * i], level[2 * i + 1], 1);
-    return level[0];
-}
-
-/* Of a square of LANES vectors, in place. */
-INLINE void vtranspose(vec *rows) {
-    UNROLL for (int round = 1; round < LANES; round *= 2) {
-        vec last[LANES];
-        UNROLL for (int i = 0; i < LANES; i++) last[i] = rows[i];
-        UNROLL for (int i = 0; i < LANES; i++)
-            rows[i] = vunzip(last[2 * i % LANES], last[(2 * i + 1) % LANES], 2 * i >= LANES);
+    UNROLL for (int step = 0; step < LOG_LANES; step++) {
+        const int unit = 1 << step < QUARTER ? 1 : QUARTER, span = unit == 1 ? QUARTER : LANES;
+        UNROLL for (int i = 0; i < LANES / 2 >> step; i++) {
+            const vec a = level[2 * i], b = level[2 * i + 1];
+            level[i] = vunzip(a, b, 0, unit, span) + vunzip(a, b, 1, unit, span);
+        }
     }
-}
-
-INLINE real vleast(vec value) {
-    UNROLL for (int round = 1; round < LANES; round *= 2) value = vmin(vunzip(value, value, 0), vunzip(value, value, 1));
-    real first;
-    memcpy(&first, &value, sizeof first);
-    return first;
+    return level[0];
 }
 
 /* In how many lanes a > b. */
@@ -201,6 +224,25 @@ INLINE int vcount_greater(vec a, vec b) {
 #else
     return a > b;
 #endif
+}
+
+INLINE vec vsqrt(vec x) {
+    real lanes[LANES];
+    vstore(lanes, x);
+    for (int lane = 0; lane < LANES; lane++) lanes[lane] = REAL_BITS == 64 ? sqrt(lanes[lane]) : sqrtf(lanes[lane]);
+    return vload(lanes);
+}
+
+/* For positive, normal numbers. With x = 2^n m and m near 1, log m is twice the atanh of (m - 1) / (m + 1). */
+INLINE vec vlog(vec x) {
+    const int mantissa = REAL_BITS == 64 ? 52 : 23;
+    const vec whole = vsplat((real)((real_bits)1 << mantissa)); /* whose low bits count in ones */
+    const ivec one = vbits(vsplat(1)), exponent = (vbits(x) + (one - vbits(vsplat((real)0.7071)))) >> mantissa;
+    const vec n = vfrom_bits(vbits(whole) | exponent) - vfrom_bits(vbits(whole) | one >> mantissa);
+    const vec m = vfrom_bits(vbits(x) - (exponent << mantissa) + one), ratio = (m - 1) / (m + 1);
+    vec series = vsplat(0);
+    UNROLL for (int power = REAL_BITS == 64 ? 19 : 7; power > 0; power -= 2) series = series * (ratio * ratio) + (real)2 / power;
+    return series * ratio + n * (real)0.6931471805599453;
 }
 
 /* x[i] = exp(scale * x[i]) for exponents up to 0, within a few units in the last place of the

@@ -76,6 +76,7 @@ def _mixture(c: CSource, fitted: Fitted) -> None:
     c.table("factors", _in_use(fitted["factors"], fitted).reshape(-1, rank))
     c.table("centres", _in_use(fitted["centres"], fitted))
     c.work(tempering=(), roots=(n, rank * (rank + 1) // 2), latents=(n, rank), point=rank)
+    c.work(four=(rank, 4))
     c.work(offsets=n_components, weights=n_components, log_scales=n, totals=n, log_likelihoods=n, shares=n)
 
 
