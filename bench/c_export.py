@@ -5,6 +5,8 @@ QEMU, so they are the same on any computer, and they are not cycles.
 """
 
 import runpy
+import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -65,10 +67,12 @@ def adapted(source, strategy, tests, truth, dtype="float64"):
     return rtbe.adapt(source, strategy=strategy, dtype=dtype)
 
 
-def print_costs(header):
+def print_costs(header, names):
     print("| model | strategy | type | flash | RAM | complete | seen mask | new mask | labels | gap |")
     print("|---|---|---|---:|---:|---:|---:|---:|---:|---:|")
     for name, steps, strategy, dtype in MODELS:
+        if name not in names:
+            continue
         source, tests, holed, truth = problem(name, steps)
         adapted(source, strategy, tests, truth, dtype).export_c(header)
         holed = holed[:N_ROWS]
@@ -84,10 +88,12 @@ def print_costs(header):
         print("|", " | ".join(cells), f"| {gap:.0e} |", flush=True)
 
 
-def print_losses(header):
+def print_losses(header, names):
     print("| model | limits | flash | RAM | stated | with `rows` | found | accuracy | whole model's |")
     print("|---|---|---:|---:|---:|---:|---:|---:|---:|")
     for name, flash, ram in BUDGETS:
+        if name not in names:
+            continue
         source, tests, holed, truth = problem(name, "RBF")
         model, half = rtbe.adapt(source, dtype="float32"), len(tests) // 2
         limits = {"max_flash": flash * K, "max_ram": ram * K}
@@ -101,7 +107,10 @@ def print_losses(header):
 
 
 if __name__ == "__main__":
+    if not all(map(shutil.which, ("make", "arm-none-eabi-gcc", "qemu-system-arm"))):
+        sys.exit("This needs make, arm-none-eabi-gcc and qemu-system-arm, which .ci/firmware installs.")
+    names = datasets.available(dict.fromkeys(name for name, *_ in MODELS + BUDGETS))
     with tempfile.TemporaryDirectory() as folder:
-        print_costs(Path(folder) / "model.h")
+        print_costs(Path(folder) / "model.h", names)
         print()
-        print_losses(Path(folder) / "model.h")
+        print_losses(Path(folder) / "model.h", names)

@@ -25,7 +25,7 @@ from sklearn.svm import SVC
 
 import rtbe
 
-from . import datasets
+from . import datasets, peers
 from .harness import remember, run
 from .protocol import random_masks
 from .tables import print_table
@@ -172,29 +172,17 @@ def command_memory():
 
 def tree_runtimes(light, X, y):
     """Each as a function of rows, and the type that it takes. XGBoost grows trees of the same size."""
-    import onnxruntime
-    from onnxmltools import convert_lightgbm
-    from onnxmltools.convert.common.data_types import FloatTensorType
     from xgboost import XGBClassifier
 
     extreme = XGBClassifier(max_depth=0, max_leaves=31, grow_policy="lossguide", learning_rate=0.1, n_jobs=1)
     booster = extreme.fit(X, y).get_booster()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    graph = convert_lightgbm(light, initial_types=[("X", FloatTensorType([None, N_COLUMNS]))], zipmap=False)
-    session = onnxruntime.InferenceSession(graph.SerializeToString(), options)
     found = {
         "LightGBM": (lambda rows: light.booster_.predict(rows, num_threads=1), float),
         "XGBoost": (booster.inplace_predict, np.float32),
-        "ONNX Runtime": (lambda rows: session.run(["probabilities"], {"X": rows}), np.float32),
+        "ONNX Runtime": (peers.onnx_runtime(light, X), np.float32),
     }
     if find_spec("lleaves"):
-        import lleaves
-
-        with tempfile.TemporaryDirectory() as folder:
-            light.booster_.save_model(path := Path(folder, "model.txt"))
-            (compiled := lleaves.Model(str(path))).compile()
-        found["lleaves"] = (lambda rows: compiled.predict(rows, n_jobs=1), float)
+        found["lleaves"] = (peers.compiled_trees(light, X), float)
     return found
 
 

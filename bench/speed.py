@@ -15,10 +15,20 @@ import numpy as np
 
 from rtbe._runtime import _cpu
 
-from . import speed_cases
-from .peers import IMPUTERS, PEERS
-from .speed_cases import BATCH_ROWS, CASES, DATA, GROWTH
+from . import limits, speed_cases
+from .peers import PEERS
+from .speed_cases import BATCH_ROWS, CASES, DATA, GRAMS, GROWTH, MISSING, N_DOCUMENTS, ours
 from .tables import print_table
+
+HEADLINES = {
+    "one complete row": ("one_row", "complete"),
+    "one row, a mask seen before": ("one_row", "one mask"),
+    "one row, a new mask": ("one_row", "new masks"),
+    "a complete batch": ("batch", "complete"),
+    "a batch with one mask": ("batch", "one mask"),
+    "a batch, each row with its own": ("batch", "new masks"),
+    "a regression's value and `std`": ("regression", "answer_one"),
+}
 
 
 def measure(arguments):
@@ -54,7 +64,11 @@ def line(label, values):
 
 
 def ratio(label, values):
-    return [f"**{label}**", *(f"**{value:.2f}x**" if value < 3 else f"**{value:.1f}x**" for value in values)]
+    return [label, *(f"{value:.2f}x" if value < 3 else f"{value:.1f}x" for value in values)]
+
+
+def geometric_mean(values):
+    return np.exp(np.log(values).mean())
 
 
 def main():
@@ -70,16 +84,37 @@ def main():
     def fastest(case, precisions=("float32", "float64")):
         return np.min([times(case, who) for who, (_, dtype) in PEERS.items() if dtype in precisions], axis=0)
 
-    def race(title, case, best, per=1):
+    def race(title, case, per=1):
         runners = CASES[getattr(speed_cases, case)][1]
-        rows = [line(who, times(case, who) / per) for who in runners]
-        for who in (who for who in runners if who not in PEERS | IMPUTERS):
-            rows.append(ratio(f"fastest peer / {who}", best / times(case, who)))
-        print_measured(title, header, rows)
+        print_measured(title, header, [line(who, times(case, who) / per) for who in runners])
 
-    race("One row, by `decide`", "one_row", fastest("one_row"))
-    race("A batch, per row, against float64 peers", "batch", fastest("batch", ["float64"]), batch_rows)
-    race("One row of a regression, with its std", "regression", fastest("regression"))
+    race("One row, by `decide`", "one_row")
+    race("A batch, per row", "batch", batch_rows)
+    race("One row of a regression, with its std", "regression")
+
+    rows, shares = [], []
+    rate = limits.SIDE**3 / times("limit", "arithmetic")
+    for label, (case, who) in HEADLINES.items():
+        is_batch, task = case == "batch", "regression" if case == "regression" else "classification"
+        ratios = (fastest(case, ["float64"]) if is_batch else fastest(case)) / times(case, who)
+        rows.append(ratio(label, [*ratios, geometric_mean(ratios)]))
+        if who != "complete" and not np.isnan(rate).any():
+            models = [ours(name, regression=case == "regression") for name in DATA]
+            products = np.array([limits.work(model, MISSING, who == "new masks")[0] for model in models])
+            # A batch reads the model once for many rows.
+            least = products / rate, times("limit", task) / limits.REPEATS * (not is_batch)
+            spent = times(case, who) / (batch_rows if is_batch else 1)
+            cells = zip(np.max(least, axis=0) / spent, np.argmax(least, axis=0), strict=True)
+            shares.append([label, *(f"{share:.0%} {'AB'[kind]}" for share, kind in cells)])
+    print_measured("The fastest peer's time for complete rows / rtbe's", [*header, "geometric mean"], rows)
+    print_measured("The share reached of the limit by arithmetic (A) or bandwidth (B)", header, shares)
+
+    rows = [ratio(who, times("novelty", who) / times("one_row", who)) for who in ("one mask", "new masks")]
+    print_measured("`novelty_one` / `decide`", header, rows)
+    rows = [line(who, times("reading", who, ["30 columns"])) for who in ("an array", "a dict")]
+    print_measured("`answer_one`, with ten columns of categories", ["", "30 columns"], rows)
+    rows = [line(who, times("documents", who, GRAMS) / N_DOCUMENTS) for who in ("rtbe", "scikit-learn")]
+    print_measured("A batch of documents through a linear model, per document", ["", *GRAMS], rows)
 
     rows = [
         ratio(masks, times("threads", f"1, {masks}") / times("threads", f"2, {masks}"))

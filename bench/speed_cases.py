@@ -1,28 +1,34 @@
 """What `python -m bench.speed` times. A case takes a model's name and a runner's, and returns one call."""
 
 import itertools
+import json
 from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
-from sklearn.svm import SVC, SVR
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC, SVR, LinearSVC
 
 import rtbe
 
-from . import datasets
-from .peers import IMPUTERS, PEERS
+from . import datasets, limits
+from .peers import IMPUTERS, PEERS, agrees
 
-SOURCES = {"cancer": "cancer", "digits": "digits", "usps": "usps", "pendigits": "tables/pendigits"}
-DATA = [
-    name
-    for name, source in SOURCES.items()
-    if name in ("cancer", "digits") or (datasets.FOLDER / f"{source}.npz").exists()
-]
-BATCH_ROWS = {"cancer": 10_000, "digits": 2_000, "usps": 500, "pendigits": 2_000}
+SOURCES = {name: name for name in ("cancer", "digits", "usps")} | {
+    name: f"tables/{name}" for name in ("pendigits", "flavia")
+}
+DATA = [Path(source).name for source in datasets.available(SOURCES.values())]
+BATCH_ROWS = {"cancer": 10_000, "digits": 2_000, "usps": 500, "pendigits": 2_000, "flavia": 1_000}
 MISSING = 0.3
 ROWS_IN_TURN = 200
 # The number of masks that take turns. A model that must meet each mask as a new one is given no cache.
 MASKS = {"complete": 0, "one mask": 1, "ten masks": 10, "new masks": None}
+GRAMS, N_DOCUMENTS = {"words": 1, "words and pairs": 2}, 500
 # Features, support vectors and classes.
 GROWTH = {
     "base": (50, 500, 2),
@@ -55,9 +61,7 @@ def peer(name, who, regression=False):
     build, dtype = PEERS[who]
     svm, X, y, X_test = problem(name, regression)
     predict = build(svm, X.astype(dtype), y)
-    assert (
-        np.mean(abs(np.ravel(predict(X_test[:200].astype(dtype))) - svm.predict(X_test[:200])) < 0.05) > 0.97
-    )
+    assert agrees(predict, X_test[:200].astype(dtype), svm.predict(X_test[:200]))
     return predict
 
 
@@ -96,6 +100,51 @@ def one_row(name, who):
         fill = IMPUTERS[who]().fit(X).transform
         return in_turn(lambda row: svm.predict(fill(row)), rows_for(name, "new masks")[:, np.newaxis])
     return in_turn(ours(name, who).decide, rows_for(name, who))
+
+
+def novelty(name, who):
+    return in_turn(ours(name, who).novelty_one, rows_for(name, who))
+
+
+def limit(name, who):
+    if who == "arithmetic":
+        return limits.arithmetic()
+    return limits.bandwidth(limits.work(ours(name, regression=who == "regression"), MISSING, False)[1])
+
+
+@cache
+def categories(as_text):
+    """The model, and rows of 20 numbers and 10 categories: as dicts from JSON, or as arrays with codes."""
+    X, y = make_classification(600, 30, random_state=0)
+    X = pd.DataFrame(X).add_prefix("column ")
+    coded = list(X)[20:]
+    X[coded] = X[coded].clip(-1, 1).round()
+    if as_text:
+        X[coded] = X[coded].map({-1: "low", 0: "middle", 1: "high"}.get)
+    steps = make_column_transformer((OneHotEncoder(), coded), remainder=StandardScaler())
+    holed = X[:ROWS_IN_TURN].where(np.resize(mask(30), (ROWS_IN_TURN, 30)))
+    rows = json.loads(holed.to_json(orient="records")) if as_text else np.ascontiguousarray(holed)
+    return rtbe.adapt(make_pipeline(steps, SVC()).fit(X, y)), rows
+
+
+def reading(_, who):
+    model, rows = categories(who == "a dict")
+    return in_turn(model.answer_one, rows)
+
+
+@cache
+def text_model(name):
+    """The documents are made up: 10 to 90 words each, by Zipf's law."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=2 * N_DOCUMENTS)
+    texts = [" ".join(f"w{i}" for i in (rng.zipf(1.15, rng.integers(10, 90)) + 7 * k) % 60_000) for k in y]
+    source = make_pipeline(TfidfVectorizer(ngram_range=(1, GRAMS[name])), LinearSVC())
+    return source.fit(texts[:N_DOCUMENTS], y[:N_DOCUMENTS]), rtbe.adapt(source), texts[N_DOCUMENTS:]
+
+
+def documents(name, who):
+    source, model, texts = text_model(name)
+    return partial((model if who == "rtbe" else source).predict, texts)
 
 
 def latency(name, who):
@@ -149,6 +198,10 @@ CASES = {
     batch: (DATA, ["complete", "one mask", "new masks", *PEERS]),
     regression: (DATA, ["answer_one", "predict", *PEERS]),
     threads: (DATA, [f"{count}, {masks}" for masks in ("one mask", "new masks") for count in (1, 2)]),
+    novelty: (DATA, ["one mask", "new masks"]),
+    limit: (DATA, ["arithmetic", "classification", "regression"]),
+    reading: (["30 columns"], ["an array", "a dict"]),
+    documents: (GRAMS, ["rtbe", "scikit-learn"]),
     latency: (DATA, ["one mask", "new masks"]),
     adapt: (DATA, ["conditional"]),
     growth: (GROWTH, ["one mask", "new masks", "adapt"]),

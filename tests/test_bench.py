@@ -1,5 +1,6 @@
 """The benchmarks, as in a fresh clone with no data. A mock stands for scikit-learn's `fetch_openml`."""
 
+import json
 import os
 import re
 import subprocess
@@ -9,8 +10,11 @@ from importlib import import_module
 from pathlib import Path
 from runpy import run_module
 
+import joblib
 import numpy as np
 import pytest
+from sklearn.datasets import load_iris
+from sklearn.svm import SVC, SVR
 from sklearn.utils import Bunch
 
 datasets = pytest.importorskip("bench.datasets")
@@ -97,6 +101,20 @@ def test_what_is_not_installed_is_one_line_in_any_script(code, advice, tmp_path)
     )
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1 and advice in line
+
+
+@pytest.mark.parametrize("estimator", [SVC(), SVR()], ids=str)
+def test_your_own_model_is_timed_beside_its_source_and_its_peers(tmp_path, estimator):
+    pytest.importorskip("pytest_benchmark")
+    X, y = load_iris(return_X_y=True)
+    joblib.dump(estimator.fit(X, y), tmp_path / "model.joblib")
+    np.save(tmp_path / "rows.npy", np.where(np.eye(*X.shape), np.nan, X))
+    command = [sys.executable, "-m", "pytest", "bench", "--benchmark-max-time=0.001", "-k", "not intelex"]
+    command += [f"--{Path(name).stem}={tmp_path / name}" for name in ("model.joblib", "rows.npy")]
+    subprocess.run([*command, f"--benchmark-json={tmp_path / 'run.json'}"], cwd=ROOT, check=True)
+    names = {entry["name"] for entry in json.loads((tmp_path / "run.json").read_text())["benchmarks"]}
+    for runner in "test_rtbe[your rows-", "test_source[", "test_peer[LIBSVM-", "test_peer[ONNX Runtime-":
+        assert {f"{runner}one row]", f"{runner}batch]"} <= names
 
 
 def test_the_readmes_picture_shows_what_its_text_says():

@@ -169,9 +169,9 @@ def _outline(given: Any, has_data: bool) -> Outline:
 def _read(path: str, flags: ModelFlags, request: Request) -> Any:
     arguments = dict(flags.reading)
     for name in {"scale", "target_scale"} & arguments.keys():
-        if _kind(arguments[name]) == "pickle":
+        if kind_of(arguments[name]) == "pickle":
             arguments[name] = _unpickle(arguments[name], flags)
-    kind = _kind(path)
+    kind = kind_of(path)
     if kind == "other":
         zero_based = "auto" if request.zero_based is None else request.zero_based
         return read_model(path, **arguments, zero_based=zero_based)  # type: ignore[arg-type]
@@ -207,7 +207,7 @@ def _unpickle(path: str, flags: ModelFlags) -> Any:
         raise ValueError(f"{path} cannot be unpickled: {error!r:.300}.") from error
 
 
-def _kind(path: str) -> str:
+def kind_of(path: str) -> str:
     if not os.path.isfile(path):
         return "other"  # only those can come through a pipe
     with opened(path) as content:
