@@ -19,6 +19,7 @@ from sklearn.utils import Bunch
 
 datasets = pytest.importorskip("bench.datasets")
 ROOT = Path(__file__).parents[1]
+SCRIPTS = sorted({path.stem for path in (ROOT / "bench").glob("*.py")} - {"__init__", "test_speed"})
 pytestmark = pytest.mark.filterwarnings("ignore:.*found in sys.modules")
 
 
@@ -42,10 +43,10 @@ def bench(monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "bench").glob("[a-z]*.py")), ids=lambda path: path.stem)
-def test_every_script_imports(path):
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_every_script_imports(name):
     try:
-        import_module(f"bench.{path.stem}")
+        import_module(f"bench.{name}")
     except ModuleNotFoundError as error:
         assert error.name.split(".")[0] not in ("bench", "rtbe")
         pytest.skip(str(error))
