@@ -203,7 +203,8 @@ cdef class Mixture(Completer):
             n_columns -= self.kinds[mask.present[i]] == IN_BLOCK
         self.shape(mask).n_columns = n_columns
         self.shape(mask).density = density(
-            power, self.width * (2 * power - mask.n_present), exp(LOG_LEAST_WEIGHT / power),
+            power, self.width * (2 * power - mask.n_present),
+            exp(LOG_LEAST_WEIGHT / power) if self.model.has_centres else 0,
             model_tempering(self.sharpness, n_columns))
         self.loops.prepare(&self.model, &under, work.scratch)
         for label in range(self.n_classes if self.n_ready else 0):

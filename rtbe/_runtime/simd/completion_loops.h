@@ -124,9 +124,9 @@ INLINE void NAME(measure_fixed)(const mixture *model, const int rank, const marg
         real *latents = (real *)room->latents + label * rank, *nearest = (real *)room->nearest + label;
         vec point[MAX_RANK / LANES];
         EACH(j, rank / LANES) point[j] = vload(latents + j * LANES);
-        *nearest -= NAME(times_covariance)((real *)mask->lines + label * rank * rank, rank, by_holes, point);
+        const real left = *nearest - NAME(times_covariance)((real *)mask->lines + label * rank * rank, rank, by_holes, point);
+        *nearest = left > least ? left : least; /* it is less only by rounding */
         EACH(j, rank / LANES) vstore(latents + j * LANES, point[j]);
-        if (!model->has_centres && !(*nearest > least)) *nearest = least;
     }
     if (model->has_centres) EACH_CLASS_AND_ROW {
         const family *own = model->families + label;

@@ -47,33 +47,46 @@ static void NAME(gram)(const real *lines, ptrdiff_t rank, const int *index, ptrd
         }
 }
 
+/* Eliminates some rows from `top`, and returns the product of their pivots. `scales` holds the pivots' inverses. */
+INLINE vec NAME(factor_rows)(const real *matrices, ptrdiff_t stride, const int *index, ptrdiff_t top,
+                             const int n_rows, NAME(factored) *system) {
+    const real least = REAL_BITS == 64 ? (real)1e-16 : (real)1e-7; /* a smaller pivot is all rounding */
+    real(*lower)[LANES] = system->lower + FOUR_ROWS(top);
+    const real *lines[4];
+    vec product = vsplat(1), unscaled[MAX_RANK][4], corner[4][4];
+    EACH(row, n_rows) lines[row] = matrices + index[top + row] * stride * LANES;
+    EACH(row, n_rows) EACH(k, row + 1) corner[row][k] = vload(lines[row] + (ptrdiff_t)index[top + k] * LANES);
+    for (ptrdiff_t k = 0; k < top; k++) {
+        const real *above = system->lower[FOUR_ROWS(k & ~3) + (k & 3)];
+        vec sums[4];
+        EACH(row, n_rows) sums[row] = vload(lines[row] + (ptrdiff_t)index[k] * LANES);
+        for (ptrdiff_t j = 0; j < k; j++) EACH(row, n_rows) sums[row] -= unscaled[j][row] * vload(above + 4 * j * LANES);
+        EACH(row, n_rows) {
+            unscaled[k][row] = sums[row];
+            vstore(lower[4 * k + row], sums[row] * vload(system->scales[k]));
+        }
+    }
+    for (ptrdiff_t j = 0; j < top; j++)
+        EACH(row, n_rows) EACH(k, row + 1) corner[row][k] -= unscaled[j][row] * vload(lower[4 * j + k]);
+    EACH(k, n_rows) {
+        const vec pivot = vmax(corner[k][k], vsplat(least)), inverse = 1 / pivot;
+        product *= pivot;
+        vstore(system->scales[top + k], inverse);
+        UNROLL for (int row = k + 1; row < n_rows; row++) {
+            vstore(lower[4 * (top + k) + row], corner[row][k] * inverse);
+            UNROLL for (int j = k + 1; j <= row; j++) corner[row][j] -= corner[row][k] * corner[j][k] * inverse;
+        }
+    }
+    return product;
+}
+
 /* Factors the selected rows and columns of a bundle of matrices, and returns their log determinants. */
 static vec NAME(factor)(const real *matrices, ptrdiff_t stride, const int *index, ptrdiff_t size,
                         NAME(factored) *system) {
-    const real least = REAL_BITS == 64 ? (real)1e-16 : (real)1e-7; /* a smaller pivot is all rounding */
-    vec log_determinant = vsplat(0), weights[MAX_RANK], unscaled[MAX_RANK][4];
-    for (ptrdiff_t top = 0; top < size; top += 4) {
-        const ptrdiff_t stop = top + 4 < size ? top + 4 : size;
-        const real *lines[4];
-        vec product = vsplat(1);
-        EACH(row, 4) lines[row] = matrices + index[top + row < size ? top + row : top] * stride * LANES;
-        for (ptrdiff_t k = 0; k < stop; k++) {
-            const real *above = system->lower[FOUR_ROWS(k & ~3) + (k & 3)];
-            vec sums[4];
-            EACH(row, 4) sums[row] = vload(lines[row] + (ptrdiff_t)index[k] * LANES);
-            for (ptrdiff_t j = 0; j < k; j++)
-                EACH(row, 4) sums[row] -= unscaled[j][row] * vload(above + 4 * j * LANES);
-            EACH(row, 4) unscaled[k][row] = sums[row];
-            if (k >= top) {
-                const vec pivot = vmax(unscaled[k][k - top], vsplat(least));
-                product *= pivot;
-                weights[k] = 1 / pivot;
-                vstore(system->scales[k], vsqrt(weights[k]));
-            }
-            EACH(row, 4) vstore(system->lower[FOUR_ROWS(top) + 4 * k + row], sums[row] * weights[k]);
-        }
-        log_determinant += vlog(product);
-    }
+    vec log_determinant = vsplat(0);
+    for (ptrdiff_t top = 0; top < size; top += 4)
+        AT_FIXED(size - top, log_determinant += vlog(NAME(factor_rows)(matrices, stride, index, top, fixed, system)))
+    for (ptrdiff_t k = 0; k < size; k++) vstore(system->scales[k], vsqrt(vload(system->scales[k])));
     return log_determinant;
 }
 
@@ -133,7 +146,10 @@ INLINE void NAME(solve_some)(const NAME(problem) *of, const NAME(vectors) *given
 
 /* With z the inverse of the root times a vector's selected coordinates, it writes  start - z'z  for each vector.
  * With no `start` it writes each z, as a column. One panel alone is too few to be quick. */
-static void NAME(solve)(NAME(problem) of, NAME(vectors) given, const real *start, real *out) {
+static void NAME(solve)(const NAME(problem) *shared, const real *values, ptrdiff_t n_panels, ptrdiff_t panel_stride,
+                        ptrdiff_t coordinate_stride, const real *start, real *out) {
+    NAME(vectors) given = {values, n_panels, panel_stride, coordinate_stride};
+    const NAME(problem) of = {shared->system, shared->lane, shared->size, shared->index}; /* which no store can alias */
     for (ptrdiff_t left = given.n_panels, some; left; left -= some) {
         some = WIDE == 1 || left == 1 ? 1 : left == 2 || left == 4 ? 2 : WIDE;
         if (some == 1) NAME(solve_some)(&of, &given, 1, start, out);
@@ -155,7 +171,7 @@ static void NAME(pose)(const mixture *model, const marginal *mask, const family 
         else
             NAME(gram)(own->factors, rank, mask->present, mask->n_present, own->prior, 1, system->lines);
         for (ptrdiff_t row = 0; row < rank; row++)
-            for (ptrdiff_t at = row * rank, last = at + (row | 3); at <= last; at++)
+            for (ptrdiff_t at = row * rank, last = at + row; at <= last; at++)
                 if (lane) system->matrix[at][lane] = system->lines[at];
                 else vstore(system->matrix[at], vsplat(system->lines[at]));
     }
@@ -168,8 +184,10 @@ INLINE real NAME(spread_fixed)(const mixture *model, const int rank, const real 
     EACH(j, rank / LANES) sums[j] = vsplat(0);
     for (; count--; lines += rank) {
         vec moved[MAX_RANK / LANES];
-        if (model->has_plain_scores) EACH(j, rank / LANES) moved[j] = vload(factors + j * LANES) * vload(lines + j * LANES);
-        else NAME(sum_lines)(factors, rank, NULL, rank, lines, moved);
+        if (model->has_plain_scores)
+            EACH(j, rank / LANES) moved[j] = vload(factors + j * LANES) * vload(lines + j * LANES);
+        else
+            NAME(sum_lines)(factors, rank, NULL, rank, lines, moved);
         EACH(j, rank / LANES) sums[j] += moved[j] * vload(lines + j * LANES);
     }
     EACH(j, rank / LANES) total += sums[j];
@@ -178,15 +196,15 @@ INLINE real NAME(spread_fixed)(const mixture *model, const int rank, const real 
 
 /* Writes one class's B and offsets. Returns what B adds to the score's variance: holes that vary together move the
  * score as far as they leave the factors less settled. */
-INLINE real NAME(settle)(const mixture *model, const family *own, NAME(problem) of, int by_holes, real *lines,
-                         real *offsets) {
+INLINE real NAME(settle)(const mixture *model, const family *own, const NAME(problem) *of, int by_holes,
+                         real *lines, real *offsets) {
     const ptrdiff_t rank = model->rank, n_panels = own->n_panels;
-    NAME(solve)(of, (NAME(vectors)){by_holes ? own->factors : model->identity, rank / PANEL, PANEL, rank}, NULL, lines);
+    NAME(solve)(of, by_holes ? own->factors : model->identity, rank / PANEL, PANEL, rank, NULL, lines);
     if (model->has_centres && by_holes)
-        NAME(solve)(of, (NAME(vectors)){own->couplings, n_panels, PANEL, n_panels * PANEL}, own->offsets, offsets);
+        NAME(solve)(of, own->couplings, n_panels, PANEL, n_panels * PANEL, own->offsets, offsets);
     else if (model->has_centres)
-        NAME(solve)(of, (NAME(vectors)){own->centres, n_panels, rank * PANEL, PANEL}, own->lengths, offsets);
-    AT_FIXED(rank / PANEL, return NAME(spread_fixed)(model, fixed * PANEL, own->score_factors, lines, of.size))
+        NAME(solve)(of, own->centres, n_panels, rank * PANEL, PANEL, own->lengths, offsets);
+    AT_FIXED(rank / PANEL, return NAME(spread_fixed)(model, fixed * PANEL, own->score_factors, lines, of->size))
 }
 
 static void NAME(prepare)(const mixture *model, const marginal *mask, void *scratch) {
@@ -217,7 +235,7 @@ static void NAME(prepare)(const mixture *model, const marginal *mask, void *scra
             variance -= vload(constants + SETTLED_VARIANCE * LANES);
         }
         for (of.lane = 0; of.lane < count; of.lane++)
-            added[of.lane] = NAME(settle)(model, families + of.lane, of, by_holes,
+            added[of.lane] = NAME(settle)(model, families + of.lane, &of, by_holes,
                                           (real *)mask->lines + (first + of.lane) * rank * rank,
                                           (real *)mask->offsets + families[of.lane].slot);
         vstore((real *)mask->log_scales + first, log_determinant * (real)(mask->n_present ? -0.5 : 0));
