@@ -119,6 +119,8 @@ def _holes(predictor: Predictor, masks: Sequence[Flags] | None, are_needed: bool
     columns, hidden = predictor.inputs.given_columns[leaders(predictor.inputs)], []
     if masks is not None:
         hidden = [~present[columns] for present in masks]
+    elif are_needed and (stored := predictor.recipe.stored):
+        hidden = list(stored.holes(leaders(predictor.inputs), predictor.inputs))
     elif are_needed:
         hidden = list(_every_mask(columns.tolist(), [group for _, group in predictor.options.groups]))
     if not all(_can_store(predictor, holes) for holes in hidden):

@@ -7,6 +7,7 @@ import numpy as np
 from .._runtime.types import Floats, Indices
 from ..scorers._scorer import Scorer
 from ..scorers.head import Source
+from ..scorers.linear import squared_loss_slope
 from .picture import Reference, softmax
 
 SLOPES = 1e-6, 1e3
@@ -16,6 +17,9 @@ UNSCALED_SLOPE = 0.75
 # Where terms outnumber documents, a penalty leaves new documents about half of the margins that they deserve.
 MANY_TERMS = 2000
 RAREST = 1e-3  # of the shares that are guessed
+# A class's share must have moved so far to be followed further: more than those of training are off by.
+CLEAR_MOVE, EM_ROUNDS = 0.1, 100
+RARE = 0.05  # a rarer class stays: any floor under its probabilities would pass for a boundless move
 GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -26,12 +30,29 @@ def margins_of(source: Source, scorer: Scorer, rows: Floats) -> Floats:
 def matched_slope(source: Source, scorer: Scorer, labelled: Reference) -> float:
     """That under which the labelled rows, each left out, expect their errors and half of one more."""
     margins = margins_of(source, scorer, labelled.rows) - labelled.advantages
-    labels, weights = margins.argmax(axis=1), labelled.weights / labelled.weights.sum()
-    error = weights @ (labels != labelled.classes) + 0.5 / len(labels)
+    weights = labelled.weights / labelled.weights.sum()
+    return _slope_for(
+        weights @ (margins.argmax(axis=1) != labelled.classes), margins, weights, source.offsets
+    )
+
+
+def is_squared_hinge(source: Source) -> bool:
+    """Of two classes, and not shrunk by a penalty on thousands of terms."""
+    return source.n_classes == 2 and source.slope == squared_loss_slope(2) and not source.is_sparse
+
+
+def hinge_slope(margins: Floats) -> float:
+    """A squared hinge's score estimates 2p - 1. A fixed slope would leave its surest rows 7% of doubt."""
+    error = np.mean((1 - margins.max(axis=1)).clip(0)) / 2
+    return _slope_for(error, margins, np.full(len(margins), 1 / len(margins)), np.zeros(2))
+
+
+def _slope_for(error: float, margins: Floats, weights: Floats, offsets: Floats) -> float:
+    labels, error = margins.argmax(axis=1), error + 0.5 / len(margins)
     low, high = SLOPES
     for _ in range(20):
         slope = float(np.sqrt(low * high))
-        beliefs = softmax(slope * margins + source.offsets)[np.arange(len(labels)), labels]
+        beliefs = softmax(slope * margins + offsets)[np.arange(len(labels)), labels]
         low, high = (slope, high) if 1 - weights @ beliefs > error else (low, slope)
     return slope
 
@@ -56,6 +77,21 @@ def guessed_shares(source: Source, margins: Floats, slope: float) -> Floats:
     at_mean = softmax(logits.mean(axis=0) / np.sqrt(1 + np.pi / 8 * variance) + source.offsets)
     shares = np.sqrt(at_mean * softmax(logits + source.offsets).mean(axis=0)) + RAREST
     return np.asarray(shares / shares.sum())
+
+
+def moved_shares(logits: Floats, trained: Floats) -> Floats:
+    """The log of each class's share in these rows over that in training; zeros unless one has clearly moved.
+
+    The source's probabilities follow a move only part of the way. Saerens, Latinne and Decaestecker's EM
+    goes the rest, but it would also magnify any small error in those probabilities.
+    """
+    chances, moves = softmax(logits), np.ones(len(trained))
+    noise = 2 * np.sqrt(trained * (1 - trained) / len(logits))
+    if (abs(chances.mean(axis=0) - trained) > CLEAR_MOVE + noise).any():
+        for _ in range(EM_ROUNDS):
+            counts = moves * ((1 / (chances @ moves)) @ chances)
+            moves = np.where(trained < RARE, 1, (counts + 1) / (len(logits) + len(trained)) / trained)
+    return np.log(moves)
 
 
 def drawn_classes(source: Source, margins: Floats, slope: float) -> Indices:

@@ -11,7 +11,16 @@ from ..inputs.drawing import drawn, row_count
 from ..inputs.sets import Data, imputer_fills
 from ..scorers.head import Source
 from .counted import remembered, with_given_values
-from .errors import drawn_classes, guessed_shares, guessed_slope, margins_of, matched_slope
+from .errors import (
+    drawn_classes,
+    guessed_shares,
+    guessed_slope,
+    hinge_slope,
+    is_squared_hinge,
+    margins_of,
+    matched_slope,
+    moved_shares,
+)
 from .given import related, tamed
 from .picture import Imputer, Reference, capped, softmax
 from .support import with_deep_rows
@@ -55,8 +64,11 @@ class Knowledge:
         given = self._given
         if self.source.n_classes and not given.is_labelled.all():
             margins, classes = margins_of(self.source, self.scorer, given.rows), given.classes.copy()
-            classes[~given.is_labelled] = drawn_classes(self.source, margins[~given.is_labelled], self.slope)
-            given = given._replace(classes=classes)
+            margins = margins[~given.is_labelled]
+            moves = self._moves(margins)
+            classes[~given.is_labelled] = drawn_classes(self.source, margins + moves / self.slope, self.slope)
+            # Where the shares have moved, those classes say more than the source's probabilities do.
+            given = given._replace(classes=classes, is_labelled=given.is_labelled | moves.any())
         elif self.source.n_classes > 1 and len(self._own.rows) and self._are_from_counts:
             own, theirs = (margins_of(self.source, self.scorer, part.rows) for part in (self._own, given))
             error = 1 - softmax(self.slope * own + self.source.offsets).max(axis=1).mean()
@@ -81,22 +93,18 @@ class Knowledge:
             return min(slope, source.known_slope or slope) if source.knows_rows_by_heart else slope
         if self._compacted:
             return self._compacted.slope
+        if self._given is not None and is_squared_hinge(source):
+            return hinge_slope(margins_of(source, self.scorer, self._given.rows))
         return guessed_slope(source, margins_of(source, self.scorer, known.rows)) if len(known.rows) else 1.0
 
     @cached_property
     def shares(self) -> Floats:
         """Of the classes: counted in the user's labels, or else from all the evidence by its worth."""
-        n_classes = self.source.n_classes
-        recorded = self._compacted._own if self._compacted else self._own
-        shares = recorded.shares(n_classes)
-        if self._records is None and len(recorded.rows):
-            shares = guessed_shares(
-                self.source, margins_of(self.source, self.scorer, recorded.rows), self.slope
-            )
+        n_classes, shares = self.source.n_classes, self._training_shares
         if self._given is None:
             return shares
         given = self._users_part()
-        worth = 0 if given.is_labelled.all() else min(recorded.weights.sum(), SHARES_WORTH * n_classes)
+        worth = 0 if given.is_labelled.all() else min(self._recorded.weights.sum(), SHARES_WORTH * n_classes)
         counts = worth * shares + np.bincount(given.classes, minlength=n_classes)
         counts = np.maximum(counts, 0.5)
         return np.asarray(counts / counts.sum())
@@ -116,6 +124,33 @@ class Knowledge:
         farthest = np.linalg.norm((reference.rows - centres) * scales, axis=1).max()
         reach = max(farthest, 2 * float(np.linalg.norm(spreads * scales)), 1e-100)
         return np.array([centres, scales / reach / (1 + FEW_ROWS / len(np.unique(reference.families)))])
+
+    @property
+    def _recorded(self) -> Reference:
+        return self._compacted._own if self._compacted else self._own
+
+    @cached_property
+    def _training_shares(self) -> Floats:
+        source, recorded = self.source, self._recorded
+        if self._records is None and len(recorded.rows):
+            return guessed_shares(source, margins_of(source, self.scorer, recorded.rows), self.slope)
+        return recorded.shares(source.n_classes)
+
+    def _moves(self, margins: Floats) -> Floats:
+        """Of the classes' log shares since training, by unlabelled rows. Zeros where that cannot be told."""
+        source = self.source
+        # Only counts tell the shares of training, or a scaler's moments before a plain model of two classes.
+        is_plain = source.n_classes == 2 and (source.machine is not None or self._records is None)
+        has_moments = any(feature.variance > 0 for feature in source.inputs.features)
+        if (
+            source.is_sparse
+            or not len(self._own.rows)
+            or not (self._are_from_counts or (is_plain and has_moments))
+        ):
+            return np.zeros(source.n_classes)
+        # Beside the user's rows, too few of the source's own are made to count its classes in.
+        alone = self if self.has_common_units else Knowledge(source, None, self._impute)
+        return moved_shares(self.slope * margins + source.offsets, alone._training_shares)
 
     def _users_part(self) -> Reference:
         return self.reference.only(np.arange(len(self._own.rows), len(self.reference.rows)))

@@ -16,11 +16,11 @@ from ..inputs.schema import Inputs
 from ..inputs.sets import FEW_VALUES, Data, mean_filled
 from .crowds import CROWD, blurred
 from .given import tamed
-from .picture import are_discrete
 
 FEWEST_ROWS = 2 * CROWD  # to blend
 BLOCK_ROWS = 2048  # new rows, and as many others, that neighbours are sought among
 EVENNESS = 4  # of a blend's Dirichlet weights: the doubt about them then hides about half of a row's variance
+RARE = 0.1  # the covariance of values that are rarer would put a row's own together again
 
 
 def stand_ins(data: Data, filled: Floats, n_made: int, inputs: Inputs, has_classes: bool) -> Data:
@@ -33,11 +33,13 @@ def stand_ins(data: Data, filled: Floats, n_made: int, inputs: Inputs, has_class
     kinds = np.nan_to_num(data.targets * has_classes, nan=-1)
     _, places, counts = np.unique(kinds[n_made:], return_inverse=True, return_counts=True)
     kinds[n_made:][counts[places] < FEWEST_ROWS] = -1
-    # A regression's target is one more column.
-    values: Floats = np.c_[tamed(data.rows, data.rows[:0]), np.where(has_classes, np.nan, data.targets)]
-    draws = np.c_[np.where(np.isnan(data.rows), filled, np.nan), values[:, -1]]
+    # Most of a sparse model's features are 0 in every row. A regression's target is one more column.
+    is_used = np.nan_to_num(data.rows).any(axis=0)
+    rows = data.rows[:, is_used]
+    values: Floats = np.c_[tamed(rows, rows[:0]), np.where(has_classes, np.nan, data.targets)]
+    draws = np.c_[np.where(np.isnan(rows), filled[:, is_used], np.nan), values[:, -1]]
     points = mean_filled(np.where(np.isnan(values), draws, values), np.zeros(1))
-    is_few, is_mostly_one = _have_few_values(values), are_discrete(points, 0)
+    is_few = _have_few_values(values)
     points = (points - points.mean(axis=0)) / (points.std(axis=0) + 1e-100)
     parts = [np.c_[data.rows[:n_made], data.targets[:n_made]]]
     for kind in np.unique(kinds[n_made:]):
@@ -45,7 +47,8 @@ def stand_ins(data: Data, filled: Floats, n_made: int, inputs: Inputs, has_class
         alike = np.flatnonzero((kinds == kind) | (kind < 0))
         for some in np.array_split(new, -(-len(new) // BLOCK_ROWS)) if len(new) >= FEWEST_ROWS else ():
             crowds = _crowds(points, some, rng.permutation(np.setdiff1d(alike, some))[:BLOCK_ROWS])
-            made = _with_values_of(_blended(points, crowds, is_mostly_one, rng), values[some], is_few, rng)
+            made, blends = np.c_[data.rows[some], data.targets[some]], _blended(points, crowds, rng)
+            made[:, np.r_[is_used, True]] = _with_values_of(blends, values[some], is_few, rng)
             _take_categories(made, data.rows, crowds, inputs, rng)
             if has_classes and kind >= 0:
                 made[:, -1] = kind
@@ -67,20 +70,21 @@ def _crowds(points: Floats, some: Indices, others: Indices) -> Indices:
     return np.column_stack([some, pool[np.argpartition(distances, CROWD - 2, axis=1)[:, : CROWD - 1]]])
 
 
-def _blended(points: Floats, crowds: Indices, is_mostly_one: Flags, rng: np.random.Generator) -> Floats:
+def _blended(points: Floats, crowds: Indices, rng: np.random.Generator) -> Floats:
     """A row for each crowd, in which all five count alike on average.
 
-    The weights differ from cell to cell, or else the others would give away the first. Its rare values would
-    stand out under any weight, so in such columns it has all or none.
+    The weights differ from cell to cell, or else the others would give away the first. Where the others
+    agree, its value would stand out under any weight, so there it has all or none.
     """
-    own = points[crowds[:, 0]]
+    own, second = points[crowds[:, 0]], points[crowds[:, 1]]
     sums, totals = np.zeros((2, *own.shape))
     for member in crowds.T:
         weights = rng.gamma(EVENNESS, size=own.shape)
         sums, totals = sums + weights * points[member], totals + weights
-    others = sum(points[member] for member in crowds.T[1:]) / (CROWD - 1)
-    made = np.where(rng.random(own.shape) < 1 / CROWD, own, others)
-    made[:, ~is_mostly_one] = _stretched((sums / totals)[:, ~is_mostly_one], own[:, ~is_mostly_one])
+    is_alone = np.all([points[member] == second for member in crowds.T[2:]], axis=0)
+    made = np.where(is_alone & (rng.random(own.shape) > 1 / CROWD), second, sums / totals)
+    varies = np.mean(own != np.median(own, axis=0), axis=0) > RARE
+    made[:, varies] = _stretched(made[:, varies], own[:, varies])
     return made
 
 

@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from sklearn.base import clone
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC, OneClassSVM
+from sklearn.svm import SVC, LinearSVC, OneClassSVM
 
 import rtbe
 from rtbe.model import predictor_of
@@ -58,6 +61,36 @@ def test_the_shares_follow_rows_with_labels_and_without():
     parts = predictor_of(model.learn(X[:600] + 9, Y[:600])).parts
     assert_array_equal(parts.sample.classes[-600:], Y[:600])
     assert parts.shares[1] == pytest.approx(parts.sample.classes.mean())
+
+
+@pytest.mark.parametrize(
+    ("source", "trained"),
+    [(SVC(), 0.02), (LinearSVC(), 0.02), (LINEAR, 0.5), (RandomForestClassifier(20, random_state=0), 0.5)],
+)
+def test_the_share_of_a_rare_class_is_found_without_labels(source, trained):
+    rng = np.random.default_rng(0)
+    y = rng.random(3000) < np.repeat([trained, 0.02], [1000, 2000])
+    rows = 5 + rng.normal(size=(3000, 5)) + 1.6 * np.c_[y]
+    model = rtbe.adapt(clone(source).fit(rows[:1000], y[:1000]), data=(rows[1000:1050], None)).learn(
+        rows[1050:]
+    )
+    assert model.predict_proba([[None] * 5])[0, 1] == pytest.approx(
+        0.02, abs=0.01 if trained == 0.02 else 0.02
+    )
+    assert np.mean(model.predict(rows[1000:] * [1, *[np.nan] * 4]) != y[1000:]) < 0.04
+
+
+def test_a_small_block_that_is_saved_stays_in_the_clusters_that_earlier_rows_showed(tmp_path):
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(20, 10))
+    rows = centres[np.arange(440) % 20] + 0.1 * rng.normal(size=(440, 10))
+    source, path, distances = Ridge().fit(rows, rows[:, 0]), tmp_path / "model", []
+    for n_earlier in 10, 400:
+        rtbe.adapt(source, strategy="mean", data=(rows[:n_earlier], None)).save(path)
+        rtbe.load(path).learn(rows[400:]).save(path)
+        made = predictor_of(rtbe.load(path)).recipe.data.rows[n_earlier:]
+        distances.append(cdist(made, centres).min(axis=1).mean())
+    assert len(made) == 40 and distances[1] < 0.6 * distances[0]
 
 
 @pytest.mark.parametrize(("memory", "usual_age"), [(np.inf, 50_000), (5000, 5000)])

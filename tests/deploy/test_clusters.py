@@ -43,6 +43,16 @@ def test_the_partitions_monitors_merge_into_that_of_the_whole(page):
     assert holes[0] == holes[1] and len(holes[0]) == 30
 
 
+def test_learning_from_the_partitions_is_learning_from_the_whole(page):
+    names, (scoring, _, learning, _) = page
+    exec(scoring + learning, names)
+    rows, model = names["rows"], names["model"]
+    np.testing.assert_allclose(
+        names["taught"].risk(rows), model.learn(rows.sort_index()).risk(rows), atol=1e-9
+    )
+    assert abs(names["taught"].risk(rows) - model.risk(rows)).max() > 0.01
+
+
 def test_a_sweep_on_joblibs_backend(page):
     names, (*_, block) = page
     scheduler = names["client"].cluster.scheduler

@@ -7,14 +7,16 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from scipy.special import log_softmax
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
 
 import rtbe
 from rtbe.evaluation import risk_threshold
-from rtbe.risk import calibration
+from rtbe.model import predictor_of
+from rtbe.risk import calibration, held_out
 from rtbe.storage import archive
 
 from ..core.samples import with_holes
@@ -177,6 +179,30 @@ def test_a_limit_for_each_row():
     limits = [model.risk_limit(0.3, present=mask) for mask in MASKS]
     assert len(set(limits)) > 1
     assert model.risk_limit(0.3, present=np.tile(MASKS, (2, 1))).tolist() == 2 * limits
+
+
+def test_a_limit_takes_one_pass_over_held_out_rows_that_each_have_their_own_holes(monkeypatch):
+    rng, answered = np.random.default_rng(0), []
+    X, y = rng.normal(size=(900, 30)) + 0.3 * np.c_[np.arange(900) % 2], np.arange(900) % 2
+    model = rtbe.adapt(SVC().fit(X[:100], y[:100])).calibrate(with_holes(X[100:], 0.1), y[100:])
+    answer = held_out.labels_and_probabilities
+    monkeypatch.setattr(held_out, "labels_and_probabilities", lambda *a: answered.append(a) or answer(*a))
+    model.risk_limit(0.3)
+    assert 0 < len(answered) <= 1 + len(predictor_of(model).recipe.calibrated["anchors"])
+
+
+def test_held_out_documents_take_about_their_own_size(tmp_path):
+    rng, y = np.random.default_rng(0), np.arange(900) % 3
+    texts = [" ".join(f"w{word + 50 * label}" for word in rng.zipf(1.2, 20) % 50_000) for label in y]
+    model = rtbe.adapt(
+        make_pipeline(TfidfVectorizer(), LinearSVC()).fit(texts[:600], y[:600]), strategy="zero"
+    )
+    model.save(plain := tmp_path / "plain")
+    (model := model.calibrate([None, *texts[601:]], y[600:])).save(kept := tmp_path / "kept", keep_rows=True)
+    assert kept.stat().st_size - plain.stat().st_size < 5 * len("".join(texts[600:]))
+    rows = [None, *texts[:50]]
+    assert_array_equal(rtbe.load(kept).predict_set(rows), model.predict_set(rows))
+    assert model.predict_set([None]).all() and model.predict_set(rows[1:]).sum(axis=1).mean() < 1.5
 
 
 def test_held_out_rows_are_saved(tmp_path):

@@ -82,6 +82,17 @@ def test_the_rate_holds_after_loading_and_after_learning_more(strategy, reloaded
         loaded.learn(DATA[:5], CLASSES[:5])
 
 
+def test_a_loaded_model_is_calibrated_under_the_masks_that_it_answers_under(reloaded):
+    model = reloaded(rtbe.adapt(SVM, strategy="rtbe", **RATE), masks=MASKS).calibrate(
+        *draw(1000, 3, HALVES)[:2]
+    )
+    loaded, (fresh, truth, _) = reloaded(model), draw(3000, 4, HALVES)
+    for mask in *MASKS, [True, True, False, True], [True, False, True, True]:
+        labels, risks = loaded.answer(rows := np.where(mask, fresh, np.nan))
+        assert risks.mean() == pytest.approx(np.mean(labels != truth), abs=0.04)
+        assert loaded.predict_set(rows)[np.arange(3000), truth].mean() > 0.87
+
+
 def test_retraining_goes_on_with_made_up_rows(reloaded):
     model = rtbe.adapt(SVM, strategy="retrain", data=(DATA, CLASSES)).calibrate(*draw(300, 3, HALVES)[:2])
     loaded, (fresh, truth, _) = reloaded(model, masks=MASKS), draw(2000, 4, HALVES)
