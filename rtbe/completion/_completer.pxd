@@ -6,7 +6,7 @@ from .._runtime._common cimport Mask, Work
 
 
 cdef enum:
-    MOST_TOGETHER = 8
+    MOST_TOGETHER = 8  # rows for `fill_means`
 
 
 cdef struct Posterior:
@@ -22,19 +22,22 @@ cdef class Completer:
 
     cdef readonly Py_ssize_t n_features, n_classes, n_draws
     cdef readonly Py_ssize_t state_size, scratch_size  # what it uses of Mask.state and Work.scratch
-    cdef Py_ssize_t rows_together  # the most that `condition` takes
+    cdef Py_ssize_t rows_together  # that `fill_means` takes; 0 if it gains nothing
     cdef list arrays
 
     # Fill mask.state.
     cdef int prepare(self, Mask *mask, Work *work) except -1 nogil
-    # Rows that `are_known` helped to fit it. Each is then judged without the component that is nearest to it.
-    cdef int condition(self, const double **rows, Py_ssize_t count, bint are_known, const Mask *mask,
-                       Work *work, Posterior *posteriors) except -1 nogil
+    # A row that `is_known` helped to fit it, and is judged without the component that is nearest to it.
+    cdef int condition(self, const double *row, bint is_known, const Mask *mask, Work *work,
+                       Posterior *posterior) except -1 nogil
     # These write the holes of `out`, and leave its other values alone: with their mean; and with `count`
     # equally likely draws, a row of `out` each.
     cdef void fill_mean(self, const Posterior *posterior, const Mask *mask, double *out) noexcept nogil
     cdef void draw(self, const Posterior *posterior, const Mask *mask, Py_ssize_t count,
                    double *out) noexcept nogil
+    # `condition` and `fill_mean` for several rows, with a row of `out` each. Their posteriors have no room.
+    cdef int fill_means(self, const double **rows, Py_ssize_t count, const Mask *mask, Work *work,
+                        Posterior *posteriors, double *out) except -1 nogil
     # The square of how far the row's present features lie from the nearest that the completer knows.
     cdef double distance(self, const double *row, const Posterior *posterior, const Mask *mask) noexcept nogil
 

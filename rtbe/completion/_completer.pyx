@@ -21,13 +21,16 @@ cdef class Completer:
     cdef int prepare(self, Mask *mask, Work *work) except -1 nogil:
         return 0
 
-    cdef int condition(self, const double **rows, Py_ssize_t count, bint are_known, const Mask *mask,
-                       Work *work, Posterior *posteriors) except -1 nogil:
+    cdef int condition(self, const double *row, bint is_known, const Mask *mask, Work *work,
+                       Posterior *posterior) except -1 nogil:
         """By itself it learns nothing from the present features, and each feature counts the same."""
-        cdef Py_ssize_t row
-        for row in range(count):
-            posteriors[row] = Posterior(0, <double>mask.n_missing / max(self.n_features, 1), NULL, NULL)
+        posterior[0] = Posterior(0, <double>mask.n_missing / max(self.n_features, 1), NULL, NULL)
         return 0
+
+    cdef int fill_means(self, const double **rows, Py_ssize_t count, const Mask *mask, Work *work,
+                        Posterior *posteriors, double *out) except -1 nogil:
+        with gil:
+            raise NotImplementedError
 
     cdef void fill_mean(self, const Posterior *posterior, const Mask *mask, double *out) noexcept nogil:
         pass
@@ -105,7 +108,7 @@ cdef class Donors(Completer):
     cdef const double *donors
 
     def __init__(self, donors):
-        self.arrays, self.rows_together = [], MOST_TOGETHER
+        self.arrays = []
         self.n_draws, self.n_features = np.shape(donors)
         self.donors = <const double *>hold(self.arrays, donors, np.float64)
 
@@ -169,4 +172,4 @@ cdef class Conditioner:
                 if self.cache is not None and self.cache.has_met(self.holes):
                     self.cache.put(self.holes, self.mask.state)
             self.has_mask = True
-        return self.completer.condition(&row, 1, is_known, &self.mask, &self.work, &self.posterior)
+        return self.completer.condition(row, is_known, &self.mask, &self.work, &self.posterior)

@@ -5,6 +5,12 @@ cdef extern from "completion.h" nogil:
         PANEL
         MAX_RANK
         KNOTS  # warp.KNOTS
+        CANDIDATE
+        SHARES
+        OPEN
+        OPEN_NEARBY
+        WHOLE
+        N_SUMS
 
     ctypedef struct family:
         const void *mean
@@ -24,10 +30,13 @@ cdef extern from "completion.h" nogil:
     ctypedef struct mixture_tables "mixture":
         const family *families
         int n_classes, rank, has_centres, has_plain_scores
-        Py_ssize_t n_features, n_padded
+        Py_ssize_t n_features, n_padded, n_slots
+        double least_odds
         const double *middles
+        const double *ranges
         const double *units
         const void *ramps
+        const void *ramps_back
         const void *identity
         const void *losses
         const void *constants
@@ -44,6 +53,10 @@ cdef extern from "completion.h" nogil:
         void *log_scales
         void *score_variances
 
+    ctypedef struct belief:
+        double *log_likelihoods
+        double sums[N_SUMS]
+
     ctypedef struct working:
         void *weights
         void *latents
@@ -52,9 +65,8 @@ cdef extern from "completion.h" nogil:
         void *nearest
         void *totals
         void *steepness
-        double *log_likelihoods
         double *shares
-        double open_variance, variance, whole_variance
+        belief belief
 
     ctypedef struct density:
         int power
@@ -64,12 +76,14 @@ cdef extern from "completion.h" nogil:
         int lanes
         Py_ssize_t scratch_bytes
         void (*prepare)(const mixture_tables *, const marginal *, void *) noexcept nogil
-        void (*measure)(const mixture_tables *, const marginal *, const density *, const double **, working *,
-                        int) noexcept nogil
+        void (*measure)(const mixture_tables *, const marginal *, const density *, const double *,
+                        working *) noexcept nogil
         void (*weigh)(const mixture_tables *, const marginal *, const density *, working *) noexcept nogil
         void (*complete)(const mixture_tables *, const marginal *, const working *, int, Py_ssize_t,
                          const double *, double *) noexcept nogil
         void (*covariance)(const mixture_tables *, const marginal *, int, double *) noexcept nogil
+        void (*fill_means)(const mixture_tables *, const marginal *, const density *, const double **, int,
+                           void *, belief *, double *) noexcept nogil
 
     ctypedef struct drawing_loops:
         void (*interpolate)(const double *, const int *, int, const double *, const double *,

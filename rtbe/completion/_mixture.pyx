@@ -22,8 +22,9 @@ from .._runtime._common cimport Mask, Work, check_interrupt, hold, reserve, roun
 from .._runtime._formulas cimport MODEL_TIED, model_tempering
 from ._completer cimport MOST_TOGETHER, Completer, Conditioner, Posterior
 from ._loops cimport (
-    KNOTS, MAX_RANK, PANEL, completion_loops, completion_loops_for, density, drawing_loops, drawing_loops_for,
-    family, marginal, mixture_tables, working)
+    CANDIDATE, KNOTS, MAX_RANK, OPEN, OPEN_NEARBY, PANEL, SHARES, WHOLE, belief, completion_loops,
+    completion_loops_for, density, drawing_loops, drawing_loops_for, family, marginal, mixture_tables,
+    working)
 
 import numpy as np
 
@@ -38,10 +39,9 @@ cdef enum:
 cdef int FREEDOM = mixture.FREEDOM
 cdef double FAR = tables.FAR
 cdef double LOG_LEAST_WEIGHT = -50  # lighter components would make subnormal numbers, which are slow
-cdef double LEAST_ODDS = mixture.LEAST_ODDS
 cdef double LEAST_DISTANCE = 1e-6  # less may be rounding
+cdef Py_ssize_t ROOM_AT = round_up(sizeof(working), 64)
 cdef Py_ssize_t FEW_CLASSES = 4  # a row's draws come from most of so few, and from few of many
-cdef Py_ssize_t POSTERIOR_BYTES = 1 << 18  # for the rows conditioned together: half a second-level cache
 
 
 cdef struct Sizes:
@@ -66,7 +66,6 @@ cdef class Mixture(Completer):
     cdef readonly object dtype
     cdef mixture_tables model
     cdef Sizes sizes
-    cdef Py_ssize_t n_slots, room_bytes, rooms_at
     cdef Py_ssize_t n_ready, shape_at, jitters_at  # each class's jitter is ready for so many draws
     cdef double width, sharpness, variance_unit
     cdef bint has_blocks
@@ -101,6 +100,7 @@ cdef class Mixture(Completer):
         self.spreads = self.doubles(np.sqrt(fitted["residuals"]))
         if self.n_classes <= FEW_CLASSES:
             self.n_ready = np.clip(fitted.get("n_draws", 0), 0, self.n_draws).astype(int).item()
+        self.rows_together = self.loops.lanes if is_for_means and self.loops.lanes > 1 else 0
         self.lay_out_tables(laid_out)
         self.lay_out_memory()
 
@@ -114,12 +114,14 @@ cdef class Mixture(Completer):
                 self.reals(own.mean), self.reals(own.scales), self.reals(own.roots), self.reals(own.factors),
                 self.reals(own.prior), self.reals(own.score_factors), self.reals(own.centres),
                 self.reals(own.lengths), self.reals(own.masses), self.reals(own.steepness),
-                self.reals(own.offsets), self.reals(own.couplings), size, len(own.centres), self.n_slots)
-            self.n_slots += round_up(size, PANEL)
+                self.reals(own.offsets), self.reals(own.couplings), size, len(own.centres), self.model.n_slots)
+            self.model.n_slots += round_up(size, PANEL)
         model.families, model.n_classes = families, self.n_classes
         model.has_centres, model.has_plain_scores = laid_out.has_centres, laid_out.has_plain_scores
         model.n_features, model.n_padded = self.n_features, round_up(self.n_features, PANEL)
         model.middles, model.units = self.doubles(laid_out.middles), self.doubles(laid_out.units)
+        model.ranges, model.least_odds = self.doubles(laid_out.ranges), mixture.LEAST_ODDS
+        model.ramps_back = self.reals(laid_out.ramps_back() if self.rows_together else None)
         model.ramps, model.identity = self.reals(laid_out.ramps(lanes)), self.reals(np.eye(model.rank))
         model.losses = self.reals(laid_out.losses(lanes))
         model.constants = self.reals(laid_out.constants(lanes))
@@ -128,21 +130,22 @@ cdef class Mixture(Completer):
         return 0
 
     cdef int lay_out_memory(self) except -1:
-        """Of a mask's state, as `marginal_of` reads it; and of the scratch, as `place` does."""
+        """Of a mask's state, as `marginal_of` reads it; and of the scratch, as `room_in` and `fill_means` do."""
         cdef Py_ssize_t real = self.dtype.itemsize, rank = self.model.rank
         cdef Sizes *sizes = &self.sizes
         sizes[0] = Sizes(
-            round_up(real * self.n_slots, 64), sizeof(double) * self.model.n_padded,
+            round_up(real * self.model.n_slots, 64), sizeof(double) * self.model.n_padded,
             sizeof(double) * round_up(self.n_classes, PANEL), round_up(real * self.n_classes * rank, 64),
             real * self.n_classes * rank * rank, real)
         self.shape_at = (sizes.lines + sizes.slots + sizes.features + 2 * sizes.classes) // sizeof(double)
         self.jitters_at = self.shape_at + round_up(sizeof(Shape), 64) // sizeof(double)
         self.state_size = self.jitters_at + self.n_classes * self.n_ready * rank
-        self.room_bytes = sizes.slots + sizes.latents + 2 * sizes.features + 5 * sizes.classes
-        self.rows_together = max(1, min(POSTERIOR_BYTES // self.room_bytes, MOST_TOGETHER))
-        self.rooms_at = round_up(MOST_TOGETHER * sizeof(working), 64)
-        self.scratch_size = max(
-            self.loops.scratch_bytes, self.rooms_at + self.rows_together * self.room_bytes) // sizeof(double)
+        cdef Py_ssize_t for_one = (
+            ROOM_AT + sizes.slots + sizes.latents + 2 * sizes.features + 5 * sizes.classes)
+        cdef Py_ssize_t for_each = sizes.classes + real * (
+            self.model.n_slots + 2 * self.model.n_padded + CANDIDATE * self.n_classes)
+        self.scratch_size = max(self.loops.scratch_bytes, for_one, self.rows_together * for_each)
+        self.scratch_size //= sizeof(double)
         return 0
 
     cdef const void *reals(self, values) except? NULL:
@@ -182,16 +185,19 @@ cdef class Mixture(Completer):
     cdef inline double *jitter(self, const Mask *mask, Py_ssize_t label, Py_ssize_t draw) noexcept nogil:
         return mask.state + self.jitters_at + (label * self.n_ready + draw) * self.model.rank
 
-    cdef inline void place(self, working *room, char *memory) noexcept nogil:
+    cdef inline working *room_in(self, Work *work) noexcept nogil:
         """Once a row is conditioned, `warped` and `amounts` are spare: a float64 for each feature."""
         cdef const Sizes *sizes = &self.sizes
+        cdef working *room = <working *>work.scratch
+        cdef char *memory = <char *>room + ROOM_AT
         room.weights, room.latents = memory, memory + sizes.slots
         memory += sizes.slots + sizes.latents
         room.warped, room.amounts = memory, memory + sizes.features
         memory += 2 * sizes.features
         room.nearest, room.totals, room.steepness = memory, memory + sizes.classes, memory + 2 * sizes.classes
-        room.log_likelihoods = <double *>(memory + 3 * sizes.classes)
+        room.belief.log_likelihoods = <double *>(memory + 3 * sizes.classes)
         room.shares = <double *>(memory + 4 * sizes.classes)
+        return room
 
     cdef int prepare(self, Mask *mask, Work *work) except -1 nogil:
         cdef marginal under = self.marginal_of(mask)
@@ -212,8 +218,7 @@ cdef class Mixture(Completer):
             for i in range(self.n_ready):
                 self.drawing.transform(
                     root, rank, self.normals + i * (rank + self.n_features), self.jitter(mask, label, i))
-        return check_interrupt(
-            work, <double>rank * rank * (self.n_classes * (self.n_features + rank) + self.n_slots))
+        return check_interrupt(work, rank * self.row_effort() / 4)
 
     cdef void find_root(self, const Mask *mask, Py_ssize_t label, double *root) noexcept nogil:
         """The upper triangular one of a component's covariance among the factors."""
@@ -221,28 +226,42 @@ cdef class Mixture(Completer):
         self.loops.covariance(&self.model, &under, label, root)
         cholesky(root, self.model.rank, self.width)
 
-    cdef int condition(self, const double **rows, Py_ssize_t count, bint are_known, const Mask *mask,
-                       Work *work, Posterior *posteriors) except -1 nogil:
+    cdef int condition(self, const double *row, bint is_known, const Mask *mask, Work *work,
+                       Posterior *posterior) except -1 nogil:
         cdef marginal under = self.marginal_of(mask)
-        cdef working *rooms = <working *>work.scratch
-        cdef working *room
-        cdef Py_ssize_t row, rank = self.model.rank
+        cdef working *room = self.room_in(work)
+        self.loops.measure(&self.model, &under, &self.shape(mask).density, row, room)
+        if is_known:
+            self.leave_out_nearest(room)
+        self.loops.weigh(&self.model, &under, &self.shape(mask).density, room)
+        posterior[0] = self.posterior_of(&room.belief, mask, <double *>room)
+        return check_interrupt(work, self.row_effort())
+
+    cdef int fill_means(self, const double **rows, Py_ssize_t count, const Mask *mask, Work *work,
+                        Posterior *posteriors, double *out) except -1 nogil:
+        cdef marginal under = self.marginal_of(mask)
+        cdef belief beliefs[MOST_TOGETHER]
+        cdef char *memory = <char *>work.scratch
+        cdef Py_ssize_t row
         for row in range(count):
-            self.place(rooms + row, <char *>work.scratch + self.rooms_at + row * self.room_bytes)
-        self.loops.measure(&self.model, &under, &self.shape(mask).density, rows, rooms, count)
+            beliefs[row].log_likelihoods = <double *>(memory + row * self.sizes.classes)
+        self.loops.fill_means(&self.model, &under, &self.shape(mask).density, rows, count,
+                              memory + self.rows_together * self.sizes.classes, beliefs, out)
         for row in range(count):
-            room = rooms + row
-            if are_known:
-                self.leave_out_nearest(room)
-            self.loops.weigh(&self.model, &under, &self.shape(mask).density, room)
-            posteriors[row] = Posterior(
-                self.variance_unit * room.variance,
-                # With no variance to go by, every feature counts the same.
-                min(room.open_variance / room.whole_variance, 1.0) if room.whole_variance > 0 else (
-                    <double>mask.n_missing / max(self.n_features, 1)),
-                room.log_likelihoods, <double *>room)
-        return check_interrupt(
-            work, 4.0 * count * rank * (self.n_classes * (self.n_features + rank) + self.n_slots))
+            posteriors[row] = self.posterior_of(beliefs + row, mask, NULL)
+        return check_interrupt(work, count * self.row_effort())
+
+    cdef inline double row_effort(self) noexcept nogil:
+        cdef double rank = self.model.rank
+        return 4 * rank * (self.n_classes * (self.n_features + rank) + self.model.n_slots)
+
+    cdef inline Posterior posterior_of(self, const belief *found, const Mask *mask,
+                                       double *room) noexcept nogil:
+        # With no variance to go by, every feature counts the same.
+        cdef double unknown = min(found.sums[OPEN] / found.sums[WHOLE], 1.0) if found.sums[WHOLE] > 0 else (
+            <double>mask.n_missing / max(self.n_features, 1))
+        return Posterior(self.variance_unit * (found.sums[OPEN_NEARBY] / found.sums[SHARES]), unknown,
+                         found.log_likelihoods, room)
 
     cdef void leave_out_nearest(self, working *room) noexcept nogil:
         """In every class, so that none gains by it. Of those that are tied, it is the first."""
@@ -264,13 +283,11 @@ cdef class Mixture(Completer):
         cdef const working *room = <working *>posterior.room
         cdef double *warped = <double *>room.warped
         cdef double *values = <double *>room.amounts
-        cdef double weight, least = 0, total = 0
+        cdef double weight, total = 0
         cdef Py_ssize_t label, i, feature
         for label in range(self.n_classes):
-            least = max(least, LEAST_ODDS * room.shares[label])
-        for label in range(self.n_classes):
-            # Taking `least` off every share leaves no jump where a class drops out.
-            weight = room.shares[label] - least
+            # Taking the least odds off every share leaves no jump where a class drops out.
+            weight = room.shares[label] - self.model.least_odds
             if weight <= 0:
                 continue
             self.loops.complete(&self.model, &under, room, label, -1, NULL, warped)
@@ -338,16 +355,16 @@ cdef class Mixture(Completer):
         cdef const family *own
         cdef const double *normals
         cdef const double *spreads
-        cdef double scale, passed = 0
+        cdef double scale, passed = 0, per_share = count / room.belief.sums[SHARES]
         cdef Py_ssize_t label, j, i, feature, done = 0, rank = self.model.rank
         for label in range(self.n_classes):
             own, spreads = &self.model.families[label], self.spreads + label * self.n_features
-            if passed + count * room.shares[label] < done + 0.5:
-                passed += count * room.shares[label]
+            if passed + per_share * room.shares[label] < done + 0.5:
+                passed += per_share * room.shares[label]
                 continue
             if count > self.n_ready:
                 self.find_root(mask, label, root)
-            scale = count * room.shares[label] / self.read(room.totals, label)
+            scale = per_share * room.shares[label] / self.read(room.totals, label)
             for j in range(own.size):
                 passed += scale * self.read(room.weights, own.slot + j)
                 while done < count and done + 0.5 < passed:
@@ -408,6 +425,7 @@ cdef class Mixture(Completer):
                 room = <working *>own.posterior.room
                 for label in range(self.n_classes):
                     room.shares[label] = label == labels[row]
+                room.belief.sums[SHARES] = 1
                 self.draw_some(room, &own.mask, self.n_draws, picks[row], out)
                 out += self.n_features
         return rows

@@ -61,24 +61,37 @@ cdef class Rule(Completing):
 
     cdef int begin(self, Group *group, Py_ssize_t first, const Mask *mask, Work *work) except -1 nogil:
         cdef Posterior posteriors[MOST_TOGETHER]
-        cdef Py_ssize_t row, size
-        while first < group.size:
-            size = min(group.size - first, self.completer.rows_together)
-            self.completer.condition(group.rows + first, size, group.are_known, mask, work, posteriors)
-            for row in range(first, first + size):
-                self.complete_from(group.rows[row], &posteriors[row - first], mask, self.room_for(row, work),
-                                   self.note_for(row, work))
-                self.enter(row, max(self.n_draws, 1), mask, work)
+        cdef Py_ssize_t row, size, n = self.scorer.n_features, together = self.completer.rows_together
+        cdef double *completions
+        while together and not (self.n_draws or group.are_known) and 2 * (group.size - first) > together:
+            size, completions = min(group.size - first, together), self.room_for(first, work)
+            for row in range(size):
+                memcpy(completions + row * n, group.rows[first + row], n * sizeof(double))
+            self.completer.fill_means(group.rows + first, size, mask, work, posteriors, completions)
+            for row in range(size):
+                self.take_note(posteriors + row, mask, self.note_for(first + row, work))
+                self.enter(first + row, 1, mask, work)
             first += size
+        for row in range(first, group.size):
+            self.completer.condition(group.rows[row], group.are_known, mask, work, posteriors)
+            self.complete_from(
+                group.rows[row], posteriors, mask, self.room_for(row, work), self.note_for(row, work))
+            self.enter(row, max(self.n_draws, 1), mask, work)
         return 0
+
+    @cython.final
+    cdef inline void take_note(self, const Posterior *posterior, const Mask *mask,
+                               double *note) noexcept nogil:
+        cdef Py_ssize_t i, n_classes = self.decision.n_classes
+        (<Note *>note)[0] = Note(posterior.variance, posterior.unknown, mask.n_present, 0)
+        for i in range(n_classes):
+            note[NOTE_SIZE + i] = posterior.log_likelihoods[i] if self.completer.n_classes == n_classes else 0
+            note[NOTE_SIZE + n_classes + i] = 0
 
     cdef void complete_from(self, const double *row, const Posterior *posterior, const Mask *mask,
                             double *completions, double *note) noexcept nogil:
-        cdef Py_ssize_t i, n = self.scorer.n_features, n_classes = self.decision.n_classes
-        (<Note *>note)[0] = Note(posterior.variance, posterior.unknown, mask.n_present, 0)
-        memset(note + NOTE_SIZE, 0, 2 * n_classes * sizeof(double))
-        if self.completer.n_classes == n_classes > 0:
-            memcpy(note + NOTE_SIZE, posterior.log_likelihoods, n_classes * sizeof(double))
+        cdef Py_ssize_t i, n = self.scorer.n_features
+        self.take_note(posterior, mask, note)
         for i in range(max(self.n_draws, 1)):
             memcpy(completions + i * n, row, n * sizeof(double))
         if self.n_draws:

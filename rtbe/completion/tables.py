@@ -65,8 +65,9 @@ class Tables:
         self.fits_single = bool(self._strengths.max() <= MAX_SINGLE_INFORMATION)
 
         knots = fitted["knots"]
-        self.middles, ranges = knots[:, knots.shape[1] // 2], knots[:, -1] - knots[:, 0]
-        self.units = ratio(np.ones(n_features), ranges * (ranges > 1e-200))
+        self.middles, self.ranges = knots[:, knots.shape[1] // 2], knots[:, -1] - knots[:, 0]
+        self.units = ratio(np.ones(n_features), self.ranges * (self.ranges > 1e-200))
+        self._knots = (knots - np.c_[self.middles]) * np.c_[self.units]
 
     def family(self, label: int) -> Family:
         fitted, factors, basis = self._fitted, self._factors[label], self._basis[label]
@@ -90,11 +91,11 @@ class Tables:
         )
 
     def ramps(self, lanes: int) -> Floats:
-        """In bundles of features: the first knot and its warped value, then each knot and its slope."""
-        knots = (self._fitted["knots"] - np.c_[self.middles]) * np.c_[self.units]
-        warped = self._fitted["warped_knots"]
-        slopes = np.diff(warped) / np.maximum(np.diff(knots), 1 / FAR)
-        return _bundles(np.stack([knots, np.c_[warped[:, 0], slopes]], axis=2), lanes)
+        """Of the warp, in bundles of features."""
+        return _bundles(_ramps(self._knots, self._fitted["warped_knots"]), lanes)
+
+    def ramps_back(self) -> Floats:
+        return _ramps(self._fitted["warped_knots"], self._knots)
 
     def losses(self, lanes: int) -> Floats:
         """For each feature: the log of its noise, and what its residual adds to the score's variance."""
@@ -119,6 +120,12 @@ class Tables:
             return None
         factors = self._factors
         return _bundles(np.eye(factors.shape[1]) - factors @ factors.mT, lanes, "edge")
+
+
+def _ramps(knots: Floats, results: Floats) -> Floats:
+    """For each feature: the first knot and its result, and then each knot and the slope up to it."""
+    slopes = np.diff(results) / np.maximum(np.diff(knots), 1 / FAR)
+    return np.stack([knots, np.c_[results[:, 0], slopes]], axis=2)
 
 
 def _padded(values: Floats, fill: float = 0.0) -> Floats:

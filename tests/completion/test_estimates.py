@@ -1,5 +1,7 @@
 """Rows with holes are worked out in fewer bits. That must stay within 1e-3 of float64, or not be done."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -8,9 +10,10 @@ from sklearn.svm import SVC, SVR, OneClassSVM
 
 import rtbe
 from rtbe._runtime import _cpu
-from rtbe.completion import _mixture
+from rtbe.completion import _mixture, tables
 from rtbe.completion._mixture import Mixture
 from rtbe.model import predictor_of
+from rtbe.predictor import Predictor
 from rtbe.scorers import _kernel
 from tests.core.samples import blobs, with_holes
 
@@ -57,6 +60,25 @@ def test_a_completer_for_means_agrees_with_the_exact_one(monkeypatch, digits, le
     # Its draws are others, of the same spread.
     spreads = [own.draws(rows, 32).std(axis=1).mean() for own in (quick, exact)]
     assert spreads[0] == pytest.approx(spreads[1], rel=0.05)
+
+
+@at_every_level
+@pytest.mark.parametrize("most_information", [0, tables.MAX_SINGLE_INFORMATION], ids=["float64", "float32"])
+@pytest.mark.parametrize("has_centres", [True, False])
+def test_a_row_in_each_lane_is_answered_as_alone(monkeypatch, digits, level, most_information, has_centres):
+    monkeypatch.setattr(_mixture, "LEVEL", level)
+    monkeypatch.setattr(tables, "MAX_SINGLE_INFORMATION", most_information)
+    recipe = predictor_of(digits[1]).recipe
+    if not has_centres:
+        ones, rank = np.ones(10), recipe.fitted["centres"].shape[1]
+        one_each = {"centres": np.zeros((10, rank)), "counts": ones.astype(np.intp), "masses": ones}
+        recipe = replace(recipe, fitted=recipe.fitted | one_each | {"steepness": ones})
+    model = rtbe.AdaptedModel(Predictor(recipe))
+    assert rounds(model)[0] == bool(most_information)
+    for n_holes in 1, 22, 40, 63:
+        rows = np.where(np.random.default_rng(0).permutation(64) < n_holes, np.nan, digits[2][:23])
+        alone = np.concatenate([model.predict_proba([row]) for row in rows])
+        assert_allclose(model.predict_proba(rows), alone, atol=1e-4)
 
 
 @at_every_level

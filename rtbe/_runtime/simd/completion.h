@@ -11,7 +11,7 @@
 
 #include <stddef.h>
 
-enum { PANEL = 8, MAX_RANK = 32, KNOTS = 16 };
+enum { PANEL = 8, MAX_RANK = 32, KNOTS = 16, CANDIDATE = MAX_RANK + 3 };
 
 /* What a bundle holds for each feature, and for each class. */
 enum { LOG_NOISE, SCORE_RESIDUAL, N_LOSSES };
@@ -31,9 +31,10 @@ typedef struct {
     int n_classes, rank;
     int has_centres;      /* else each class is one component, at its mean */
     int has_plain_scores; /* whether `score_factors` is only a diagonal */
-    ptrdiff_t n_features, n_padded;
-    const double *middles, *units; /* that make each feature small enough for any precision */
-    const void *ramps, *identity, *losses, *constants;
+    ptrdiff_t n_features, n_padded, n_slots;
+    double least_odds;
+    const double *middles, *ranges, *units; /* which make each feature small enough for any precision */
+    const void *ramps, *ramps_back, *identity, *losses, *constants;
     const void *leftovers; /* NULL if the model is too wide to hold them, and then so are the couplings */
     const int *in_order;   /* 0, 1, 2 and so on */
 } mixture;
@@ -48,16 +49,24 @@ typedef struct {
     void *log_scales, *score_variances; /* of each class */
 } marginal;
 
+/* Sums over the classes, by their shares: of 1; and of the score's variance as the holes leave it, the same where the
+ * score is as steep as near the row, and with nothing present. */
+enum { SHARES, OPEN, OPEN_NEARBY, WHOLE, N_SUMS };
+
+/* What a row's present features say. */
+typedef struct {
+    double *log_likelihoods; /* of each class */
+    double sums[N_SUMS];
+} belief;
+
 /* The working of one row. */
 typedef struct {
     void *weights; /* of each slot: its distance, and then its weight within its class */
     void *latents; /* each class's u */
     void *warped, *amounts;
     void *nearest, *totals, *steepness; /* of each class's components */
-    double *log_likelihoods, *shares;   /* of each class */
-    /* The score's variance, averaged over the classes: as the holes leave it, the same where the score is as
-     * steep as near this row, and with nothing present. */
-    double open_variance, variance, whole_variance;
+    double *shares;                     /* of each class, of which the largest is 1 */
+    belief belief;
 } working;
 
 /* A Student-t density with so many features present. */
@@ -73,9 +82,9 @@ typedef struct {
     ptrdiff_t scratch_bytes; /* that `prepare` needs */
 
     void (*prepare)(const mixture *model, const marginal *mask, void *scratch);
-    /* Writes the rows' latents, their distances and each class's nearest. */
+    /* Writes the row's latents, its distances and each class's nearest. */
     void (*measure)(const mixture *model, const marginal *mask, const density *shape,
-                    const double *const *rows, working *rooms, int count);
+                    const double *row, working *room);
     /* Writes the rest. */
     void (*weigh)(const mixture *model, const marginal *mask, const density *shape, working *room);
     /* Writes the holes' warped mean under a class's component, or with -1 under them all by their weights.
@@ -84,6 +93,11 @@ typedef struct {
                      ptrdiff_t component, const double *jitter, double *out);
     /* Writes a class's M^-1, but for the panels below the diagonal. */
     void (*covariance)(const mixture *model, const marginal *mask, int label, double *out);
+
+    /* All of that for at most `lanes` rows: it writes their beliefs, and the holes of a row of `out` for each.
+     * `scratch` has `lanes` values for each slot, twice that for each feature, and CANDIDATE times for each class. */
+    void (*fill_means)(const mixture *model, const marginal *mask, const density *shape, const double *const *rows,
+                       int count, void *scratch, belief *beliefs, double *out);
 } completion_loops;
 
 const completion_loops *completion_loops_for(int level, int is_single);

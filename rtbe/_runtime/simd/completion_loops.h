@@ -28,22 +28,28 @@ INLINE void NAME(sum_lines)(const real *lines, const int rank, const int *index,
 
 #include "factor_loops.h"
 
-/* Each feature's warp is a sum of ramps, so that no lane has to search for its knot. Holes get some finite value. */
+/* A table's value for each lane; or where the lanes are rows, the one that they share. */
+INLINE vec NAME(of_lanes)(const real *table, const int are_rows) { return are_rows ? vsplat(*table) : vload(table); }
+
+/* A piecewise linear function as a sum of ramps, so that no lane has to search for its knot. NaN gets some value. */
+INLINE vec NAME(climb)(vec x, const real *ramps, const ptrdiff_t stride, const int are_rows) {
+    vec reached = NAME(of_lanes)(ramps, are_rows), sums[2] = {NAME(of_lanes)(ramps + stride, are_rows), vsplat(0)};
+    x = vmax(x, reached);
+    UNROLL for (int knot = 1; knot < KNOTS; knot++) {
+        const vec next = vmin(x, NAME(of_lanes)(ramps + 2 * knot * stride, are_rows));
+        sums[knot % 2] += (next - reached) * NAME(of_lanes)(ramps + (2 * knot + 1) * stride, are_rows);
+        reached = next;
+    }
+    return sums[0] + sums[1];
+}
+
 INLINE void NAME(warp)(const mixture *model, const double *__restrict row, real *__restrict warped) {
     const double *__restrict middles = model->middles, *__restrict units = model->units;
     const real *ramps = model->ramps;
     const ptrdiff_t n = model->n_features;
     for (ptrdiff_t i = 0; i < n; i++) warped[i] = (real)((row[i] - middles[i]) * units[i]);
-    for (ptrdiff_t i = 0; i < n; i += LANES, ramps += 2 * KNOTS * LANES) {
-        vec reached = vload(ramps), sums[2] = {vload(ramps + LANES), vsplat(0)};
-        const vec x = vmax(vload(warped + i), reached);
-        UNROLL for (int knot = 1; knot < KNOTS; knot++) {
-            const vec next = vmin(x, vload(ramps + 2 * knot * LANES));
-            sums[knot % 2] += (next - reached) * vload(ramps + (2 * knot + 1) * LANES);
-            reached = next;
-        }
-        vstore(warped + i, sums[0] + sums[1]);
-    }
+    for (ptrdiff_t i = 0; i < n; i += LANES)
+        vstore(warped + i, NAME(climb)(vload(warped + i), ramps + 2 * KNOTS * i, LANES, 0));
 }
 
 /* Writes y, and returns y'y over the present features. */
@@ -102,56 +108,48 @@ static real NAME(distances)(const family *own, int rank, const real *point, cons
     return vleast(smallest);
 }
 
-/* Each step runs for all classes before the next, so that one class's waits hide behind another's. Within a class
- * the rows take turns, while its arrays are in the nearest cache. */
-#define EACH_CLASS_AND_ROW                                    \
-    for (int label = 0; label < model->n_classes; label++)    \
-        for (working *room = rooms; room < rooms + count; room++)
-
-INLINE void NAME(measure_fixed)(const mixture *model, const int rank, const marginal *mask,
-                                real least, working *rooms, int count) {
-    const int by_holes = NAME(by_holes)(model, mask);
+/* Each step runs for all classes before the next, so that one class's waits hide behind another's. */
+INLINE void NAME(measure_fixed)(const mixture *model, const int rank, const marginal *mask, real least, working *room) {
+    const int by_holes = NAME(by_holes)(model, mask), n_classes = model->n_classes;
+    real *nearest = room->nearest, *latents = room->latents;
+    vec point[MAX_RANK / LANES];
     if (!mask->present) return; /* never, and now `sum_lines` need not ask */
-    EACH_CLASS_AND_ROW {
+    for (ptrdiff_t label = 0; label < n_classes; label++) {
         const family *own = model->families + label;
-        vec total[MAX_RANK / LANES];
-        ((real *)room->nearest)[label] =
-            least + NAME(deviations)(own, room->warped, mask->is_present, model->n_features, rooms->amounts);
-        NAME(sum_lines)(own->factors, rank, mask->present, mask->n_present, rooms->amounts, total);
-        EACH(j, rank / LANES) vstore((real *)room->latents + label * rank + j * LANES, total[j]);
+        nearest[label] = least + NAME(deviations)(own, room->warped, mask->is_present, model->n_features, room->amounts);
+        NAME(sum_lines)(own->factors, rank, mask->present, mask->n_present, room->amounts, point);
+        EACH(j, rank / LANES) vstore(latents + label * rank + j * LANES, point[j]);
     }
-    EACH_CLASS_AND_ROW {
-        real *latents = (real *)room->latents + label * rank, *nearest = (real *)room->nearest + label;
-        vec point[MAX_RANK / LANES];
-        EACH(j, rank / LANES) point[j] = vload(latents + j * LANES);
-        const real left = *nearest - NAME(times_covariance)((real *)mask->lines + label * rank * rank, rank, by_holes, point);
-        *nearest = left > least ? left : least; /* it is less only by rounding */
-        EACH(j, rank / LANES) vstore(latents + j * LANES, point[j]);
+    for (ptrdiff_t label = 0; label < n_classes; label++) {
+        const real *lines = (real *)mask->lines + label * rank * rank;
+        EACH(j, rank / LANES) point[j] = vload(latents + label * rank + j * LANES);
+        const real left = nearest[label] - NAME(times_covariance)(lines, rank, by_holes, point);
+        nearest[label] = left > least ? left : least; /* it is less only by rounding */
+        EACH(j, rank / LANES) vstore(latents + label * rank + j * LANES, point[j]);
     }
-    if (model->has_centres) EACH_CLASS_AND_ROW {
+    for (ptrdiff_t label = 0; model->has_centres && label < n_classes; label++) {
         const family *own = model->families + label;
-        real *nearest = (real *)room->nearest + label;
-        *nearest = NAME(distances)(own, rank, (real *)room->latents + label * rank,
-                                   (real *)mask->offsets + own->slot, *nearest, least, (real *)room->weights + own->slot);
+        nearest[label] = NAME(distances)(own, rank, latents + label * rank, (real *)mask->offsets + own->slot,
+                                         nearest[label], least, (real *)room->weights + own->slot);
     }
 }
 
-static void NAME(measure)(const mixture *model, const marginal *mask, const density *shape,
-                          const double *const *rows, working *rooms, int count) {
-    for (int row = 0; row < count; row++) {
-        vstore((real *)rooms[row].nearest + (model->n_classes - 1) / LANES * LANES, vsplat(1)); /* for spare lanes */
-        NAME(warp)(model, rows[row], rooms[row].warped);
-    }
-    AT_FIXED(model->rank / PANEL,
-             NAME(measure_fixed)(model, fixed * PANEL, mask, (real)shape->least_distance, rooms, count))
+static void NAME(measure)(const mixture *model, const marginal *mask, const density *shape, const double *row,
+                          working *room) {
+    vstore((real *)room->nearest + (model->n_classes - 1) / LANES * LANES, vsplat(1)); /* for spare lanes */
+    NAME(warp)(model, row, room->warped);
+    AT_FIXED(model->rank / PANEL, NAME(measure_fixed)(model, fixed * PANEL, mask, (real)shape->least_distance, room))
 }
 
+/* Turns up to four vectors of distances into weights. Adds those to totals[0], and times their steepness to [1]. */
 INLINE void NAME(some_powers)(real *values, const real *masses, const real *steepness, const int vectors,
-                              real nearest, real least, int power, vec *totals) {
+                              const int are_rows, vec nearest, const density *shape, vec *totals) {
+    const int stride = are_rows ? 1 : LANES;
+    int power = shape->power;
     vec base[4], result[4];
     EACH(j, vectors) {
-        base[j] = vmax(nearest / vload(values + j * LANES), vsplat(least));
-        result[j] = vload(masses + j * LANES) * (power & 1 ? base[j] : vsplat(1));
+        base[j] = vmax(nearest / vload(values + j * LANES), vsplat((real)shape->least_ratio));
+        result[j] = NAME(of_lanes)(masses + j * stride, are_rows) * (power & 1 ? base[j] : vsplat(1));
     }
     while (power >>= 1) {
         EACH(j, vectors) base[j] *= base[j];
@@ -160,20 +158,20 @@ INLINE void NAME(some_powers)(real *values, const real *masses, const real *stee
     EACH(j, vectors) {
         vstore(values + j * LANES, result[j]);
         totals[0] += result[j];
-        totals[1] += result[j] * vload(steepness + j * LANES);
+        totals[1] += result[j] * NAME(of_lanes)(steepness + j * stride, are_rows);
     }
 }
 
-/* Turns one class's distances into weights, and sums them. */
 INLINE void NAME(weigh_components)(const mixture *model, int label, const density *shape, working *room) {
     const family *own = model->families + label;
-    const real *masses = own->masses, *steepness = own->steepness, nearest = ((real *)room->nearest)[label];
+    const real *masses = own->masses, *steepness = own->steepness;
     real *values = (real *)room->weights + own->slot, total = *masses, steep = *masses * *steepness;
     if (model->has_centres) {
+        const vec nearest = vsplat(((real *)room->nearest)[label]);
         vec totals[2] = {vsplat(0), vsplat(0)};
         for (ptrdiff_t i = 0, left; (left = own->n_panels * PANEL - i) > 0; i += 4 * LANES)
-            AT_FIXED(left / LANES, NAME(some_powers)(values + i, masses + i, steepness + i, fixed, nearest,
-                                                     (real)shape->least_ratio, shape->power, totals))
+            AT_FIXED(left / LANES,
+                     NAME(some_powers)(values + i, masses + i, steepness + i, fixed, 0, nearest, shape, totals))
         total = vsum(totals[0]), steep = vsum(totals[1]);
     } else {
         *values = total;
@@ -182,40 +180,43 @@ INLINE void NAME(weigh_components)(const mixture *model, int label, const densit
     ((real *)room->steepness)[label] = steep;
 }
 
+INLINE vec NAME(log_likelihood)(const density *shape, vec log_scale, vec total, vec nearest) {
+    return (log_scale + vlog(total) - vlog(nearest) * (real)shape->power) * (real)shape->tempering;
+}
+
+INLINE void NAME(add_variances)(vec share, vec open, vec steepness, vec whole, vec *sums) {
+    sums[SHARES] += share;
+    sums[OPEN] += share * open;
+    sums[OPEN_NEARBY] += share * open * steepness;
+    sums[WHOLE] += share * whole;
+}
+
 static void NAME(weigh)(const mixture *model, const marginal *mask, const density *shape, working *room) {
     const int n_classes = model->n_classes, last = (n_classes - 1) / LANES * LANES;
     const real *constants = model->constants;
     real *totals = room->totals, *steepness = room->steepness;
+    double *log_likelihoods = room->belief.log_likelihoods;
     vstore(totals + last, vsplat(1)), vstore(steepness + last, vsplat(1)); /* for spare lanes */
     for (int label = 0; label < n_classes; label++) NAME(weigh_components)(model, label, shape, room);
 
-    vec likeliest = vsplat(-INFINITY);
+    vec likeliest = vsplat(-INFINITY), sums[N_SUMS] = {vsplat(0), vsplat(0), vsplat(0), vsplat(0)};
     for (int first = 0; first < n_classes; first += LANES) {
-        const vec log_density = vload((real *)mask->log_scales + first) + vlog(vload(totals + first)) -
-                                vlog(vload((real *)room->nearest + first)) * (real)shape->power;
-        const vec tempered = log_density * (real)shape->tempering;
-        vstore_doubles(room->log_likelihoods + first, tempered);
+        const vec tempered = NAME(log_likelihood)(shape, vload((real *)mask->log_scales + first), vload(totals + first),
+                                                  vload((real *)room->nearest + first));
+        vstore_doubles(log_likelihoods + first, tempered);
         likeliest = vmax(tempered + vload(constants + first * N_CONSTANTS + LOG_PRIOR * LANES), likeliest);
     }
     const real largest = -vleast(-likeliest);
-    vec sums[4] = {vsplat(0), vsplat(0), vsplat(0), vsplat(0)};
     for (int first = 0; first < n_classes; first += LANES) {
         const real *own = constants + first * N_CONSTANTS;
-        const vec log_likelihood = vload_doubles(room->log_likelihoods + first) - largest;
+        const vec log_likelihood = vload_doubles(log_likelihoods + first) - largest;
         const vec share = vexp(log_likelihood + vload(own + LOG_PRIOR * LANES));
-        const vec open = share * vload((real *)mask->score_variances + first);
-        vstore_doubles(room->log_likelihoods + first, log_likelihood);
+        vstore_doubles(log_likelihoods + first, log_likelihood);
         vstore_doubles(room->shares + first, share);
-        sums[0] += share;
-        sums[1] += open;
-        sums[2] += open * (vload(steepness + first) / vload(totals + first));
-        sums[3] += share * vload(own + WHOLE_VARIANCE * LANES);
+        NAME(add_variances)(share, vload((real *)mask->score_variances + first),
+                            vload(steepness + first) / vload(totals + first), vload(own + WHOLE_VARIANCE * LANES), sums);
     }
-    const double scale = 1 / (double)vsum(sums[0]);
-    for (int label = 0; label < n_classes; label++) room->shares[label] *= scale;
-    room->open_variance = scale * vsum(sums[1]);
-    room->variance = scale * vsum(sums[2]);
-    room->whole_variance = scale * vsum(sums[3]);
+    EACH(i, N_SUMS) room->belief.sums[i] = vsum(sums[i]);
 }
 
 /* out = scale * the sum of weights[j] c_j. */
@@ -264,9 +265,11 @@ static void NAME(complete)(const mixture *model, const marginal *mask, const wor
              NAME(complete_fixed)(model, fixed * PANEL, mask, room, label, component, jitter, out))
 }
 
+#include "batch_loops.h"
+
 static const completion_loops NAME(table) = {
     LANES, sizeof(NAME(factored)), NAME(prepare), NAME(measure), NAME(weigh), NAME(complete), NAME(covariance),
+    NAME(fill_means),
 };
 
 #undef WAYS
-#undef EACH_CLASS_AND_ROW

@@ -11,6 +11,11 @@
     case 3: { const int fixed = 3; statement; } break; \
     default: { const int fixed = 4; statement; }       \
     }
+#ifdef __GNUC__ /* else GCC spends a register on each of the pointer's offsets */
+#define KEEP_POINTER(pointer) __asm__("" : "+r"(pointer))
+#else
+#define KEEP_POINTER(pointer)
+#endif
 
 #define REAL_BITS 64
 #define VARIANT full

@@ -9,11 +9,6 @@
 #define TALL (PARTS == 1 ? 8 : 4) /* the rows of a tile that is one panel wide */
 #define WIDE (PARTS == 1 ? 3 : 1) /* the panels of a tile that is four rows tall */
 #define FOUR_ROWS(top) ((top) * ((top) + 4) / 2) /* where those from `top` start, in a lower triangle */
-#ifdef __GNUC__ /* else GCC spends a register on each of the pointer's offsets */
-#define KEEP_POINTER(pointer) __asm__("" : "+r"(pointer))
-#else
-#define KEEP_POINTER(pointer)
-#endif
 
 /* A bundle of matrices, as  lower diag(scales)^-2 lower'. */
 typedef struct {
@@ -252,7 +247,6 @@ static void NAME(covariance)(const mixture *model, const marginal *mask, int lab
         for (ptrdiff_t column = 0; column <= (row | 7); column++) out[column * rank + row] = lower[row * rank + column];
 }
 
-#undef KEEP_POINTER
 #undef FOUR_ROWS
 #undef TALL
 #undef WIDE

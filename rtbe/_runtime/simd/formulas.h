@@ -36,24 +36,23 @@ static inline void model_move_scores(model_pool pool, const model_real *margins,
     model_real level = evidence[0]; /* which means nothing */
     int best = 0, is_decided = 0;
     for (int i = 0; i < n_classes; i++) {
-        if (pool.weight * (margins[i] - margins[best]) + (evidence[i] - evidence[best]) > 0) best = i;
+        best += (i - best) * (pool.weight * (margins[i] - margins[best]) + (evidence[i] - evidence[best]) > 0);
         level = evidence[i] > level ? evidence[i] : level;
         is_decided |= margins[i] > 0;
     }
-    /* The likeliest class wins all its pairs. But while little is missing, the source settles its own tied vote. */
-    if (!is_decided && pool.trust > (model_real)0.99) best = -1;
-    for (int i = 0; i < n_classes; i++) {
-        const int n_later = n_classes - i - 1;
-        if (!is_pairwise) {
-            scores[i] = pool.weight * scores[i] + (evidence[i] - level);
-            continue;
-        }
+    for (int i = 0; !is_pairwise && i < n_classes; i++) scores[i] = pool.weight * scores[i] + (evidence[i] - level);
+    if (!is_pairwise) return;
+    model_real *pairs = scores;
+    for (int i = 0; i < n_classes - 1; pairs += n_classes - ++i) {
         const model_real own = evidence[i], *later = evidence + i + 1;
-        for (int j = 0; j < n_later; j++) scores[j] = pool.weight * scores[j] + (own - later[j]) / 2;
-        for (int j = i < best ? best - i - 1 : 0; j < (i == best ? n_later : best - i); j++)
-            if (i == best ? scores[j] <= 0 : scores[j] > 0)
-                scores[j] = pool.weight * (margins[i] - margins[i + 1 + j]) / 2 + (own - later[j]) / 2;
-        scores += n_later;
+        for (int j = 0; j < n_classes - i - 1; j++) pairs[j] = pool.weight * pairs[j] + (own - later[j]) / 2;
+    }
+    /* The likeliest class wins all its pairs. But while little is missing, the source settles its own tied vote. */
+    if (!is_decided && pool.trust > (model_real)0.99) return;
+    for (int other = 0; other < n_classes - 1; other++) {
+        const int is_first = best <= other, i = is_first ? best : other, j = is_first ? other + 1 : best;
+        model_real *pair = scores + i * (2 * n_classes - i - 1) / 2 + (j - i - 1);
+        if ((*pair > 0) != is_first) *pair = pool.weight * (margins[i] - margins[j]) / 2 + (evidence[i] - evidence[j]) / 2;
     }
 }
 
