@@ -45,7 +45,7 @@ cdef Py_ssize_t FEW_CLASSES = 4  # a row's draws come from most of so few, and f
 
 
 cdef struct Sizes:
-    # In bytes, each whole cache lines: an array with a value for each slot, feature or class, and so on.
+    # In bytes: of an array with a value for each slot, feature or class, and so on; and of one value.
     Py_ssize_t slots, features, classes, latents, lines, real
 
 
@@ -114,8 +114,8 @@ cdef class Mixture(Completer):
                 self.reals(own.mean), self.reals(own.scales), self.reals(own.roots), self.reals(own.factors),
                 self.reals(own.prior), self.reals(own.score_factors), self.reals(own.centres),
                 self.reals(own.lengths), self.reals(own.masses), self.reals(own.steepness),
-                self.reals(own.offsets), self.reals(own.couplings), size, len(own.centres), self.model.n_slots)
-            self.model.n_slots += round_up(size, PANEL)
+                self.reals(own.offsets), self.reals(own.couplings), size, len(own.centres), model.n_slots)
+            model.n_slots += round_up(size, PANEL)
         model.families, model.n_classes = families, self.n_classes
         model.has_centres, model.has_plain_scores = laid_out.has_centres, laid_out.has_plain_scores
         model.n_features, model.n_padded = self.n_features, round_up(self.n_features, PANEL)
@@ -130,7 +130,7 @@ cdef class Mixture(Completer):
         return 0
 
     cdef int lay_out_memory(self) except -1:
-        """Of a mask's state, as `marginal_of` reads it; and of the scratch, as `room_in` and `fill_means` do."""
+        """Of a mask's state, for `marginal_of`; and of the scratch, for `room_in` and `fill_means`."""
         cdef Py_ssize_t real = self.dtype.itemsize, rank = self.model.rank
         cdef Sizes *sizes = &self.sizes
         sizes[0] = Sizes(

@@ -99,7 +99,8 @@ static void NAME(add_means)(const mixture *model, const marginal *mask, int labe
     NAME(zeros)(point, rank);
     if (model->has_centres) {
         for (ptrdiff_t first = 0; first < own->size; first += PANEL)
-            NAME(add_dots)((const real *)own->centres + first * rank, PANEL, model->in_order, rank, weights + first, point);
+            NAME(add_dots)((const real *)own->centres + first * rank, PANEL, model->in_order, rank, weights + first,
+                           point);
         NAME(each_times_covariance)(model, mask, label, point);
     }
     const vec scale = 1 / judged->total;

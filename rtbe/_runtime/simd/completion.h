@@ -83,8 +83,8 @@ typedef struct {
 
     void (*prepare)(const mixture *model, const marginal *mask, void *scratch);
     /* Writes the row's latents, its distances and each class's nearest. */
-    void (*measure)(const mixture *model, const marginal *mask, const density *shape,
-                    const double *row, working *room);
+    void (*measure)(const mixture *model, const marginal *mask, const density *shape, const double *row,
+                    working *room);
     /* Writes the rest. */
     void (*weigh)(const mixture *model, const marginal *mask, const density *shape, working *room);
     /* Writes the holes' warped mean under a class's component, or with -1 under them all by their weights.

@@ -88,7 +88,8 @@ INLINE vec NAME(some_distances)(const real *panels, const int rank, const int n_
     vec sums[4][4 * PARTS];
     EACH(way, ways) EACH(j, vectors) sums[way][j] = vsplat(0);
     for (ptrdiff_t first = 0; first < rank; first += 4) EACH(i, 4) EACH(j, vectors)
-        sums[i % ways][j] += vload(panels + (j / PARTS * rank + first + i) * PANEL + j % PARTS * LANES) * point[first + i];
+        sums[i % ways][j] +=
+            vload(panels + (j / PARTS * rank + first + i) * PANEL + j % PARTS * LANES) * point[first + i];
     EACH(j, vectors) {
         UNROLL for (int way = 1; way < ways; way++) sums[0][j] += sums[way][j];
         const vec distance = vmax(vload(offsets + j * LANES) + start - 2 * sums[0][j], vsplat(least));
@@ -245,7 +246,8 @@ INLINE void NAME(complete_fixed)(const mixture *model, const int rank, const mar
             NAME(mean_centre)(centres, rank, own->n_panels, (real *)room->weights + own->slot,
                               1 / ((real *)room->totals)[label], centre);
         else
-            for (int i = 0; i < rank; i++) centre[i] = centres[(component / PANEL * rank + i) * PANEL + component % PANEL];
+            for (int i = 0; i < rank; i++)
+                centre[i] = centres[(component / PANEL * rank + i) * PANEL + component % PANEL];
         EACH(j, rank / LANES) point[j] = vload(centre + j * LANES);
         NAME(times_covariance)((real *)mask->lines + label * rank * rank, rank, NAME(by_holes)(model, mask), point);
     }

@@ -223,7 +223,8 @@ static void NAME(prepare)(const mixture *model, const marginal *mask, void *scra
             variance += vload(lost + SCORE_RESIDUAL * LANES);
         }
         if (by_holes) {
-            log_determinant += NAME(factor)((const real *)model->leftovers + first * n * n, n, of.index, of.size, system);
+            const real *leftovers = (const real *)model->leftovers + first * n * n;
+            log_determinant += NAME(factor)(leftovers, n, of.index, of.size, system);
         } else {
             NAME(pose)(model, mask, families, count, system);
             log_determinant += NAME(factor)(system->matrix[0], rank, of.index, of.size, system);

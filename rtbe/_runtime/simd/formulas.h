@@ -52,7 +52,8 @@ static inline void model_move_scores(model_pool pool, const model_real *margins,
     for (int other = 0; other < n_classes - 1; other++) {
         const int is_first = best <= other, i = is_first ? best : other, j = is_first ? other + 1 : best;
         model_real *pair = scores + i * (2 * n_classes - i - 1) / 2 + (j - i - 1);
-        if ((*pair > 0) != is_first) *pair = pool.weight * (margins[i] - margins[j]) / 2 + (evidence[i] - evidence[j]) / 2;
+        if ((*pair > 0) != is_first)
+            *pair = pool.weight * (margins[i] - margins[j]) / 2 + (evidence[i] - evidence[j]) / 2;
     }
 }
 

@@ -199,7 +199,8 @@ static void NAME(pack_block)(const void *block, const feature_selection *selecti
                 sums[v] += s * s;
                 UNROLL for (int lane = 0; lane < LANES; lane += STRIP) {
                     const int column = first + v * LANES + lane;
-                    real *out = (real *)strips + (ptrdiff_t)(column - column % STRIP) * STRIP_LENGTH(count) + column % STRIP;
+                    const ptrdiff_t strip = column - column % STRIP;
+                    real *out = (real *)strips + strip * STRIP_LENGTH(count) + column % STRIP;
                     memcpy(out + (ptrdiff_t)i * STRIP, (const real *)&s + lane,
                            sizeof(real) * (LANES < STRIP ? LANES : STRIP));
                 }

@@ -241,7 +241,8 @@ INLINE vec vlog(vec x) {
     const vec n = vfrom_bits(vbits(whole) | exponent) - vfrom_bits(vbits(whole) | one >> mantissa);
     const vec m = vfrom_bits(vbits(x) - (exponent << mantissa) + one), ratio = (m - 1) / (m + 1);
     vec series = vsplat(0);
-    UNROLL for (int power = REAL_BITS == 64 ? 19 : 7; power > 0; power -= 2) series = series * (ratio * ratio) + (real)2 / power;
+    UNROLL for (int power = REAL_BITS == 64 ? 19 : 7; power > 0; power -= 2)
+        series = series * (ratio * ratio) + (real)2 / power;
     return series * ratio + n * (real)0.6931471805599453;
 }
 
