@@ -19,7 +19,9 @@ from sklearn.utils import Bunch
 
 datasets = pytest.importorskip("bench.datasets")
 ROOT = Path(__file__).parents[1]
-SCRIPTS = sorted({path.stem for path in (ROOT / "bench").glob("*.py")} - {"__init__", "test_speed"})
+SCRIPTS = sorted(
+    path.stem for path in (ROOT / "bench").glob("*.py") if not path.stem.startswith(("_", "test_"))
+)
 pytestmark = pytest.mark.filterwarnings("ignore:.*found in sys.modules")
 
 
