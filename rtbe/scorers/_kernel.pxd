@@ -80,7 +80,7 @@ cdef class Kernel(Scorer):
     cdef const double *vectors  # the support vectors; for a linear kernel, one vector for each output
     cdef const int *in_order
     cdef Segment *segments
-    cdef Py_ssize_t n_segments, weight_stride, real_size, block_bytes
+    cdef Py_ssize_t n_segments, weight_stride, real_size, block_bytes, longest_run
     cdef int n_weights, measure
     cdef bint collapsed, tiled, never_negative, has_one_gamma
     cdef double relative_error, least_value
@@ -112,5 +112,7 @@ cdef class Kernel(Scorer):
                            char *scratch) noexcept nogil
     cdef void score_tile(self, const double **rows, int n_rows, const feature_selection *selection,
                          double *scores, char *scratch) noexcept nogil
+    cdef void hand_over(self, char *totals, Py_ssize_t output, int width, int n_rows,
+                        double *scores) noexcept nogil
     cdef void own_tile(self, Py_ssize_t home, Py_ssize_t start, const feature_selection *selection,
                        double *own, char *scratch) noexcept nogil

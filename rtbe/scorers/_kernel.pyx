@@ -41,6 +41,8 @@ CENTRE_PAST = 4.0
 TILE_UP_TO = {"float64": 1e4, "float32": 1e2}
 # Widening costs more than it saves while the vectors fit in a core's own cache.
 NARROW_PAST_BYTES = 1 << 19
+# A class's terms have one sign and the classes cancel, so float32 sums few before float64 takes over.
+LONGEST_RUN = {"float64": 1 << 30, "float32": 128}  # powers of two
 # The rounding error of a sum, as a share of its terms' sizes, and the kernel value that vexp makes 0.
 RELATIVE_ERROR = {"float64": 1e-14, "float32": 1.25e-7}
 LEAST_VALUE = {"float64": 2.0 ** -995, "float32": 2.0 ** -100}
@@ -89,6 +91,7 @@ cdef class Kernel(Scorer):
             self.steps = <const float *>hold(self.arrays, steps / 2**16, np.float32)
             stored = np.rint(stored / steps).astype(np.int16)
         self.loops = kernel_loops_for(LEVEL, precision)
+        self.longest_run = LONGEST_RUN[dtype]
         self.real_size = np.dtype(dtype).itemsize
         sizes = np.array([self.n_outputs]) if self.collapsed else machine.segment_sizes
         slots = self.lay_out_segments(machine, sizes, dtype)
@@ -164,7 +167,7 @@ cdef class Kernel(Scorer):
     cdef void sum_compared(self, const void *compared, double *scores, Work *work) noexcept nogil:
         cdef char *values = work.scorer_scratch + self.at.values
         cdef const Segment *segment
-        cdef Py_ssize_t i, start
+        cdef Py_ssize_t i, start, column
         if self.collapsed:
             for i in range(self.n_outputs):
                 scores[i] = (<const double *>compared)[i]
@@ -178,8 +181,12 @@ cdef class Kernel(Scorer):
             if not self.has_one_gamma:
                 self.loops.apply(
                     &segment.function, <const char *>compared + start, values + start, segment.size)
-            self.loops.add_dots(segment.weights, self.weight_stride, self.n_weights, values + start,
-                                segment.size, segment.outputs, scores)
+            column = 0
+            while column < segment.size:
+                self.loops.add_dots(segment.weights + column * self.real_size, self.weight_stride,
+                                    self.n_weights, values + start + column * self.real_size,
+                                    min(segment.size - column, self.longest_run), segment.outputs, scores)
+                column += self.longest_run
 
     cdef int score(self, const double **rows, Py_ssize_t n_rows, double *scores, Work *work) except -1 nogil:
         self.sums(rows, n_rows, self.every_feature, self.n_features, scores, work)
@@ -313,10 +320,11 @@ cdef class Kernel(Scorer):
         cdef char *values = scratch + self.at.values
         cdef char *totals = scratch + self.at.totals
         cdef const Segment *segment
-        cdef Py_ssize_t i, row, column, packed = -1
+        cdef Py_ssize_t i, r, column, packed = -1
         self.loops.pack_rows(rows, n_rows, width, selection, scratch + self.at.tile,
                              scratch + self.at.row_norms)
         memset(totals, 0, self.n_outputs * width * self.real_size)
+        memset(scores, 0, self.n_outputs * n_rows * sizeof(double))
         for i in range(self.n_segments):
             segment = &self.segments[i]
             column = 0
@@ -327,9 +335,18 @@ cdef class Kernel(Scorer):
                 self.loops.add_weighted(values, width, segment.weights + column * self.real_size,
                                         self.weight_stride, self.n_weights, segment.outputs, totals)
                 column += self.loops.strip
+                for r in range(0 if column & (self.longest_run - 1) else self.n_weights):
+                    self.hand_over(totals, segment.outputs[r], width, n_rows, scores)
         for i in range(self.n_outputs):
-            for row in range(n_rows):
-                scores[row * self.n_outputs + i] = self.read(totals, i * width + row)
+            self.hand_over(totals, i, width, n_rows, scores)
+
+    cdef inline void hand_over(self, char *totals, Py_ssize_t output, int width, int n_rows,
+                               double *scores) noexcept nogil:
+        """Add a tile's totals for one output to its rows' scores, and start those totals anew."""
+        cdef Py_ssize_t row
+        for row in range(n_rows):
+            scores[row * self.n_outputs + output] += self.read(totals, output * width + row)
+        memset(totals + output * width * self.real_size, 0, width * self.real_size)
 
     cdef int own_scores(self, const int *index, int count, double *own, Work *work) except -1 nogil:
         cdef feature_selection selection = self.select(index, count)

@@ -94,6 +94,15 @@ def test_support_vectors_in_16_bits(monkeypatch, level, kernel):
         assert 1e-6 < abs(scorer.scores(rows) - svm.decision_function(rows)).max() < 3e-3
 
 
+def test_many_support_vectors_at_their_bound_are_summed_closely_enough():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 8))
+    svm = SVC(C=10).fit(X, X[:, 0] + 2 * rng.normal(size=len(X)) > 0)
+    scorer = predictor_of(rtbe.adapt(svm, strategy="project")).source.make_scorer("float32")
+    for scores in scorer.scores(X[:50]), np.concatenate([scorer.scores([row]) for row in X[:50]]):
+        assert_allclose(-scores[:, 0], svm.decision_function(X[:50]), atol=3e-4)
+
+
 def test_weights_that_cancel_keep_float64():
     X = np.random.default_rng(0).normal(size=(150, 3))
     svm = SVR(C=1e6, gamma=1e-3).fit(X, np.sin(X).sum(axis=1))

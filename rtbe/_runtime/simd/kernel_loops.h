@@ -247,9 +247,9 @@ static void NAME(add_weighted)(const void *values, int width, const void *weight
         vec weight[STRIP];
         UNROLL for (int c = 0; c < STRIP; c++) weight[c] = vsplat(((const real *)weights)[r * stride + c]);
         for (int row = 0; row < width; row += LANES) {
-            vec sum = vload(total + row);
-            UNROLL for (int c = 0; c < STRIP; c++) sum += weight[c] * vload((const real *)values + c * width + row);
-            vstore(total + row, sum);
+            vec sum = weight[0] * vload((const real *)values + row); /* apart, so that the total rounds only once */
+            UNROLL for (int c = 1; c < STRIP; c++) sum += weight[c] * vload((const real *)values + c * width + row);
+            vstore(total + row, vload(total + row) + sum);
         }
     }
 }
