@@ -11,6 +11,7 @@ from sklearn.svm import SVC, SVR, OneClassSVM
 
 import rtbe
 from rtbe.storage import archive
+from tests.rounding import ESTIMATED
 
 from ..core.samples import with_holes
 from ..device.headers import Compiled, assert_same, assert_same_answers, needs
@@ -55,16 +56,17 @@ def reduced(rows):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_row_is_answered_as_under_the_nearest_stored_mask(name, reloaded):
     model = MODELS[name]()
+    gap = ESTIMATED if model.strategy == "conditional" else 1e-9
     for masks, seen in (None, ROWS), (MASKS, reduced(ROWS)):
         loaded = reloaded(reloaded(model, masks=masks))
         # Only a row that is truly empty is an alarm.
         rows = (
             (np.isnan(seen) == np.isnan(ROWS)).all(axis=1) | ~np.isnan(seen).all(axis=1) | (name != "alarms")
         )
-        assert_allclose(loaded.decision_function(ROWS)[rows], model.decision_function(seen)[rows], atol=1e-9)
+        assert_allclose(loaded.decision_function(ROWS)[rows], model.decision_function(seen)[rows], atol=gap)
         assert_allclose([loaded.predict_one(row) for row in ROWS[rows][:20]], model.predict(seen[rows][:20]))
         if hasattr(model, "classes_"):
-            assert_allclose(loaded.risk(ROWS), model.risk(seen), atol=1e-9)
+            assert_allclose(loaded.risk(ROWS), model.risk(seen), atol=gap)
     with pytest.raises(ValueError, match="no results for one of these masks"):
         reloaded(loaded, masks=[~MASKS[1]])
 
