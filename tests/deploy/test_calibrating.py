@@ -80,3 +80,11 @@ def test_a_file_keeps_held_out_rows_only_if_asked(shell):
     assert "--calibrate" in shell.error("info", "results", "--priors", "1,2")
     shell(*words, "--keep-rows", "-o", "rows")
     assert "rows, kept" in shell("info", "rows", "--priors", "1,2")
+
+
+def test_a_rate_is_written_for_the_masks_that_are_named(shell, clinic):
+    flags = "--data", "train.csv", "--target", "y", "--false-positive-rate", 0.2, "--masks", "age,income"
+    shell("adapt", "named.rtbe", *flags, "-o", "rate")
+    assert "stored masks: 3" in shell("info", "rate")
+    assert "model_stored_thresholds[3]" in shell("export", "named.rtbe", *flags, "-o", "-")
+    assert "saved without its rows" in shell.error("info", "rate", "--strategy", "mean")
