@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import cast
 
@@ -208,6 +208,16 @@ class Parts:
         if value.dtype != float or value.shape != shape or not np.all((low <= value) & (value <= high)):
             raise ValueError(f"The fitted array {name!r} does not fit the model.")
         return value
+
+
+def with_class_weights(source: Source, data: Data | None, given_shares: Floats | None) -> Source:
+    """One that `hides_balance`, with the weights that would make these rows' classes equal."""
+    if data is None and given_shares is None:
+        return source
+    plain = Parts(source=replace(source, class_weights=np.ones(source.n_classes)), data=data)
+    with np.errstate(all="ignore"):
+        shares = plain.knowledge.shares_despite_balance() if given_shares is None else given_shares
+    return replace(source, class_weights=1 / (source.n_classes * np.maximum(shares, 1e-9)))
 
 
 def fitted_together(sources: Sequence[Source], data: Data | None) -> list[dict[str, Array]]:

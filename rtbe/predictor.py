@@ -27,7 +27,7 @@ from .inputs.labels import read_targets
 from .inputs.rows import Rows
 from .inputs.schema import Inputs, abridged
 from .inputs.sets import blanked
-from .parts import Parts
+from .parts import Parts, with_class_weights
 from .recipe import Recipe
 from .risk._mask_risk import Assessor
 from .risk._novelty import Novelty
@@ -65,6 +65,9 @@ class Predictor:
     """
 
     def __init__(self, recipe: Recipe, whole: Predictor | None = None, share: Share = ALONE) -> None:
+        if recipe.source.hides_balance and not recipe.fitted:
+            weighed = with_class_weights(recipe.source, recipe.data, recipe.options.prior_shares)
+            recipe = replace(recipe, source=weighed)
         source, options, rate = recipe.source, recipe.options, recipe.options.false_positive_rate
         self.options, self.inputs, self._whole = options, source.inputs, whole
         self._can: dict[str, bool] = {}

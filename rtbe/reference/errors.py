@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._runtime.types import Floats, Indices
+from .._runtime.types import Flags, Floats, Indices
 from ..scorers._scorer import Scorer
 from ..scorers.head import Source
 from ..scorers.linear import squared_loss_slope
@@ -82,15 +82,21 @@ def guessed_shares(source: Source, margins: Floats, slope: float) -> Floats:
 def moved_shares(logits: Floats, trained: Floats) -> Floats:
     """The log of each class's share in these rows over that in training; zeros unless one has clearly moved.
 
-    The source's probabilities follow a move only part of the way. Saerens, Latinne and Decaestecker's EM
-    goes the rest, but it would also magnify any small error in those probabilities.
+    The source's probabilities follow a move only part of the way. `likeliest_moves` goes the rest, but it
+    would also magnify any small error in those probabilities.
     """
-    chances, moves = softmax(logits), np.ones(len(trained))
     noise = 2 * np.sqrt(trained * (1 - trained) / len(logits))
-    if (abs(chances.mean(axis=0) - trained) > CLEAR_MOVE + noise).any():
-        for _ in range(EM_ROUNDS):
-            counts = moves * ((1 / (chances @ moves)) @ chances)
-            moves = np.where(trained < RARE, 1, (counts + 1) / (len(logits) + len(trained)) / trained)
+    if (abs(softmax(logits).mean(axis=0) - trained) > CLEAR_MOVE + noise).any():
+        return likeliest_moves(logits, trained, stay=trained < RARE)
+    return np.zeros(len(trained))
+
+
+def likeliest_moves(logits: Floats, trained: Floats, stay: Flags | bool = False) -> Floats:
+    """The same, by Saerens, Latinne and Decaestecker's EM."""
+    chances, moves = softmax(logits), np.ones(len(trained))
+    for _ in range(EM_ROUNDS):
+        counts = moves * ((1 / (chances @ moves)) @ chances)
+        moves = np.where(stay, 1, (counts + 1) / (len(logits) + len(trained)) / trained)
     return np.log(moves)
 
 

@@ -17,6 +17,7 @@ from .errors import (
     guessed_slope,
     hinge_slope,
     is_squared_hinge,
+    likeliest_moves,
     margins_of,
     matched_slope,
     moved_shares,
@@ -107,6 +108,19 @@ class Knowledge:
         worth = 0 if given.is_labelled.all() else min(self._recorded.weights.sum(), SHARES_WORTH * n_classes)
         counts = worth * shares + np.bincount(given.classes, minlength=n_classes)
         counts = np.maximum(counts, 0.5)
+        return np.asarray(counts / counts.sum())
+
+    def shares_despite_balance(self) -> Floats:
+        """Those of the user's rows, for a source that takes its classes to be equally common.
+
+        Unlabelled rows count only between two classes: among more, EM mostly magnifies the source's errors.
+        """
+        assert self._given is not None
+        given, n_classes = self._given, self.source.n_classes
+        counts = np.bincount(given.classes[given.is_labelled], minlength=n_classes) + 0.5
+        if n_classes == 2 and len(others := given.rows[~given.is_labelled]):
+            logits = self.slope * margins_of(self.source, self.scorer, others)
+            counts += len(others) / 2 * np.exp(likeliest_moves(logits, np.full(2, 0.5)))
         return np.asarray(counts / counts.sum())
 
     @cached_property

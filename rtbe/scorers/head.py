@@ -71,6 +71,7 @@ class Head:
     sign: int = 1  # the source shows sign * score
     shows_votes: bool = False  # decision_function is scikit-learn's one-against-rest shape
     predicts_column: bool = False  # predict has the shape (rows, 1)
+    hides_balance: bool = False  # weights that it did not keep made its classes equal, so rows must tell them
 
     def __post_init__(self) -> None:
         # The compiled code trusts what passes here, and it may have come from a damaged file.

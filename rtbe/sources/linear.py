@@ -37,11 +37,14 @@ def read_linear(estimator: Any, inputs: Inputs) -> Linear:
     scheme = "one_class" if is_detector else {0: "regression", 2: "pairs"}.get(n_classes, "rest")
     # A score of 0 goes to the first of two classes, and is an inlier.
     rules = {"pairs": Rule("score_threshold", 1, ABOVE_ZERO), "rest": Rule("largest")}
+    class_weight = getattr(estimator, "class_weight", None) if n_classes else None
+    by_label = class_weight if isinstance(class_weight, dict) else {}
     return Linear(
         inputs=inputs,
         scheme=scheme,
         classes=classes,
-        class_weights=np.ones(n_classes),
+        class_weights=np.array([by_label.get(label, 1) for label in classes.tolist()], float),
+        hides_balance=isinstance(class_weight, str),
         rule=rules.get(scheme, Rule()),
         link=_link(estimator, weights, biases) if hasattr(estimator, "predict_proba") else Link(),
         sign=sign,

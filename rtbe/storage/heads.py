@@ -17,6 +17,7 @@ SCALARS = {"scheme": str, "sign": int, "shows_votes": bool, "predicts_column": b
 def write_head(head: Head, classes: Array) -> dict[str, Any]:
     return {
         **{name: getattr(head, name) for name in SCALARS},
+        "hides_balance": head.hides_balance,
         "classes": {"dtype": classes.dtype.str, "labels": _labels(classes)},
         "rule": head.rule._asdict(),
         "link": head.link._asdict(),
@@ -29,6 +30,7 @@ def read_head(entry: dict[str, Any]) -> dict[str, Any]:
     curves = tuple((floats(x), floats(y)) for x, y in link["curves"])
     return {
         **{name: exactly(kind, entry[name]) for name, kind in SCALARS.items()},
+        "hides_balance": exactly(bool, entry.get("hides_balance", False)),
         "classes": _classes(**entry["classes"]),
         "rule": Rule(rule["kind"], exactly(int, rule["positive"]), float(rule["threshold"])),
         "link": Link(link["kind"], floats(link["slopes"]), floats(link["offsets"]), curves),

@@ -80,6 +80,23 @@ def test_the_share_of_a_rare_class_is_found_without_labels(source, trained):
     assert np.mean(model.predict(rows[1000:] * [1, *[np.nan] * 4]) != y[1000:]) < 0.04
 
 
+@pytest.mark.parametrize("class_weight", ["balanced", {False: 1, True: 49}], ids=["balanced", "given"])
+@pytest.mark.parametrize("is_labelled", [False, True])
+def test_class_weights_of_a_linear_model_are_not_taken_for_shares(tmp_path, class_weight, is_labelled):
+    rng = np.random.default_rng(0)
+    y = rng.random(6000) < 0.02
+    rows = 5 + rng.normal(size=(6000, 5)) + 1.2 * np.c_[y]
+    source = LogisticRegression(class_weight=class_weight).fit(rows[:2000], y[:2000])
+    rtbe.adapt(source, data=(rows[2000:2050], None)).save(tmp_path / "model")
+    model = rtbe.load(tmp_path / "model").learn(rows[2050:4000], y[2050:4000] if is_labelled else None)
+    assert predictor_of(model).parts.shares[1] == pytest.approx(y[2000:4000].mean(), abs=0.01)
+    assert_array_equal(model.predict(rows), source.predict(rows))
+    labels, risks = model.answer(rows[4000:] * [1, 1, 1, np.nan, np.nan])
+    assert labels[y[4000:]].mean() > 0.7  # it stays balanced
+    assert risks.mean() == pytest.approx(np.mean(labels != y[4000:]), abs=0.03)
+    assert risks[labels].mean() == pytest.approx(np.mean(~y[4000:][labels]), abs=0.1)
+
+
 def test_a_small_block_that_is_saved_stays_in_the_clusters_that_earlier_rows_showed(tmp_path):
     rng = np.random.default_rng(0)
     centres = rng.normal(size=(20, 10))
