@@ -31,11 +31,13 @@ def accuracy(model):
 
 
 def test_a_saved_model_learns_block_by_block(tmp_path):
-    rows, alone = with_holes(X[300:600], 0.1), rtbe.adapt(LINEAR)
-    alone.save(path := tmp_path / "model")
-    for block in np.split(rows, 3):
-        rtbe.load(path).learn(block).save(path)
-    saved, at_once = accuracy(rtbe.load(path)), accuracy(alone.learn(rows))
+    alone, path, found = rtbe.adapt(LINEAR), tmp_path / "model", []
+    for rows in np.split(with_holes(X[300:1500], 0.1), 4):  # one sample's gap is 2 points either way
+        alone.save(path)
+        for block in np.split(rows, 3):
+            rtbe.load(path).learn(block).save(path)
+        found.append((accuracy(rtbe.load(path)), accuracy(alone.learn(rows))))
+    saved, at_once = np.mean(found, axis=0)
     assert min(saved, at_once) > accuracy(alone) + 0.1
     assert saved > at_once - 0.015
 

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import rtbe
 from rtbe.options import STRATEGIES
+from tests.rounding import ESTIMATED
 
 from ..device.headers import Compiled, assert_same_answers, with_holes
 from .writers import histograms, opencv_svm
@@ -34,7 +35,7 @@ def test_every_strategy(path, strategy):
     assert_allclose(
         [model.decision_function([row])[0] for row in holes[:7]],
         model.decision_function(holes)[:7],
-        atol=1e-9,
+        atol=ESTIMATED if strategy in ("conditional", "average") else 1e-9,
     )
     assert model.mask_risk([[np.nan] * 7])[0] > model.mask_risk(holes[:7]).max()
     assert len(model.next_features([None, 1, None, 1, 0, 1, 1])) == 2

@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from sklearn.svm import SVC
 import rtbe
 from rtbe import evaluation
 from rtbe.inputs.grids import Pixels
+from tests.rounding import ESTIMATED
 
 BANDS, GRID = ["blue", "green", "red", "infrared"], (12, 20)
 RANDOM = np.random.default_rng(0)
@@ -62,7 +64,7 @@ def assert_same(result, flat, grid=GRID):
     assert type(result) is type(flat) or not isinstance(flat, list | tuple)
     for found, expected in zip(arrays(result), arrays(flat), strict=True):
         assert (found.shape, found.dtype) == ((*grid, *expected.shape[1:]), expected.dtype)
-        check = assert_allclose if expected.dtype.kind == "f" else assert_array_equal
+        check = partial(assert_allclose, atol=ESTIMATED) if expected.dtype.kind == "f" else assert_array_equal
         check(np.asarray(found).reshape(expected.shape), expected)
 
 

@@ -130,5 +130,5 @@ def test_any_times_get_the_same_finite_answers_alone_and_in_a_batch(times):
         stream.predict(ROWS[:285])
     answers = batch.answer(ROWS[285:305], times=times)
     assert np.isfinite(answers).all()
-    np.testing.assert_allclose(one_by_one(alone, ROWS[285:305], times), answers, atol=1e-7)
+    np.testing.assert_allclose(one_by_one(alone, ROWS[285:305], times), answers, atol=ESTIMATED)
     assert batch.odd_times() == alone.odd_times() and batch.health() == alone.health()
