@@ -114,7 +114,9 @@ def test_your_own_model_is_timed_beside_its_source_and_its_peers(tmp_path, estim
     np.save(tmp_path / "rows.npy", np.where(np.eye(*X.shape), np.nan, X))
     command = [sys.executable, "-m", "pytest", "bench", "--benchmark-max-time=0.001", "-k", "not intelex"]
     command += [f"--{Path(name).stem}={tmp_path / name}" for name in ("model.joblib", "rows.npy")]
-    subprocess.run([*command, f"--benchmark-json={tmp_path / 'run.json'}"], cwd=ROOT, check=True)
+    command += [f"--benchmark-json={tmp_path / 'run.json'}"]
+    alone = {name: value for name, value in os.environ.items() if "XDIST" not in name}  # or nothing is timed
+    subprocess.run(command, cwd=ROOT, env=alone, check=True)
     names = {entry["name"] for entry in json.loads((tmp_path / "run.json").read_text())["benchmarks"]}
     for runner in "test_rtbe[your rows-", "test_source[", "test_peer[LIBSVM-", "test_peer[ONNX Runtime-":
         assert {f"{runner}one row]", f"{runner}batch]"} <= names

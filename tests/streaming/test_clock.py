@@ -12,6 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.rounding import ESTIMATED
+
 from .logs import down, linear_model, rms, slow
 
 pytestmark = pytest.mark.filterwarnings("ignore:A row's time")

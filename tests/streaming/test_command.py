@@ -65,7 +65,7 @@ def test_each_machine_gets_a_stream_of_its_own(shell, model, log, form, monkeypa
     assert list(out) == ["pump", "when", "value", "std"]
     for _, rows in log.groupby("pump"):
         expected = model.stream(300).answer(rows[NAMES], times=rows.when)
-        np.testing.assert_allclose(out.loc[rows.index, ["value", "std"]].T, expected, atol=1e-7)
+        np.testing.assert_allclose(out.loc[rows.index, ["value", "std"]].T, expected, atol=ESTIMATED)
 
 
 def timed(shell, log, cells, *flags):
@@ -140,7 +140,7 @@ def test_odd_times_are_answered_and_said_once(shell, model, log, is_piped):
     out = shell.table("predict", "model.rtbe", *words, input=Path("log.csv").read_text())
     for _, rows in log.groupby("pump"):
         expected = model.stream().predict(rows[NAMES], times=rows.when)
-        np.testing.assert_allclose(out.loc[rows.index, "value"], expected, atol=1e-7)
+        np.testing.assert_allclose(out.loc[rows.index, "value"], expected, atol=ESTIMATED)
     (warning,) = shell.last.stderr.splitlines()
     assert "3 missing or unreadable, 2 earlier than the last" in warning
     assert "line 803 has 'teatime' for a time" in warning

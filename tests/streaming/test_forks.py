@@ -69,5 +69,5 @@ def test_the_child_has_the_stream_as_it_was_before_another_threads_call():
 def test_the_child_answers_while_another_thread_works_something_out_for_the_first_time():
     model, twin = (rtbe.adapt(fitted(SVC(), lambda y: y > 0)) for _ in range(2))
     expected = twin.novelty(X[:5])
-    with paused(lambda: model.novelty(X[:5]), novelty.Novelty, "__init__"):
+    with paused(lambda: model.novelty(X[:5]), novelty, "Novelty"):
         assert holds_in_a_child(lambda: np.allclose(model.novelty(X[:5]), expected))

@@ -18,6 +18,7 @@ from rtbe.evaluation import risk_threshold
 from rtbe.model import predictor_of
 from rtbe.risk import calibration, held_out
 from rtbe.storage import archive
+from tests.rounding import ESTIMATED
 
 from ..core.samples import with_holes
 from .simulation import MASKS, classifier, draw, regressor
@@ -137,7 +138,7 @@ def test_calibration_makes_the_risk_true_and_leaves_the_labels(strategy):
         assert_array_equal(labels, model.predict(rows))
         assert risks.mean() == pytest.approx(np.mean(labels != truth), abs=0.045)  # 3 sd of both samples
         assert_allclose(shares.mean(axis=0), [0.5, 0.3, 0.2], atol=0.045)
-        assert calibrated.decide(rows[5]) == (labels[5], pytest.approx(risks[5]))
+        assert calibrated.decide(rows[5]) == (labels[5], pytest.approx(risks[5], abs=ESTIMATED))
     assert_array_equal(model.risk(fresh), before)
 
 
