@@ -58,6 +58,9 @@ cdef class Decision:
         if self.rule == VOTE and n == 2:
             return not scores[0] > 0
         if self.rule == VOTE:
+            i = winner_of_all(scores, n)
+            if i >= 0:
+                return i
             memset(tally, 0, n * sizeof(int))
             for i in range(n):
                 wins = 0
@@ -191,6 +194,21 @@ cdef class Decision:
             out[0], out[1] = 1 - out[0], out[0]
         else:
             normalise(out, n)
+
+
+cdef inline Py_ssize_t winner_of_all(const double *scores, Py_ssize_t n) noexcept nogil:
+    """The class that wins all its pairs, or -1. Most rows have one, and it takes no count of the votes."""
+    cdef Py_ssize_t other, best = 0
+    cdef bint wins = True
+    for other in range(1, n):
+        best = best if scores[pair_of(best, other, n)] > 0 else other
+    for other in range(best):
+        wins &= not scores[pair_of(other, best, n)] > 0
+    return best if wins else -1
+
+
+cdef inline Py_ssize_t pair_of(Py_ssize_t first, Py_ssize_t second, Py_ssize_t n) noexcept nogil:
+    return (first * (2 * n - first - 1) >> 1) + second - first - 1
 
 
 cdef inline Py_ssize_t first_largest(const double *values, Py_ssize_t n) noexcept nogil:

@@ -30,6 +30,7 @@ cdef extern from "kernel.h" nogil:
         int measure
         const double *centre
         const float *steps
+        const float *norms
 
     ctypedef struct kernel_loops:
         int lanes
@@ -55,7 +56,8 @@ cdef struct Segment:
     Py_ssize_t first  # among the support vectors
     Py_ssize_t size
     Py_ssize_t slot  # among the slots
-    const char *weights  # n_weights rows of weight_stride values
+    const char *weights  # n_weights rows of `stride` values
+    Py_ssize_t stride
     const int *outputs  # the output that each row of weights feeds
     kernel_function function
 
@@ -77,10 +79,11 @@ cdef class Kernel(Scorer):
     cdef const char *blocks
     cdef const double *centre
     cdef const float *steps
+    cdef const float *norms
     cdef const double *vectors  # the support vectors; for a linear kernel, one vector for each output
     cdef const int *in_order
     cdef Segment *segments
-    cdef Py_ssize_t n_segments, weight_stride, real_size, block_bytes, longest_run
+    cdef Py_ssize_t n_segments, real_size, block_bytes, longest_run
     cdef int n_weights, measure
     cdef bint collapsed, tiled, never_negative, has_one_gamma
     cdef double relative_error, least_value

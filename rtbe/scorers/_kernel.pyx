@@ -96,18 +96,19 @@ cdef class Kernel(Scorer):
         sizes = np.array([self.n_outputs]) if self.collapsed else machine.segment_sizes
         slots = self.lay_out_segments(machine, sizes, dtype)
         self.lay_out_blocks(stored, slots)
+        if precision == PRECISION_SHORT and self.measure == MEASURE_DISTANCE and self.tiled:
+            norms = np.bincount(slots, np.square(stored * steps).sum(axis=1), self.n_slots + self.loops.block)
+            self.norms = <const float *>hold(self.arrays, norms, np.float32)
         self.lay_out_scratch()
         self.row_effort = self.n_slots * (self.n_features + 20.0)
 
     def lay_out_segments(self, machine, sizes, dtype):
         """Describe the segments and store their weights. Returns each vector's slot."""
         cdef Segment *segment
-        cdef Py_ssize_t i, first = 0, weight = 0
+        cdef Py_ssize_t i, first = 0
         self.n_segments = len(sizes)
         self.segments = <Segment *>reserve(self.arrays, self.n_segments * sizeof(Segment))
         self.n_weights = 0 if self.collapsed else len(machine.weights)
-        self.weight_stride = sum([round_up(size, MAX_LANES) for size in sizes])
-        weights = aligned_zeros(self.arrays, (self.n_weights, self.weight_stride), dtype)
         slots = np.empty(sizes.sum(), np.intp)
         for i in range(self.n_segments):
             segment = &self.segments[i]
@@ -115,13 +116,14 @@ cdef class Kernel(Scorer):
             segment.function = kernel_function(
                 KERNELS.index(machine.kernel), machine.degree, machine.segment_gammas[i], machine.coef0
             )
-            segment.weights = <char *>cnp.PyArray_DATA(weights) + weight * self.real_size
+            segment.stride = round_up(segment.size, max(self.loops.lanes, self.loops.strip))
+            weights = aligned_zeros(self.arrays, (self.n_weights, segment.stride), dtype)
+            segment.weights = <char *>cnp.PyArray_DATA(weights)
             segment.outputs = <const int *>hold(self.arrays, machine.segment_outputs[i], np.intc)
             if not self.collapsed:
-                weights[:, weight:weight + segment.size] = machine.weights[:, first:first + segment.size]
+                weights[:, :segment.size] = machine.weights[:, first:first + segment.size]
             slots[first:first + segment.size] = self.n_slots + np.arange(segment.size)
             first += segment.size
-            weight += round_up(segment.size, MAX_LANES)
             self.n_slots += round_up(segment.size, self.loops.strip)
         return slots
 
@@ -151,7 +153,7 @@ cdef class Kernel(Scorer):
         self.at.tile = carve(&self.scratch_bytes, TILE_ROWS * self.n_features * size)
 
     cdef inline feature_selection select(self, const int *index, int count) noexcept nogil:
-        return feature_selection(index, count, self.measure, self.centre, self.steps)
+        return feature_selection(index, count, self.measure, self.centre, self.steps, self.norms)
 
     cdef inline double read(self, const void *values, Py_ssize_t position) noexcept nogil:
         if self.real_size == sizeof(double):
@@ -183,7 +185,7 @@ cdef class Kernel(Scorer):
                     &segment.function, <const char *>compared + start, values + start, segment.size)
             column = 0
             while column < segment.size:
-                self.loops.add_dots(segment.weights + column * self.real_size, self.weight_stride,
+                self.loops.add_dots(segment.weights + column * self.real_size, segment.stride,
                                     self.n_weights, values + start + column * self.real_size,
                                     min(segment.size - column, self.longest_run), segment.outputs, scores)
                 column += self.longest_run
@@ -256,7 +258,7 @@ cdef class Kernel(Scorer):
             segment = &self.segments[i]
             for r in range(self.n_weights):
                 for j in range(segment.size if segment.outputs[r] == output else 0):
-                    weight = fabs(self.read(segment.weights, r * self.weight_stride + j))
+                    weight = fabs(self.read(segment.weights, r * segment.stride + j))
                     if weight:
                         size = self.value_size(&segment.function, row, self.vectors + (segment.first + j) * n,
                                                index, count)
@@ -333,7 +335,7 @@ cdef class Kernel(Scorer):
                     values = totals + column * width * self.real_size
                 self.strip_values(segment, segment.slot + column, width, selection, &packed, values, scratch)
                 self.loops.add_weighted(values, width, segment.weights + column * self.real_size,
-                                        self.weight_stride, self.n_weights, segment.outputs, totals)
+                                        segment.stride, self.n_weights, segment.outputs, totals)
                 column += self.loops.strip
                 for r in range(0 if column & (self.longest_run - 1) else self.n_weights):
                     self.hand_over(totals, segment.outputs[r], width, n_rows, scores)
@@ -398,12 +400,12 @@ cdef class Kernel(Scorer):
                 self.strip_values(other, other.slot + column, width, selection, &packed, values, scratch)
                 for r in range(n_shared):
                     self.loops.add_weighted(
-                        values, width, other.weights + (other_rows[r] * self.weight_stride + column) * size,
+                        values, width, other.weights + (other_rows[r] * other.stride + column) * size,
                         0, 1, my_rows + r, totals)
                     if i != home or column >= start + TILE_ROWS:
                         self.loops.add_dots(
                             values, width, min(self.loops.strip, other.size - column),
-                            mine.weights + (my_rows[r] * self.weight_stride + start) * size, width,
+                            mine.weights + (my_rows[r] * mine.stride + start) * size, width,
                             self.in_order, own + other_rows[r] * self.n_vectors + other.first + column)
                 column += self.loops.strip
 

@@ -34,6 +34,7 @@ typedef struct {
     int measure;
     const double *centre; /* subtracted from each row */
     const float *steps;   /* under PRECISION_SHORT, over 2^16 */
+    const float *norms;   /* NULL; or under PRECISION_SHORT each slot's square, for distances by products */
 } feature_selection;
 
 typedef struct {

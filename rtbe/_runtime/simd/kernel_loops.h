@@ -18,11 +18,15 @@ INLINE vec NAME(load_half)(const void *words, const int is_high) {
 #endif
 }
 
+INLINE real NAME(step)(const feature_selection *selection, ptrdiff_t feature) {
+    return sizeof(stored) == sizeof(int16_t) ? selection->steps[feature] : 1;
+}
+
 /* Vector `v` of a feature's line. */
-INLINE vec NAME(load_stored)(const stored *line, const int v, const float *steps, ptrdiff_t feature) {
+INLINE vec NAME(load_stored)(const stored *line, const int v, real step) {
     const stored *from = line + v * LANES;
     if (sizeof(stored) == sizeof(real)) return vload((const real *)from);
-    if (sizeof(stored) == sizeof(int16_t)) return NAME(load_half)(from - v % 2 * LANES, v % 2) * steps[feature];
+    if (sizeof(stored) == sizeof(int16_t)) return NAME(load_half)(from - v % 2 * LANES, v % 2) * step;
 #if defined(RTBE_X86) && REAL_BITS == 64 && VECTOR_BYTES == 64 && !defined(RTBE_EMULATE_AVX512)
     return _mm512_cvtps_pd(_mm256_loadu_ps((const float *)from));
 #elif defined(RTBE_X86) && REAL_BITS == 64 && VECTOR_BYTES == 32
@@ -50,8 +54,8 @@ INLINE void NAME(compare_pass)(const stored *columns, const int vectors, const r
     for (ptrdiff_t i = 0, count = selection->count; i < count; i++) {
         const stored *feature = columns + (ptrdiff_t)index[i] * BLOCK;
         const vec x = vsplat(selected[i]);
-        UNROLL for (int v = 0; v < vectors; v++)
-            sums[v] += NAME(term)(measure, x, NAME(load_stored)(feature, v, selection->steps, index[i]));
+        const real step = measure == MEASURE_PRODUCT ? 1 : NAME(step)(selection, index[i]); /* else it is in x */
+        UNROLL for (int v = 0; v < vectors; v++) sums[v] += NAME(term)(measure, x, NAME(load_stored)(feature, v, step));
     }
     UNROLL for (int v = 0; v < vectors; v++) vstore(out + v * LANES, sums[v]);
 }
@@ -69,6 +73,15 @@ INLINE void NAME(compare_slots)(const stored *blocks, ptrdiff_t n_features, ptrd
     }
 }
 
+INLINE real NAME(square)(const real *values, ptrdiff_t count) {
+    vec sums = vsplat(0);
+    ptrdiff_t i = 0;
+    for (; i + LANES <= count; i += LANES) sums += vload(values + i) * vload(values + i);
+    real total = vsum(sums);
+    for (; i < count; i++) total += values[i] * values[i];
+    return total;
+}
+
 static void NAME(compare_row)(const void *blocks, ptrdiff_t n_features, ptrdiff_t n_slots, const double *row,
                               const feature_selection *selection, void *room, const void *start, void *out) {
     const int *index = selection->index;
@@ -79,14 +92,25 @@ static void NAME(compare_row)(const void *blocks, ptrdiff_t n_features, ptrdiff_
         for (ptrdiff_t i = 0; i < count; i++) selected[i] = (real)(row[i] - centre[i]);
     else
         for (ptrdiff_t i = 0; i < count; i++) selected[i] = (real)(row[index[i]] - centre[index[i]]);
+    int measure = selection->measure;
+    real square = 0;
+    /* Widening leaves no time for a subtraction, so this takes a tile's way to a distance. */
+    const int expands = sizeof(stored) == sizeof(int16_t) && selection->norms && count == n_features && !start;
+    if (expands) {
+        measure = MEASURE_PRODUCT, start = selection->norms, square = NAME(square)(selected, count);
+        for (ptrdiff_t i = 0; i < count; i++) selected[i] *= -2 * NAME(step)(selection, i);
+    } else if (sizeof(stored) == sizeof(int16_t) && measure == MEASURE_PRODUCT) {
+        for (ptrdiff_t i = 0; i < count; i++) selected[i] *= NAME(step)(selection, index[i]);
+    }
 #define BY(measure) NAME(compare_slots)(blocks, n_features, n_slots, selected, selection, measure, start, out)
-    switch (selection->measure) { /* so that each has a loop of its own */
+    switch (measure) { /* so that each has a loop of its own */
     case MEASURE_DISTANCE: BY(MEASURE_DISTANCE); break;
     case MEASURE_PRODUCT: BY(MEASURE_PRODUCT); break;
     case MEASURE_LEAST: BY(MEASURE_LEAST); break;
     default: BY(MEASURE_CHI_SQUARE);
     }
 #undef BY
+    for (real *to = out; expands && to < (real *)out + n_slots; to += LANES) vstore(to, vload(to) + square);
 }
 
 INLINE vec NAME(power)(vec base, int degree) {
@@ -158,9 +182,10 @@ static void NAME(add_dots)(const void *matrix, ptrdiff_t stride, int n_rows, con
     int r = 0;
     for (; r + 8 <= n_rows; r += 8)
         NAME(add_some_dots)(rows + r * stride, stride, 8, vector, count, where + r, totals);
-    for (; r + 4 <= n_rows; r += 4)
-        NAME(add_some_dots)(rows + r * stride, stride, 4, vector, count, where + r, totals);
-    for (; r < n_rows; r++) NAME(add_some_dots)(rows + r * stride, stride, 1, vector, count, where + r, totals);
+#define REST(rest) \
+    case rest: NAME(add_some_dots)(rows + r * stride, stride, rest, vector, count, where + r, totals); break;
+    switch (n_rows - r) { REST(1) REST(2) REST(3) REST(4) REST(5) REST(6) REST(7) }
+#undef REST
 }
 
 static void NAME(pack_rows)(const double *const *rows, int n_rows, int width,
@@ -195,7 +220,7 @@ static void NAME(pack_block)(const void *block, const feature_selection *selecti
         for (int i = 0; i < count; i++) {
             const stored *feature = (const stored *)block + (ptrdiff_t)index[i] * BLOCK + first;
             UNROLL for (int v = 0; v < PASS; v++) {
-                const vec s = NAME(load_stored)(feature, v, selection->steps, index[i]);
+                const vec s = NAME(load_stored)(feature, v, NAME(step)(selection, index[i]));
                 sums[v] += s * s;
                 UNROLL for (int lane = 0; lane < LANES; lane += STRIP) {
                     const int column = first + v * LANES + lane;
