@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._runtime.types import Array, Flags, Floats, Indices
+from .completion._completer import Conditioner
 from .inputs.batch import CHUNK_BYTES
 from .inputs.decoding import Decoder
 from .inputs.rows import Rows, is_one_row
@@ -49,6 +50,7 @@ class Filler:
         self._decoder, self._ignored = Decoder(predictor.inputs), ignored_columns(predictor)
         self._is_whole = self._are_whole(predictor.parts.fitted.get("knots"))
         self._has_whole, self._columns = self._is_whole.any(), np.arange(len(self._is_whole))
+        self._idle: list[Conditioner] = []
         self._is_plain = not (self._inputs.has_text or self._inputs.has_markers)
 
     def __call__(self, X: Any, progress: bool) -> Any:
@@ -78,7 +80,12 @@ class Filler:
     def _completed(self, numbers: Floats) -> Floats:
         """A hole stays NaN if the model knows nothing of its column."""
         features = self._encoder.features(numbers)
-        values = self._decoder.numbers(self._completer.means(features))
+        try:
+            conditioner = self._idle.pop()
+        except IndexError:  # all are with other threads
+            conditioner = Conditioner(self._completer)
+        values = self._decoder.numbers(self._completer.means(features, conditioner))
+        self._idle.append(conditioner)
         if self._has_whole:
             np.copyto(values, rounded(values, self._columns, self._inputs), where=self._is_whole)
         if self._decoder.categories:

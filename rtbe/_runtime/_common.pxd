@@ -99,8 +99,8 @@ cdef inline uint64_t hash_holes(const uint64_t *holes, Py_ssize_t words) noexcep
 
 cdef inline void *hold(list owner, values, dtype) except NULL:
     """The address of `values` as a C array of `dtype`, which lives as long as `owner`."""
-    import numpy
-    array = numpy.require(values, dtype, ["C", "A", "E"])
+    cdef int flags = cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_ENSUREARRAY | cnp.NPY_ARRAY_FORCECAST
+    array = cnp.PyArray_FROM_OTF(values, (<cnp.dtype>cnp.dtype(dtype)).type_num, flags)
     owner.append(array)
     return cnp.PyArray_DATA(<cnp.ndarray>array)
 

@@ -63,11 +63,11 @@ cdef class Completer:
                 check_interrupt(&own.work, 100.0 * count * self.n_features)
         return completions
 
-    def means(self, features):
-        """Each row with the mean of its holes in them."""
+    def means(self, features, Conditioner own=None):
+        """Each row with the mean of its holes in them. Making a Conditioner takes longer than a row does."""
         rows = self.checked(features).copy()
         cdef double *out = values_of(rows)
-        cdef Conditioner own = Conditioner(self)
+        own = Conditioner(self) if own is None or own.completer is not self else own
         cdef Py_ssize_t _row, n_rows = len(rows)
         with nogil:
             for _row in range(n_rows):
