@@ -25,7 +25,7 @@
 #if defined(__clang__)
 #define BEGIN_TARGET(set) PRAGMA(clang attribute push(__attribute__((target(set))), apply_to = function))
 #define END_TARGET PRAGMA(clang attribute pop)
-#define UNROLL PRAGMA(unroll)
+#define UNROLL PRAGMA(clang loop unroll(full)) /* a plain `unroll` acts before inlining has made the count known */
 #define INLINE static inline __attribute__((always_inline, unused))
 #elif defined(__GNUC__)
 #define BEGIN_TARGET(set) PRAGMA(GCC push_options) PRAGMA(GCC target(set))
