@@ -255,30 +255,20 @@ class Predictor:
         """Where the novelty is 1."""
         return self.over_blanked(X, lambda numbers: self.novelty(self.open_encoder.features(numbers)) == 1)
 
-    def run(self, X: Any, task: batch.Task, progress: bool = False) -> Sequence[Array]:
+    def run(
+        self, X: Any, task: batch.Task, progress: bool = False, *, takes_sparse: bool = False
+    ) -> Sequence[Array]:
+        """A task `takes_sparse` rows if it only hands its numbers to the engine."""
         rows = X if isinstance(X, Rows) else Rows(X, self.inputs, self.encoder)
-        width = max(len(self.inputs.columns), len(self.inputs.features), len(self.classes), 8)
+        row_bytes = 8 * max(len(self.inputs.columns), len(self.inputs.features), len(self.classes), 8)
+        block_rows = self.parts.scorer.block_rows
+        if takes_sparse and rows is not X and rows.are_sparse and self._sparse_encoder:
+            rows, row_bytes, block_rows = SparseChunks(rows, self._sparse_encoder), SPARSE_ROW_BYTES, 1
         return batch.run(
             rows,
             task,
-            row_bytes=8 * width,
-            block_rows=self.parts.scorer.block_rows,
-            n_threads=self.options.n_threads,
-            progress=progress,
-        )
-
-    def _run_engine(self, X: Any, task: batch.Task, progress: bool) -> Sequence[Array]:
-        """For a task that only hands its numbers to the engine, so that sparse rows may stay sparse."""
-        if isinstance(X, Rows):
-            return self.run(X, task, progress)
-        rows = Rows(X, self.inputs, self.encoder)
-        if not (rows.are_sparse and self._sparse_encoder):
-            return self.run(rows, task, progress)
-        return batch.run(
-            SparseChunks(rows, self._sparse_encoder),
-            task,
-            row_bytes=SPARSE_ROW_BYTES,
-            block_rows=1,
+            row_bytes=row_bytes,
+            block_rows=block_rows,
             n_threads=self.options.n_threads,
             progress=progress,
         )
@@ -300,7 +290,9 @@ class Predictor:
         elif labels is None:
             results = [self.decision_function(X, progress)]
         else:
-            results = self._run_engine(X, lambda *chunk: [labels.take(answer(*chunk)[0])], progress)
+            results = self.run(
+                X, lambda *chunk: [labels.take(answer(*chunk)[0])], progress, takes_sparse=True
+            )
         if self.source.predicts_column:
             results = [result[:, np.newaxis] for result in results]
         return tuple(results) if return_std else results[0]
@@ -314,7 +306,7 @@ class Predictor:
             scores = self.engine.answer(numbers, first_row, stop, decisions=True)[1]
             return [scores[:, 0] if scores.shape[1] == 1 else scores]
 
-        return self._run_engine(X, task, progress)[0]
+        return self.run(X, task, progress, takes_sparse=True)[0]
 
     @property
     def shows_own_probabilities(self) -> bool:
@@ -328,11 +320,12 @@ class Predictor:
 
     def predict_proba(self, X: Any, progress: bool = False) -> Floats:
         answer = partial(self.engine.answer, probabilities=True, shows_own=self.shows_own_probabilities)
-        return self._run_engine(X, lambda *chunk: [answer(*chunk)[2]], progress)[0]
+        return self.run(X, lambda *chunk: [answer(*chunk)[2]], progress, takes_sparse=True)[0]
 
     def answer(self, X: Any, progress: bool = False) -> Answers:
-        run = self.run if self.labels is None and not self.engine.strategy.gives_std else self._run_engine
-        return ANSWERS[self.source.task](*run(X, self.answer_chunk, progress))
+        is_all_the_engines = self.labels is not None or self.engine.strategy.gives_std
+        results = self.run(X, self.answer_chunk, progress, takes_sparse=is_all_the_engines)
+        return ANSWERS[self.source.task](*results)
 
     def predict_one(self, x: Any) -> Any:
         return self.engine.predict_one(x)

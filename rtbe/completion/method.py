@@ -171,7 +171,7 @@ class Fitting:
         else:
             groups = np.array_split(reference.resampled(len(reference.rows)), count)
             donors = np.array([reference.rows[group].mean(axis=0) for group in groups])
-        starts, indices, values, _ = SparseRows.from_dense(donors)
+        starts, indices, values, _ = SparseRows.of(donors)
         return {"donor_starts": starts, "donor_indices": indices, "donor_values": values}
 
     @cached_property

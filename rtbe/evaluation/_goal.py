@@ -41,7 +41,7 @@ def _class_weights(model: AdaptedModel, estimator: Any, shares: Floats) -> tuple
     if np.ptp(weights := source.class_weights):
         # "balanced" weights are the inverses of the classes' sizes, relative to the mean size.
         return weights, bool(weights.all() and np.isclose(np.mean(1 / weights), 1))
-    # Only a plain SVM's weights are kept when it is adapted.
+    # Not every source's weights are kept when it is adapted.
     for part in objects_in(source.estimator if isinstance(source, BlackBox) else estimator):
         given = getattr(part, "class_weight", None) if hasattr(part, "n_features_in_") else None
         if isinstance(given, str):

@@ -18,7 +18,7 @@ class Entries(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Any) -> Entries:
-        """From an array, or a sparse matrix of SciPy's."""
+        """From an array, or a sparse matrix of SciPy's. They come row by row."""
         if not hasattr(matrix, "tocoo"):
             rows, columns = np.nonzero(matrix)
             return cls(rows, columns, matrix[rows, columns])

@@ -51,7 +51,7 @@ class HeldOut(NamedTuple):
         for block in blocks:
             given.append(block[:, :n_given].copy())
             given[-1][:, inputs.given_columns[firsts]] = 0 * block[:, firsts]  # NaN for a missing document
-            terms.append(SparseRows.from_dense(np.where(np.isnan(rest := block[:, n_given:]), 0, rest)))
+            terms.append(SparseRows.of(np.where(np.isnan(rest := block[:, n_given:]), 0, rest)))
         parts = [(np.diff(own.starts), own.indices, own.values) for own in terms]
         counts, indices, values = map(np.concatenate, zip(*parts, strict=True))
         joined = SparseRows(np.r_[0, counts.cumsum()], indices, values, terms[0].width)

@@ -10,6 +10,7 @@ import numpy as np
 from .._runtime.lazy import cached_property
 from .._runtime.types import Floats, Indices
 from ..inputs.drawing import row_count
+from ..inputs.entries import Entries
 from ..inputs.schema import Inputs
 from ._sparse import SPARSE_KERNELS, SparseKernel
 from .head import Records, Stored, check_array, native, require
@@ -30,19 +31,9 @@ class SparseRows(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Any) -> SparseRows:
-        """From a sparse matrix of SciPy's."""
-        rows = matrix.tocsr(copy=True)
-        rows.sum_duplicates()
-        return cls(
-            rows.indptr.astype(np.intp), rows.indices.astype(np.intp), rows.data.astype(float), rows.shape[1]
-        )
-
-    @classmethod
-    def from_dense(cls, rows: Floats) -> SparseRows:
-        owners, indices = np.nonzero(rows)
-        return cls(
-            owners.searchsorted(np.arange(len(rows) + 1)), indices, rows[owners, indices], rows.shape[1]
-        )
+        """From an array, or a sparse matrix of SciPy's."""
+        (owners, indices, values), (n_rows, width) = Entries.of(matrix), matrix.shape
+        return cls(owners.searchsorted(np.arange(n_rows + 1)), indices, values, width)
 
     @property
     def n_rows(self) -> int:

@@ -260,7 +260,7 @@ def _stored_records(kept: Records | None) -> dict[str, Array]:
     if kept.are_from_counts:
         arrays["are_from_counts"] = np.array(True)
     if 2 * np.count_nonzero(kept.rows) < kept.rows.size <= MAX_KEPT_VALUES:
-        arrays["starts"], arrays["indices"], arrays["rows"], _ = SparseRows.from_dense(kept.rows)
+        arrays["starts"], arrays["indices"], arrays["rows"], _ = SparseRows.of(kept.rows)
     return arrays if kept.classes is None else arrays | {"classes": kept.classes}
 
 

@@ -229,4 +229,4 @@ def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
 def test_the_products_of_sparse_rows():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(30, 12)) * (rng.random((30, 12)) < np.linspace(0, 0.6, 30)[:, np.newaxis])
-    assert_allclose(SparseRows.from_dense(rows).products(), rows @ rows.T, atol=1e-12)
+    assert_allclose(SparseRows.of(rows).products(), rows @ rows.T, atol=1e-12)

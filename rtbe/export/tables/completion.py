@@ -45,7 +45,7 @@ def declare(c: CSource, predictor: Predictor) -> list[str]:
     if source.is_sparse:
         donors = parts.completer.draws(np.full((1, n_features), np.nan), parts.completer.n_draws)[0]
         c.define(N_DONORS=len(donors))
-        c.table("donors", SparseRows.from_dense(donors))
+        c.table("donors", SparseRows.of(donors))
         return ["donors", "rules"]
     fitted = turned(fitted)
     _mixture(c, fitted)

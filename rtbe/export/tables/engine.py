@@ -68,7 +68,7 @@ def _reference(c: CSource, predictor: Predictor, rows: Indices) -> None:
         c.code("#define model_rows model_svm_vectors")
         c.indices("row_places", rows)
     else:
-        own = SparseRows.from_dense(reference.rows[rows]) if source.is_sparse else reference.rows[rows]
+        own = SparseRows.of(reference.rows[rows]) if source.is_sparse else reference.rows[rows]
         c.table("rows", own, NEGATIVE_BITS if predictor.rate_limit else 0)
         c.indices("row_places", np.arange(len(rows)))
     c.reals("row_weights", reference.weights[rows])
@@ -102,9 +102,7 @@ def _negatives(c: CSource, predictor: Predictor, limit: RateLimit) -> None:
         c.code("#define model_negatives model_rows")
         c.indices("negative_places", limit.negatives)
     else:
-        c.table(
-            "negatives", SparseRows.from_dense(rows) if predictor.source.is_sparse else rows, NEGATIVE_BITS
-        )
+        c.table("negatives", SparseRows.of(rows) if predictor.source.is_sparse else rows, NEGATIVE_BITS)
         c.indices("negative_places", np.arange(len(rows)))
     if limit.holes.any():
         holes = c.starts("hole_starts", (np.flatnonzero(row).tolist() for row in limit.holes))
